@@ -1,0 +1,1 @@
+//! Membership, failure detection and votes for a Slotwise cluster.

@@ -1,0 +1,1 @@
+//! The commands and client state of a Slotwise node.

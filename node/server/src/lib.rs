@@ -1,0 +1,1 @@
+//! The sockets, files and turn loop of a Slotwise node.

@@ -1,0 +1,1 @@
+//! The settings of a Slotwise node, in redis.conf's dialect.

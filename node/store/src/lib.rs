@@ -1,0 +1,1 @@
+//! The keyspace and value types of a Slotwise node.

@@ -1,0 +1,1 @@
+//! RESP, hash slots and the command table of Slotwise.

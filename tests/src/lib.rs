@@ -1,0 +1,1 @@
+//! Tests of Slotwise as real processes.
