@@ -1,1 +1,13 @@
-//! RESP, hash slots and the command table of Slotwise.
+//! What nodes, routers and tools agree on: RESP, hash slots, number formats and the command table.
+
+pub mod number;
+pub mod quoting;
+pub mod resp;
+pub mod slot;
+
+/// Property tests replay the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

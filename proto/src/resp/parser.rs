@@ -1,0 +1,332 @@
+//! Parses requests where they lie in the read buffer, and resumes a cut one where it stopped.
+
+use std::ops::Range;
+
+use super::args::{Args, OwnedArgs, Span};
+use crate::number::parse_i64;
+use crate::quoting;
+
+/// The longest inline request or length line.
+const MAX_LINE: usize = 64 * 1024;
+const MAX_ARGS: i64 = i32::MAX as i64;
+const MAX_UNAUTHENTICATED_ARGS: i64 = 10;
+const MAX_UNAUTHENTICATED_BULK: i64 = 16 * 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RequestLimits {
+    pub max_bulk_len: u64,
+    /// A client that still has to log in may send only small requests.
+    pub authenticated: bool,
+}
+
+impl RequestLimits {
+    /// For our own log, and for a primary's stream.
+    pub const TRUSTED: Self = Self { max_bulk_len: u64::MAX, authenticated: true };
+}
+
+/// Why a connection's bytes are not RESP, in Redis's words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProtocolError {
+    #[error("too big inline request")]
+    InlineTooBig,
+    #[error("unbalanced quotes in request")]
+    UnbalancedQuotes,
+    #[error("too big mbulk count string")]
+    CountLineTooBig,
+    #[error("too big bulk count string")]
+    LengthLineTooBig,
+    #[error("invalid multibulk length")]
+    InvalidCount,
+    #[error("invalid bulk length")]
+    InvalidLength,
+    #[error("unauthenticated multibulk length")]
+    UnauthenticatedCount,
+    #[error("unauthenticated bulk length")]
+    UnauthenticatedLength,
+    #[error("expected '$', got '{}'", char::from(*.0))]
+    ExpectedBulk(u8),
+}
+
+/// The requests parsed from the front of one buffer. It holds positions only, and is reused.
+#[derive(Default)]
+pub struct Batch {
+    requests: Vec<Parsed>,
+    spans: Vec<Span>,
+    /// Inline and loosely framed requests, written again as proper RESP.
+    rewritten: Vec<OwnedArgs>,
+    consumed: usize,
+}
+
+struct Parsed {
+    wire: Range<usize>,
+    words: Words,
+}
+
+enum Words {
+    InPlace(Range<usize>),
+    Rewritten(usize),
+}
+
+impl Batch {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.requests.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty()
+    }
+
+    /// Request `index`, which is never empty. `input` is the buffer that was parsed.
+    #[inline]
+    pub fn args<'a>(&'a self, input: &'a [u8], index: usize) -> Args<'a> {
+        let request = &self.requests[index];
+        match &request.words {
+            Words::InPlace(spans) => Args { wire: &input[request.wire.clone()], spans: &self.spans[spans.clone()] },
+            Words::Rewritten(at) => self.rewritten[*at].args(),
+        }
+    }
+
+    /// How many bytes of input are done with once the first `count` requests have run.
+    #[inline]
+    pub fn consumed_by(&self, count: usize) -> usize {
+        self.requests.get(count).map_or(self.consumed, |next| next.wire.start)
+    }
+
+    fn clear(&mut self) {
+        const SPANS_KEPT: usize = 64 * 1024;
+        self.requests.clear();
+        self.spans.clear();
+        self.spans.shrink_to(SPANS_KEPT);
+        self.rewritten.clear();
+        self.consumed = 0;
+    }
+
+    fn rewrite(&mut self, args: OwnedArgs) -> Words {
+        self.rewritten.push(args);
+        Words::Rewritten(self.rewritten.len() - 1)
+    }
+}
+
+/// One connection's place within a request that has not fully arrived.
+#[derive(Default)]
+pub struct Parser {
+    cut: Option<(Progress, Vec<Span>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    /// The next length line, counted from the start of the request.
+    at: usize,
+    missing: usize,
+    /// Redis does not look at the bytes where CRLF belongs, but the journal must hold true RESP.
+    well_framed: bool,
+}
+
+/// A request's length on the wire, and its words unless it was blank; `None` while it is incomplete.
+type Step = Result<Option<(usize, Option<Words>)>, ProtocolError>;
+
+impl Parser {
+    /// Fills `batch` with up to `most` requests from the front of `input`. The requests before an error are kept.
+    ///
+    /// The next call must start at [`Batch::consumed_by`] the whole batch, or come after [`Parser::reset`].
+    pub fn parse(
+        &mut self,
+        input: &[u8],
+        limits: RequestLimits,
+        most: usize,
+        batch: &mut Batch,
+    ) -> Result<(), ProtocolError> {
+        batch.clear();
+        while batch.requests.len() < most {
+            let (start, rest) = (batch.consumed, &input[batch.consumed..]);
+            let step = match rest.first() {
+                None => None,
+                Some(b'*') => self.array(rest, limits, batch)?,
+                Some(_) => inline(rest, batch)?,
+            };
+            let Some((len, words)) = step else { break };
+            batch.consumed += len;
+            batch.requests.extend(words.map(|words| Parsed { wire: start..start + len, words }));
+        }
+        Ok(())
+    }
+
+    /// Forgets a cut request, so that parsing can start again from an earlier one.
+    pub fn reset(&mut self) {
+        self.cut = None;
+    }
+
+    #[inline]
+    fn array(&mut self, input: &[u8], limits: RequestLimits, batch: &mut Batch) -> Step {
+        let first_span = batch.spans.len();
+        let mut progress = match self.cut.take() {
+            Some((progress, spans)) => {
+                // A cut request is always the first of the next batch.
+                batch.spans = spans;
+                progress
+            }
+            None => {
+                let Some(line) = number_line(input, ProtocolError::CountLineTooBig)? else { return Ok(None) };
+                match line.value {
+                    None => return Err(ProtocolError::InvalidCount),
+                    Some(count) if count > MAX_ARGS => return Err(ProtocolError::InvalidCount),
+                    Some(count) if count > MAX_UNAUTHENTICATED_ARGS && !limits.authenticated => {
+                        return Err(ProtocolError::UnauthenticatedCount);
+                    }
+                    Some(..=0) => return Ok(Some((line.len, None))),
+                    Some(count) => Progress { at: line.len, missing: count as usize, well_framed: line.well_framed },
+                }
+            }
+        };
+        while progress.missing > 0 {
+            let Some(span) = bulk(input, limits, &mut progress)? else {
+                let spans =
+                    if first_span == 0 { std::mem::take(&mut batch.spans) } else { batch.spans.split_off(first_span) };
+                self.cut = Some((progress, spans));
+                return Ok(None);
+            };
+            batch.spans.push(span);
+        }
+        let words = if progress.well_framed {
+            Words::InPlace(first_span..batch.spans.len())
+        } else {
+            batch.rewrite(OwnedArgs::new(batch.spans[first_span..].iter().map(|span| span.of(input))))
+        };
+        Ok(Some((progress.at, Some(words))))
+    }
+}
+
+#[inline]
+fn bulk(input: &[u8], limits: RequestLimits, progress: &mut Progress) -> Result<Option<Span>, ProtocolError> {
+    let rest = &input[progress.at..];
+    let Some(line) = number_line(rest, ProtocolError::LengthLineTooBig)? else { return Ok(None) };
+    if rest[0] != b'$' {
+        return Err(ProtocolError::ExpectedBulk(rest[0]));
+    }
+    let len = line.value.filter(|&len| len >= 0 && len as u64 <= limits.max_bulk_len);
+    let len = len.ok_or(ProtocolError::InvalidLength)?;
+    if len > MAX_UNAUTHENTICATED_BULK && !limits.authenticated {
+        return Err(ProtocolError::UnauthenticatedLength);
+    }
+    let start = progress.at + line.len;
+    let end = u32::try_from(start as u64 + len as u64).map_err(|_| ProtocolError::InvalidLength)? as usize;
+    let Some(terminator) = input.get(end..end + 2) else { return Ok(None) };
+    progress.well_framed &= line.well_framed && terminator == b"\r\n";
+    progress.at = end + 2;
+    progress.missing -= 1;
+    Ok(Some(Span { start: start as u32, len: len as u32 }))
+}
+
+struct NumberLine {
+    value: Option<i64>,
+    len: usize,
+    well_framed: bool,
+}
+
+/// Reads a type byte, a number and the line's end.
+#[inline]
+fn number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
+    let digit = |byte: u8| i64::from(byte - b'0');
+    let (value, len) = match *input {
+        [b'$' | b'*', ones @ b'0'..=b'9', b'\r', b'\n', ..] => (digit(ones), 4),
+        [b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => (digit(tens) * 10 + digit(ones), 5),
+        _ => return long_number_line(input, too_big),
+    };
+    Ok(Some(NumberLine { value: Some(value), len, well_framed: true }))
+}
+
+fn long_number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
+    let Some(end) = line_end(input, b'\r', too_big)? else { return Ok(None) };
+    let value = input.get(1..end).and_then(parse_i64);
+    Ok(input.get(end + 1).map(|&last| NumberLine { value, len: end + 2, well_framed: last == b'\n' }))
+}
+
+fn line_end(input: &[u8], terminator: u8, too_big: ProtocolError) -> Result<Option<usize>, ProtocolError> {
+    match memchr::memchr(terminator, &input[..input.len().min(MAX_LINE + 1)]) {
+        None if input.len() > MAX_LINE => Err(too_big),
+        found => Ok(found),
+    }
+}
+
+fn inline(input: &[u8], batch: &mut Batch) -> Step {
+    let Some(end) = line_end(input, b'\n', ProtocolError::InlineTooBig)? else { return Ok(None) };
+    let words = quoting::split(&input[..end]).ok_or(ProtocolError::UnbalancedQuotes)?;
+    Ok(Some((end + 1, (!words.is_empty()).then(|| batch.rewrite(OwnedArgs::new(words))))))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::resp::encode_request;
+
+    type Requests = Vec<Vec<Vec<u8>>>;
+
+    /// Feeds `input` in pieces of `step` bytes, as a server would.
+    fn parse_all(input: &[u8], step: usize, limits: RequestLimits) -> (Requests, Result<(), ProtocolError>) {
+        let (mut parser, mut batch, mut buffer, mut found) = (Parser::default(), Batch::default(), vec![], vec![]);
+        for piece in input.chunks(step) {
+            buffer.extend_from_slice(piece);
+            let outcome = parser.parse(&buffer, limits, usize::MAX, &mut batch);
+            for args in (0..batch.len()).map(|index| batch.args(&buffer, index)) {
+                assert_eq!(args.wire(), OwnedArgs::new(args.from(0)).args().wire());
+                found.push(args.from(0).map(<[u8]>::to_vec).collect());
+            }
+            if outcome.is_err() {
+                return (found, outcome);
+            }
+            buffer.drain(..batch.consumed_by(batch.len()));
+        }
+        (found, Ok(()))
+    }
+
+    #[test]
+    fn blank_inline_and_loose_requests() {
+        let input = b"\r\n*0\r\n*-1\r\nECHO \"a b\"\n*1\r\n$4\r\nPINGxx";
+        let (found, outcome) = parse_all(input, 3, RequestLimits::TRUSTED);
+        assert_eq!(found, [vec![b"ECHO".to_vec(), b"a b".to_vec()], vec![b"PING".to_vec()]]);
+        assert_eq!(outcome, Ok(()));
+    }
+
+    #[test]
+    fn malformed_requests_are_named() {
+        let limits = RequestLimits { max_bulk_len: 1 << 20, authenticated: false };
+        for (input, error) in [
+            (&b"*x\r\n"[..], ProtocolError::InvalidCount),
+            (b"*3000000000\r\n", ProtocolError::InvalidCount),
+            (b"*11\r\n", ProtocolError::UnauthenticatedCount),
+            (b"*1\r\n$-1\r\n", ProtocolError::InvalidLength),
+            (b"*1\r\n$2000000\r\n", ProtocolError::InvalidLength),
+            (b"*1\r\n$20000\r\n", ProtocolError::UnauthenticatedLength),
+            (b"*1\r\n:1\r\n", ProtocolError::ExpectedBulk(b':')),
+            (b"GET \"a\n", ProtocolError::UnbalancedQuotes),
+            (&[b'a'; 70_000], ProtocolError::InlineTooBig),
+            (&[b'*'; 70_000], ProtocolError::CountLineTooBig),
+        ] {
+            assert_eq!(parse_all(input, 1000, limits).1, Err(error));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn requests_survive_any_cut(
+            requests in prop::collection::vec(prop::collection::vec(prop::collection::vec(any::<u8>(), 0..120), 1..5), 0..6),
+            step in 1..200usize,
+        ) {
+            let mut input = Vec::new();
+            requests.iter().for_each(|words| encode_request(&mut input, words));
+            prop_assert_eq!(parse_all(&input, step, RequestLimits::TRUSTED), (requests, Ok(())));
+        }
+
+        #[test]
+        fn garbage_parses_alike_at_any_cut(input in r#"(\*[0-3]\r\n|\$[0-3]\r\n|\r\n|[*$\r\n"\\ a19-]){0,24}"#) {
+            let parse = |step| parse_all(input.as_bytes(), step, RequestLimits::TRUSTED);
+            prop_assert_eq!(parse(1), parse(1000));
+        }
+    }
+}
