@@ -1,0 +1,25 @@
+//! Commands that group subcommands. Each gathers the rows that are named after it.
+
+use super::{Arity, Categories, CommandCommand, Flags, Group, Id, Spec};
+
+const CONTAINER: Spec =
+    Spec { id: Id::Container, arity: Arity::AtLeast(2), complexity: "Depends on the subcommand.", ..Spec::BLANK };
+
+pub(super) const ROWS: &[Spec] = &[
+    Spec { name: "client", since: "2.4.0", group: Group::Connection, summary: "Manages connections.", ..CONTAINER },
+    Spec { name: "cluster", since: "3.0.0", group: Group::Cluster, summary: "Manages the cluster.", ..CONTAINER },
+    Spec { name: "config", since: "2.0.0", group: Group::Server, summary: "Manages settings.", ..CONTAINER },
+    Spec { name: "object", since: "2.2.3", group: Group::Generic, summary: "Inspects a key's storage.", ..CONTAINER },
+    Spec {
+        id: Id::Command(CommandCommand::Info),
+        name: "command",
+        arity: Arity::AtLeast(1),
+        since: "2.8.13",
+        group: Group::Server,
+        summary: "Describes the commands. Alone, it acts as COMMAND INFO.",
+        flags: Flags::LOADING.union(Flags::STALE),
+        extra_categories: Categories::CONNECTION,
+        tips: &["nondeterministic_output_order"],
+        ..CONTAINER
+    },
+];

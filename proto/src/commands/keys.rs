@@ -1,0 +1,86 @@
+//! Where a request's keys are.
+
+use super::KeyFlags;
+use crate::number::parse_i64;
+use crate::resp::Args;
+
+/// A run of keys in a request, and how the command uses them.
+#[derive(Clone, Copy, Debug)]
+pub struct KeySpec {
+    pub positions: Positions,
+    pub flags: KeyFlags,
+}
+
+/// Which arguments are keys. The command's name is argument 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Positions {
+    /// One argument.
+    At(u8),
+    /// Each argument from `first` to `last`, inclusive.
+    Span { first: u8, last: u8 },
+    /// Every `step`th argument from `first` to the end of the request.
+    Rest { first: u8, step: u8 },
+    /// Every `step`th argument after `count_at`, which says how many keys there are.
+    Counted { count_at: u8, step: u8 },
+}
+
+/// The positions `next`, `next + step`, ... that lie below `end`.
+#[derive(Clone, Copy, Default)]
+struct Run {
+    next: usize,
+    end: usize,
+    step: usize,
+}
+
+impl Positions {
+    /// `None` if the count of keys is not a number, or promises more than the request holds.
+    #[inline]
+    fn resolve(self, args: Args<'_>) -> Option<Run> {
+        let (first, end, step) = match self {
+            Self::At(at) => (at, usize::from(at) + 1, 1),
+            Self::Span { first, last } => (first, usize::from(last) + 1, 1),
+            Self::Rest { first, step } => (first, args.len(), step),
+            Self::Counted { count_at, step } => (count_at + 1, counted_end(args, count_at.into(), step.into())?, step),
+        };
+        Some(Run { next: first.into(), end: end.min(args.len()), step: step.into() })
+    }
+}
+
+fn counted_end(args: Args<'_>, count_at: usize, step: usize) -> Option<usize> {
+    let count = usize::try_from(parse_i64(args.get(count_at)?)?).ok()?;
+    let end = count.checked_mul(step)?.checked_add(count_at + 1)?;
+    (count > 0 && end <= args.len()).then_some(end)
+}
+
+/// Walks the keys of one request.
+pub(super) struct KeyPositions<'a> {
+    args: Args<'a>,
+    specs: &'static [KeySpec],
+    run: Run,
+    flags: KeyFlags,
+}
+
+impl<'a> KeyPositions<'a> {
+    #[inline]
+    pub(super) fn new(specs: &'static [KeySpec], args: Args<'a>) -> Self {
+        // A bad count voids the keys before it too. One in the first spec is caught as the walk begins.
+        let well_formed = specs.iter().skip(1).all(|spec| spec.positions.resolve(args).is_some());
+        Self { args, specs: if well_formed { specs } else { &[] }, run: Run::default(), flags: KeyFlags::empty() }
+    }
+}
+
+impl Iterator for KeyPositions<'_> {
+    type Item = (usize, KeyFlags);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.run.next >= self.run.end {
+            let (spec, rest) = self.specs.split_first()?;
+            self.run = spec.positions.resolve(self.args)?;
+            (self.specs, self.flags) = (rest, spec.flags);
+        }
+        let position = self.run.next;
+        self.run.next += self.run.step;
+        Some((position, self.flags))
+    }
+}

@@ -1,0 +1,121 @@
+//! Redis's glob patterns, on bytes.
+//!
+//! `*` matches any run of bytes, `?` one byte, `[a-c]` one of a class and `[^a-c]` one outside it, and `\` takes the
+//! next byte literally. No pattern is malformed: a class that is never closed ends with the pattern.
+//! Time is at most the product of the two lengths.
+
+/// Whether `pattern` matches the whole of `text`.
+pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
+    matches_folded(pattern, text, |byte| byte)
+}
+
+/// As [`matches`], with ASCII letters of either case being equal.
+pub fn matches_ignore_case(pattern: &[u8], text: &[u8]) -> bool {
+    matches_folded(pattern, text, |byte| byte.to_ascii_lowercase())
+}
+
+fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 + Copy) -> bool {
+    // In Redis a run of stars matches an empty text only where the caller treats a lone `*` as "everything".
+    if text.is_empty() {
+        return matches!(pattern, b"" | b"*");
+    }
+    // Only the latest star need ever take more: whatever an earlier one could take, this one can too.
+    let mut after_star = None;
+    while let [byte, rest_of_text @ ..] = text {
+        if let [b'*', rest @ ..] = pattern {
+            if rest.is_empty() {
+                return true;
+            }
+            pattern = rest;
+            after_star = Some((pattern, text));
+        } else if let Some(rest) = match_one(pattern, *byte, fold) {
+            (pattern, text) = (rest, rest_of_text);
+        } else if let Some((star_pattern, [_, star_text @ ..])) = after_star {
+            (pattern, text) = (star_pattern, star_text);
+            after_star = Some((pattern, text));
+        } else {
+            return false;
+        }
+    }
+    pattern.iter().all(|&byte| byte == b'*')
+}
+
+/// The rest of the pattern, if its first element matches `byte`.
+fn match_one(pattern: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> Option<&[u8]> {
+    let (matched, rest) = match pattern {
+        [] => return None,
+        [b'?', rest @ ..] => (true, rest),
+        [b'[', b'^', class @ ..] => {
+            let (inside, rest) = match_class(class, byte, fold);
+            (!inside, rest)
+        }
+        [b'[', class @ ..] => match_class(class, byte, fold),
+        [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (fold(*literal) == fold(byte), rest),
+    };
+    matched.then_some(rest)
+}
+
+/// Whether the class holds `byte`, and the pattern after the class.
+fn match_class(mut class: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> (bool, &[u8]) {
+    let mut inside = false;
+    loop {
+        let (holds, rest) = match class {
+            [b'\\', literal, rest @ ..] => (*literal == byte, rest),
+            [] => return (inside, class),
+            [b']', rest @ ..] => return (inside, rest),
+            [from, b'-', to, rest @ ..] => {
+                // Redis orders the bytes of a range as signed.
+                let [from, to, byte] = [*from, *to, byte].map(|byte| fold(byte).cast_signed());
+                ((from.min(to)..=from.max(to)).contains(&byte), rest)
+            }
+            [literal, rest @ ..] => (fold(*literal) == fold(byte), rest),
+        };
+        inside |= holds;
+        class = rest;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn follows_redis_rules() {
+        for (pattern, matching, others) in [
+            ("*", &["", "a"][..], &[][..]),
+            ("", &[""], &["a"]),
+            ("**", &["a"], &[""]),
+            ("h?llo", &["hello"], &["hllo", "Hello"]),
+            ("a*b*c", &["abc", "abbcbc"], &["abcb", "ac"]),
+            ("a**", &["a", "ab"], &["b"]),
+            ("[a-c]", &["b"], &["d", "-", "ab"]),
+            ("[c-a]", &["b"], &["d"]),
+            ("[^ab]x", &["cx"], &["ax", "x"]),
+            ("[]a", &[], &["a", "]a"]),
+            ("[ab", &["a"], &["[ab"]),
+            ("[a-]", &["]", "_", "a"], &["-"]),
+            (r"[\]]", &["]"], &["\\"]),
+            (r"\*", &["*"], &["a"]),
+            (r"a\", &[r"a\"], &["a"]),
+        ] {
+            for text in matching {
+                assert!(matches(pattern.as_bytes(), text.as_bytes()), "{pattern} should match {text}");
+            }
+            for text in others {
+                assert!(!matches(pattern.as_bytes(), text.as_bytes()), "{pattern} should not match {text}");
+            }
+        }
+    }
+
+    #[test]
+    fn can_ignore_case() {
+        assert!(matches_ignore_case(b"MAX[A-C]*s", b"maxclientS"));
+        assert!(!matches_ignore_case(b"MAX[A-C]*", b"maxmemory"));
+    }
+
+    #[test]
+    fn many_stars_do_not_backtrack_exponentially() {
+        let pattern = "a*".repeat(500) + "b";
+        assert!(!matches(pattern.as_bytes(), &[b'a'; 5000]));
+    }
+}
