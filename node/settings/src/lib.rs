@@ -1,1 +1,38 @@
 //! The settings of a Slotwise node, in redis.conf's dialect.
+//!
+//! One table, in `table.rs`, declares every setting. It gives the fields of [`Settings`], the directives of the config
+//! file and the command line, `CONFIG GET` and `CONFIG SET`, and the docs page.
+
+#[macro_use]
+mod declare;
+
+mod foreign;
+mod forms;
+mod include;
+mod live;
+mod load;
+mod table;
+#[cfg(test)]
+mod tests;
+mod values;
+
+pub use live::SetError;
+pub use load::LoadError;
+pub use table::Settings;
+pub use values::{AppendFsync, BindAddress, BufferLimit, LogLevel, OutputBufferLimits, Primary, SavePoint};
+
+/// How far above the clients' port the cluster bus listens, unless `cluster-port` is given.
+pub const BUS_PORT_OFFSET: u16 = 10_000;
+
+impl Settings {
+    /// The port of the cluster bus, or `None` if `port` is too high to leave room for the default.
+    pub fn bus_port(&self) -> Option<u16> {
+        if self.cluster_port == 0 { self.port.checked_add(BUS_PORT_OFFSET) } else { Some(self.cluster_port) }
+    }
+
+    /// The one warning to log at start, if Redis directives that have no effect here were given.
+    pub fn warning(&self) -> Option<String> {
+        let names = &self.ignored_directives;
+        (!names.is_empty()).then(|| format!("these Redis directives have no effect here: {}", names.join(", ")))
+    }
+}

@@ -1,0 +1,101 @@
+//! The directives of Redis and Valkey that have no row in the table.
+
+use crate::forms::parse_size;
+
+pub(crate) enum Foreign {
+    /// Has no effect here, and nothing is put at risk by that.
+    Ignored(&'static str),
+    Guard(&'static Guard),
+}
+
+/// A directive that protects data or access. Turning it on stops the start, since we cannot honour it.
+pub(crate) struct Guard {
+    pub name: &'static str,
+    off: Off,
+    /// Completes "starting without it would ...".
+    pub risk: &'static str,
+}
+
+/// The value that asks for nothing.
+enum Off {
+    Zero,
+    No,
+    Empty,
+    Never,
+}
+
+impl Guard {
+    pub fn is_off(&self, values: &[Vec<u8>]) -> bool {
+        let [value] = values else { return false };
+        match self.off {
+            Off::Zero => parse_size(value) == Some(0),
+            Off::No => value.eq_ignore_ascii_case(b"no"),
+            Off::Empty => value.is_empty(),
+            Off::Never => false,
+        }
+    }
+}
+
+pub(crate) const GUARDS: &[Guard] = &[
+    Guard { name: "aclfile", off: Off::Empty, risk: "drop its users' passwords and limits" },
+    Guard { name: "loadmodule", off: Off::Never, risk: "leave out the module's data and checks" },
+    Guard { name: "maxmemory", off: Off::Zero, risk: "let data fill the machine's memory" },
+    Guard { name: "maxmemory-clients", off: Off::Zero, risk: "let clients' buffers fill the machine's memory" },
+    Guard { name: "rename-command", off: Off::Never, risk: "leave the command open to every client" },
+    Guard { name: "tls-cluster", off: Off::No, risk: "leave the cluster bus unencrypted" },
+    Guard { name: "tls-port", off: Off::Zero, risk: "leave clients' traffic unencrypted" },
+    Guard { name: "tls-replication", off: Off::No, risk: "leave replication unencrypted" },
+    Guard { name: "user", off: Off::Never, risk: "drop the user's password and limits" },
+];
+
+/// Names separated by white space, retired ones included.
+pub(crate) const IGNORED: &str = "
+    acl-pubsub-default acllog-max-len active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us
+    active-defrag-ignore-bytes active-defrag-max-scan-fields active-defrag-threshold-lower
+    active-defrag-threshold-upper active-expire-effort activedefrag activerehashing always-show-logo
+    aof-load-corrupt-tail-max-size aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync
+    aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist array-slice-size array-sparse-kmax
+    array-sparse-kmin availability-zone bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist bio_cpulist
+    busy-reply-threshold cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
+    cluster-allow-replica-migration cluster-announce-client-ipv4 cluster-announce-client-ipv6
+    cluster-announce-client-port cluster-announce-client-tls-port cluster-announce-human-nodename
+    cluster-announce-tls-port cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-save-behavior
+    cluster-databases cluster-link-sendbuf-limit cluster-manual-failover-timeout cluster-migration-barrier
+    cluster-preferred-endpoint-type cluster-replica-no-failover cluster-replica-validity-factor
+    cluster-require-full-coverage cluster-slave-no-failover cluster-slave-validity-factor
+    cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
+    cluster-slot-migration-write-pause-timeout cluster-slot-stats-enabled commandlog-execution-slower-than
+    commandlog-large-reply-max-len commandlog-large-request-max-len commandlog-reply-larger-than
+    commandlog-request-larger-than commandlog-slow-execution-max-len crash-log-enabled crash-memcheck-enabled
+    daemonize disable-thp dual-channel-replication-enabled dynamic-hz enable-debug-command enable-module-command
+    enable-protected-configs extended-redis-compatibility gopher-enabled hash-seed hide-user-data-from-log
+    hll-sparse-max-bytes hz ignore-warnings import-mode io-threads io-threads-do-reads jemalloc-bg-thread
+    key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles
+    lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
+    lazyfree-lazy-user-flush lfu-decay-time lfu-log-factor list-compress-depth list-max-ziplist-entries
+    list-max-ziplist-value locale-collate log-format log-timestamp-format lookahead lua-replicate-commands
+    lua-time-limit max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity
+    maxmemory-policy maxmemory-samples mptcp no-appendfsync-on-rewrite notify-keyspace-events oom-score-adj
+    oom-score-adj-values pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
+    rdb-del-sync-files rdb-save-incremental-fsync rdb-version-check rdbchecksum rdbcompression rdma-bind
+    rdma-completion-vector rdma-port rdma-rx-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load
+    repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp replica-announce-ip
+    replica-announce-port replica-announced replica-full-sync-buffer-limit replica-ignore-disk-write-errors
+    replica-ignore-maxmemory replica-lazy-flush replica-priority sanitize-dump-payload server-cpulist server_cpulist
+    set-proc-title shutdown-on-sigint shutdown-on-sigterm shutdown-timeout slave-announce-ip slave-announce-port
+    slave-ignore-maxmemory slave-lazy-flush slave-priority slot-migration-max-failover-repl-bytes
+    slowlog-entry-max-argc slowlog-entry-max-string-len slowlog-log-slower-than slowlog-max-len socket-mark-id
+    stop-writes-on-bgsave-error stream-idmp-duration stream-idmp-maxsize stream-node-max-bytes
+    stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
+    tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
+    tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-dh-params-file
+    tls-key-file tls-key-file-pass tls-prefer-server-ciphers tls-protocols tls-session-cache-size
+    tls-session-cache-timeout tls-session-caching tracking-table-max-keys unixsocket unixsocketgroup unixsocketperm
+    vset-force-single-threaded-execution
+";
+
+pub(crate) fn find(name: &[u8]) -> Option<Foreign> {
+    let is_it = |known: &str| known.as_bytes().eq_ignore_ascii_case(name);
+    let guard = GUARDS.iter().find(|guard| is_it(guard.name)).map(Foreign::Guard);
+    guard.or_else(|| IGNORED.split_ascii_whitespace().find(|known| is_it(known)).map(Foreign::Ignored))
+}

@@ -1,0 +1,61 @@
+//! `CONFIG GET` and `CONFIG SET`.
+
+use slotwise_proto::glob;
+
+use crate::Settings;
+use crate::declare::{self, Change};
+use crate::forms::Input;
+
+/// Why `CONFIG SET` changed nothing. It prints as Redis's whole error line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SetError {
+    #[error("ERR Unknown option or number of arguments for CONFIG SET - '{0}'")]
+    Unknown(String),
+    #[error("ERR CONFIG SET failed (possibly related to argument '{name}') - {reason}")]
+    Refused { name: String, reason: String },
+}
+
+impl Settings {
+    /// The names and values of the settings that match any of the patterns, each name once.
+    pub fn get<'a>(&self, patterns: impl IntoIterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let mut found: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
+        for pattern in patterns {
+            let matching =
+                declare::every_name().filter(|(name, _)| glob::matches_ignore_case(pattern, name.as_bytes()));
+            for (name, setting) in matching {
+                // A name given in full comes back as the client spelled it.
+                let name = if pattern.eq_ignore_ascii_case(name.as_bytes()) { pattern } else { name.as_bytes() };
+                if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
+                    found.push((name.into(), (setting.show)(self)));
+                }
+            }
+        }
+        found
+    }
+
+    /// Applies pairs of a name and a value: all of them, or none.
+    pub fn set<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a [u8], &'a [u8])>) -> Result<(), SetError> {
+        let mut changes = Vec::new();
+        for (given, value) in pairs {
+            let given_text = || String::from_utf8_lossy(given).into_owned();
+            let (name, setting) = declare::find(given).ok_or_else(|| SetError::Unknown(given_text()))?;
+            let reason = match setting.change {
+                Change::AtStart => "can't set immutable config",
+                Change::Protected => "can't set protected config",
+                Change::Live if changes.iter().any(|(earlier, _, _)| *earlier == name) => "duplicate parameter",
+                Change::Live => {
+                    changes.push((name, setting, value));
+                    continue;
+                }
+            };
+            return Err(SetError::Refused { name: given_text(), reason: reason.into() });
+        }
+        let mut changed = self.clone();
+        for (name, setting, value) in changes {
+            (setting.read)(&mut changed, Input { words: &[value.into()], at_start: false })
+                .map_err(|reason| SetError::Refused { name: name.into(), reason })?;
+        }
+        *self = changed;
+        Ok(())
+    }
+}

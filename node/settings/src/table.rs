@@ -1,0 +1,213 @@
+//! The table of settings. A row is a field with its default, then its names, its form and when it may change.
+//!
+//! To support a Redis directive, add a row here and take its name out of `foreign.rs`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, Text, YesNo};
+use crate::values::{AppendFsync, BindAddress, LogLevel, OutputBufferLimits, Primary, SavePoint};
+
+const MB: i64 = 1 << 20;
+const I32_MAX: i64 = i32::MAX as i64;
+
+settings! {
+    /// The TCP port for clients.
+    port: u16 = 6379,
+    "port" as Integer(1..=65535), AtStart;
+
+    /// The addresses to listen on. `*` is every IPv4 address, `::*` every IPv6 address, and one that starts with `-`
+    /// is skipped if the machine lacks it.
+    bind: Vec<BindAddress> = BindAddress::loopback(),
+    "bind" as Compound, AtStart;
+
+    /// While no password is set, refuses clients that are not on loopback.
+    protected_mode: bool = true,
+    "protected-mode" as YesNo, Live;
+
+    /// The password that clients must give with AUTH or HELLO.
+    requirepass: Option<Vec<u8>> = None,
+    "requirepass" as Text, Live;
+
+    /// The folder for the node's files. Relative file names in other settings are taken from here.
+    dir: PathBuf = ".".into(),
+    "dir" as Text, Protected;
+
+    /// The number of databases.
+    databases: usize = 16,
+    "databases" as Integer(1..=I32_MAX), AtStart;
+
+    /// The most clients that may be connected at once.
+    maxclients: usize = 10_000,
+    "maxclients" as Integer(1..=u32::MAX.into()), Live;
+
+    /// Closes a client that has been idle for this many seconds; 0 never does.
+    timeout: Duration = Duration::ZERO,
+    "timeout" as Seconds(0..=I32_MAX), Live;
+
+    /// The seconds of silence after which TCP probes a new connection; 0 turns probes off.
+    tcp_keepalive: Duration = Duration::from_secs(300),
+    "tcp-keepalive" as Seconds(0..=I32_MAX), Live;
+
+    /// The length of the kernel's queue of connections that wait to be accepted.
+    tcp_backlog: i32 = 511,
+    "tcp-backlog" as Integer(0..=I32_MAX), AtStart;
+
+    /// How much to log: `debug`, `verbose`, `notice`, `warning` or `nothing`.
+    loglevel: LogLevel = LogLevel::Notice,
+    "loglevel" as Choice(LogLevel::NAMES), Live;
+
+    /// The file to which messages are appended; empty for standard output.
+    logfile: Option<PathBuf> = None,
+    "logfile" as Text, AtStart;
+
+    /// The largest argument of a request, and the longest string.
+    proto_max_bulk_len: u64 = 512 << 20,
+    "proto-max-bulk-len" as Bytes(MB..=i64::MAX), Live;
+
+    /// Closes a client whose unprocessed input grows past this size.
+    client_query_buffer_limit: usize = 1 << 30,
+    "client-query-buffer-limit" as Bytes(MB..=i64::MAX), Live;
+
+    /// `class hard soft seconds`, for the classes `normal`, `replica` and `pubsub`. Closes a client whose unsent
+    /// replies pass the hard size, or stay past the soft size for that long. A size of 0 is no limit.
+    client_output_buffer_limit: OutputBufferLimits = OutputBufferLimits::default(),
+    "client-output-buffer-limit" as Compound, Live;
+
+    /// The most fields in a packed hash.
+    hash_max_listpack_entries: usize = 512,
+    "hash-max-listpack-entries" or "hash-max-ziplist-entries" as Integer(0..=i64::MAX), Live;
+
+    /// The longest field or value in a packed hash.
+    hash_max_listpack_value: usize = 64,
+    "hash-max-listpack-value" or "hash-max-ziplist-value" as Bytes(0..=i64::MAX), Live;
+
+    /// The most elements in a packed list; or -1 to -5 for a size of 4, 8, 16, 32 or 64 KB.
+    list_max_listpack_size: i32 = -2,
+    "list-max-listpack-size" or "list-max-ziplist-size" as Integer(i32::MIN.into()..=I32_MAX), Live;
+
+    /// The most members in a set that is stored as an array of integers.
+    set_max_intset_entries: usize = 512,
+    "set-max-intset-entries" as Integer(0..=i64::MAX), Live;
+
+    /// The most members in a packed set.
+    set_max_listpack_entries: usize = 128,
+    "set-max-listpack-entries" as Integer(0..=i64::MAX), Live;
+
+    /// The longest member in a packed set.
+    set_max_listpack_value: usize = 64,
+    "set-max-listpack-value" as Integer(0..=i64::MAX), Live;
+
+    /// The most members in a packed sorted set.
+    zset_max_listpack_entries: usize = 128,
+    "zset-max-listpack-entries" or "zset-max-ziplist-entries" as Integer(0..=i64::MAX), Live;
+
+    /// The longest member in a packed sorted set.
+    zset_max_listpack_value: usize = 64,
+    "zset-max-listpack-value" or "zset-max-ziplist-value" as Bytes(0..=i64::MAX), Live;
+
+    /// Runs the node as a member of a cluster.
+    cluster_enabled: bool = false,
+    "cluster-enabled" as YesNo, AtStart;
+
+    /// The file in which the node keeps its identity and what it knows of the cluster.
+    cluster_config_file: PathBuf = "nodes.conf".into(),
+    "cluster-config-file" as Text, AtStart;
+
+    /// The port of the cluster bus; 0 for `port` + 10000.
+    cluster_port: u16 = 0,
+    "cluster-port" as Integer(0..=65535), AtStart;
+
+    /// The milliseconds of silence after which another node is suspected.
+    cluster_node_timeout: Duration = Duration::from_secs(2),
+    "cluster-node-timeout" as Millis(0..=i64::MAX), Live;
+
+    /// The address that clients and other nodes are told to use; empty for the one at which this node is reached.
+    cluster_announce_ip: Option<String> = None,
+    "cluster-announce-ip" as Host::NameOrIp, Live;
+
+    /// The port that clients are told to use; 0 for `port`.
+    cluster_announce_port: u16 = 0,
+    "cluster-announce-port" as Integer(0..=65535), Live;
+
+    /// The bus port that other nodes are told to use; 0 for the one that the bus listens on.
+    cluster_announce_bus_port: u16 = 0,
+    "cluster-announce-bus-port" as Integer(0..=65535), Live;
+
+    /// A host name that is published beside the node's address.
+    cluster_announce_hostname: Option<String> = None,
+    "cluster-announce-hostname" as Host::Name, Live;
+
+    /// Logs every write before it is acknowledged.
+    appendonly: bool = true,
+    "appendonly" as YesNo, Live;
+
+    /// When the log is forced to disk: `always` (before each reply), `everysec` or `no` (left to the kernel).
+    appendfsync: AppendFsync = AppendFsync::EverySec,
+    "appendfsync" as Choice(AppendFsync::NAMES), Live;
+
+    /// The start of the names of the log's files.
+    appendfilename: String = "appendonly.aof".into(),
+    "appendfilename" as FileName, AtStart;
+
+    /// The folder, inside `dir`, that holds the log.
+    appenddirname: String = "appendonlydir".into(),
+    "appenddirname" as FileName, AtStart;
+
+    /// Rewrites the log when it has grown by this share since the last rewrite; 0 never does.
+    auto_aof_rewrite_percentage: u64 = 100,
+    "auto-aof-rewrite-percentage" as Integer(0..=I32_MAX), Live;
+
+    /// The size below which the log is not rewritten on its own.
+    auto_aof_rewrite_min_size: u64 = 64 << 20,
+    "auto-aof-rewrite-min-size" as Bytes(0..=i64::MAX), Live;
+
+    /// The name of the snapshot file.
+    dbfilename: String = "dump.rdb".into(),
+    "dbfilename" as FileName, Protected;
+
+    /// Pairs of `seconds changes`: takes a snapshot once both have passed. `""` takes none. If it is not given,
+    /// Redis's `3600 1 300 100 60 10000` applies while `appendonly` is off.
+    save: Option<Vec<SavePoint>> = None,
+    "save" as Compound, Live;
+
+    /// `host port` of a primary to copy.
+    replicaof: Option<Primary> = None,
+    "replicaof" or "slaveof" as Compound, AtStart;
+
+    /// The password that a replica gives its primary.
+    masterauth: Option<Vec<u8>> = None,
+    "masterauth" or "primaryauth" as Text, Live;
+
+    /// The user as which a replica logs in to its primary.
+    masteruser: Option<String> = None,
+    "masteruser" or "primaryuser" as Text, Live;
+
+    /// Makes a replica refuse writes from clients.
+    replica_read_only: bool = true,
+    "replica-read-only" or "slave-read-only" as YesNo, Live;
+
+    /// Lets a replica answer reads while it has no link to its primary.
+    replica_serve_stale_data: bool = true,
+    "replica-serve-stale-data" or "slave-serve-stale-data" as YesNo, Live;
+
+    /// How much of the latest writes is kept, so that a replica can reconnect without a full copy.
+    repl_backlog_size: usize = 1 << 20,
+    "repl-backlog-size" as Bytes(1..=i64::MAX), Live;
+
+    /// The seconds of silence after which a replication link is dropped.
+    repl_timeout: Duration = Duration::from_secs(60),
+    "repl-timeout" as Seconds(1..=I32_MAX), Live;
+
+    /// The seconds between a primary's pings to its replicas.
+    repl_ping_replica_period: Duration = Duration::from_secs(10),
+    "repl-ping-replica-period" or "repl-ping-slave-period" as Seconds(1..=I32_MAX), Live;
+
+    /// Refuses writes while fewer replicas than this are within `min-replicas-max-lag`.
+    min_replicas_to_write: usize = 0,
+    "min-replicas-to-write" or "min-slaves-to-write" as Integer(0..=I32_MAX), Live;
+
+    /// The seconds since its last acknowledgement for which a replica counts towards `min-replicas-to-write`.
+    min_replicas_max_lag: Duration = Duration::from_secs(10),
+    "min-replicas-max-lag" or "min-slaves-max-lag" as Seconds(0..=I32_MAX), Live;
+}
