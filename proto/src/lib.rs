@@ -1,5 +1,7 @@
 //! What nodes, routers and tools agree on: RESP, hash slots, number formats and the command table.
 
+pub mod commands;
+pub mod glob;
 pub mod number;
 pub mod quoting;
 pub mod resp;
