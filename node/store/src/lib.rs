@@ -1,1 +1,29 @@
-//! The keyspace and value types of a Slotwise node.
+//! The data of a node: databases, their entries, the value types, expiry and the snapshot walk.
+//!
+//! A [`Db`] keeps each key, its deadline and a small value together in one slab cell, and finds it through an
+//! [`Index`] per hash slot. Larger values are self-contained [`Object`]s. Nothing here reads a clock or does I/O,
+//! and every operation does a bounded amount of work on memory that it was not asked about.
+
+mod db;
+mod entry;
+pub mod hash;
+mod index;
+mod limits;
+pub mod memory;
+mod objects;
+mod slab;
+mod value;
+
+pub use db::{Db, EntryMut, Found, KeyList, SnapshotChunk};
+pub use entry::{Access, Entry, UnixMillis};
+pub use hash::Key;
+pub use index::{Index, Position, Records};
+pub use limits::Limits;
+pub use value::{Kind, Object, OwnedValue, Payload, Value, WrongType};
+
+/// Property tests replay the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

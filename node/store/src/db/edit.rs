@@ -1,0 +1,346 @@
+//! Changing one key. Every change first saves the old entry for a snapshot that still needs it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Db, Found, GROUP};
+use crate::entry::{ACCESS, HAS_DEADLINE, Header, KEY_LEN, KIND, MARK, VALUE_LEN, max_inline_value};
+use crate::{Access, Entry, Key, Kind, Limits, Object, OwnedValue, Payload, UnixMillis, Value};
+
+const EXISTS: &str = "the caller has checked that the key exists";
+
+/// A key that is open for changing, whether it exists or not.
+pub struct EntryMut<'a> {
+    db: &'a mut Db,
+    key: Key<'a>,
+    found: Option<Found>,
+    limits: &'a Limits,
+    access: Access,
+    changed: bool,
+}
+
+impl<'a> EntryMut<'a> {
+    #[inline]
+    pub(super) fn new(db: &'a mut Db, key: Key<'a>, found: Option<Found>, limits: &'a Limits, access: Access) -> Self {
+        Self { db, key, found, limits, access, changed: false }
+    }
+
+    #[inline]
+    pub fn key(&self) -> Key<'a> {
+        self.key
+    }
+
+    #[inline]
+    pub fn limits(&self) -> &'a Limits {
+        self.limits
+    }
+
+    #[inline]
+    pub fn exists(&self) -> bool {
+        self.found.is_some()
+    }
+
+    /// Whether anything was written. Every method that writes says so, except [`EntryMut::object_mut`].
+    #[inline]
+    pub fn is_changed(&self) -> bool {
+        self.changed
+    }
+
+    #[inline]
+    pub fn mark_changed(&mut self) {
+        self.changed = true;
+    }
+
+    #[inline]
+    pub fn entry(&self) -> Option<Entry<'_>> {
+        self.found.map(|found| self.db.read(found))
+    }
+
+    #[inline]
+    pub fn value(&self) -> Option<Value<'_>> {
+        self.entry().map(|entry| entry.value)
+    }
+
+    #[inline]
+    pub fn kind(&self) -> Option<Kind> {
+        self.found.map(|found| Header::read(self.db.cells.slab.cell(found.handle)).kind())
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<UnixMillis> {
+        self.db.deadline(self.found?)
+    }
+
+    /// The value's plain bytes; none for a missing key or an object.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        if let Some(Value { payload: Payload::Bytes(bytes), .. }) = self.value() { bytes } else { &[] }
+    }
+
+    /// The value's object; `None` for a missing key or plain bytes.
+    #[inline]
+    pub fn object(&self) -> Option<&Object> {
+        self.db.object(self.found?)
+    }
+
+    /// As [`EntryMut::object`]. Call [`EntryMut::mark_changed`] after changing it.
+    #[inline]
+    pub fn object_mut(&mut self) -> Option<&mut Object> {
+        self.object()?;
+        let id = self.open()?.1?;
+        Some(Arc::make_mut(self.db.cells.objects.get_mut(id)))
+    }
+
+    /// The plain bytes of a key that exists.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        self.changed = true;
+        match self.open().expect(EXISTS) {
+            (_, Some(id)) => self.long_bytes(id),
+            (header, None) => &mut self.cell_mut()[header.value_range()],
+        }
+    }
+
+    /// Replaces `range` of the plain bytes of a key that exists by `new_len` unspecified bytes, and returns the
+    /// *whole* value for the caller to fill them in.
+    #[inline]
+    pub fn splice(&mut self, range: Range<usize>, new_len: usize) -> &mut [u8] {
+        self.changed = true;
+        let (header, object) = self.open().expect(EXISTS);
+        let old_len = header.get(VALUE_LEN);
+        if object.is_some() || old_len - range.len() + new_len > max_inline_value(self.key.bytes) {
+            return self.splice_long(range, new_len);
+        }
+        let resized = header.with(VALUE_LEN, old_len - range.len() + new_len);
+        let (start, old_end) = (header.value_range().start, header.size());
+        let (kept, tail) = (0..start + range.start, start + range.end..old_end);
+        let cell = self.reshape(resized, self.deadline(), kept, tail);
+        &mut cell[resized.value_range()]
+    }
+
+    /// Sets the value to plain bytes, and keeps the deadline.
+    #[inline]
+    pub fn set_bytes(&mut self, kind: Kind, bytes: &[u8]) {
+        self.put_bytes(kind, bytes, self.deadline());
+    }
+
+    /// Sets the value to an object, and keeps the deadline.
+    pub fn set_object(&mut self, kind: Kind, object: Object) {
+        self.put(OwnedValue::new(kind, object), self.deadline());
+    }
+
+    /// Sets the value and the deadline.
+    #[inline]
+    pub fn put_bytes(&mut self, kind: Kind, bytes: &[u8], deadline: Option<UnixMillis>) {
+        if bytes.len() > max_inline_value(self.key.bytes) {
+            return self.put(OwnedValue::new(kind, Object::Bytes(bytes.to_vec())), deadline);
+        }
+        self.overwrite(kind, bytes.len(), deadline).copy_from_slice(bytes);
+    }
+
+    /// Sets the value and the deadline.
+    pub fn put(&mut self, value: OwnedValue, deadline: Option<UnixMillis>) {
+        match value.value().payload {
+            Payload::Bytes(bytes) if bytes.len() <= max_inline_value(self.key.bytes) => {
+                self.put_bytes(value.kind, bytes, deadline);
+            }
+            _ => {
+                let id = self.db.cells.objects.insert(value.object);
+                self.overwrite(value.kind, VALUE_LEN.max(), deadline).copy_from_slice(&id.to_le_bytes());
+            }
+        }
+    }
+
+    /// Changes how the plain bytes of a key that exists are to be read.
+    pub fn set_kind(&mut self, kind: Kind) {
+        self.changed = true;
+        self.open().expect(EXISTS).0.with(KIND, kind as usize).write(self.cell_mut());
+    }
+
+    /// Sets the use record of a key that exists.
+    pub fn set_access(&mut self, access: Access) {
+        self.db.touch(self.found.expect(EXISTS), |_| access);
+    }
+
+    /// Sets or clears the deadline of a key that exists.
+    pub fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
+        self.changed = true;
+        let (header, _) = self.open().expect(EXISTS);
+        self.count_deadline(self.deadline(), deadline);
+        let new = header.with(HAS_DEADLINE, deadline.is_some().into());
+        self.reshape(new, deadline, 0..0, header.key_range().start..header.size());
+    }
+
+    /// Deletes the key, and says whether it existed.
+    #[inline]
+    pub fn remove(&mut self) -> bool {
+        let Some((header, object)) = self.open() else { return false };
+        self.changed = true;
+        self.count_deadline(self.deadline(), None);
+        let long_key = header.key_object(self.cell_mut());
+        [object, long_key].into_iter().flatten().for_each(|id| self.drop_object(id));
+        let (found, table, db) = (self.found.take().expect(EXISTS), self.db.table_of(self.key.slot), &mut *self.db);
+        db.cells.slab.free(found.handle);
+        db.tables[table].index.remove(self.key.hash, found.position, &db.cells);
+        db.group_lens[table / GROUP] -= 1;
+        db.len -= 1;
+        true
+    }
+
+    /// Deletes the key, and returns its value.
+    pub fn take(&mut self) -> Option<OwnedValue> {
+        let value = self.db.share(self.found?);
+        self.remove();
+        // The caller keeps the object, and a second reference would make its next change copy it.
+        self.db.garbage.pop_if(|object| Arc::ptr_eq(object, &value.object));
+        Some(value)
+    }
+
+    /// Readies the entry for a change, and returns its header and the number of its object.
+    #[inline]
+    fn open(&mut self) -> Option<(Header, Option<u32>)> {
+        let handle = self.found?.handle;
+        self.db.preserve(self.db.table_of(self.key.slot), handle);
+        let cell = self.db.cells.slab.cell(handle);
+        let header = Header::read(cell);
+        Some((header, header.value_object(cell)))
+    }
+
+    #[inline]
+    fn cell_mut(&mut self) -> &mut [u8] {
+        self.db.cells.slab.cell_mut(self.found.expect(EXISTS).handle)
+    }
+
+    /// Drops any old value, and returns room for a new one. `value_len` goes into the header as it is.
+    #[inline]
+    fn overwrite(&mut self, kind: Kind, value_len: usize, deadline: Option<UnixMillis>) -> &mut [u8] {
+        self.changed = true;
+        self.count_deadline(self.deadline(), deadline);
+        let describe = |header: Header| {
+            header.with(KIND, kind as usize).with(VALUE_LEN, value_len).with(HAS_DEADLINE, deadline.is_some().into())
+        };
+        let Some((old, object)) = self.open() else { return self.create(describe(Header::default()), deadline) };
+        if let Some(id) = object {
+            self.drop_object(id);
+        }
+        let new = describe(old);
+        let (key, value) = (old.key_range(), new.value_range());
+        let cell = self.move_parts(new, deadline, [(key, new.key_range().start)]);
+        &mut cell[value]
+    }
+
+    #[inline]
+    fn create(&mut self, header: Header, deadline: Option<UnixMillis>) -> &mut [u8] {
+        let (key, table, db) = (self.key, self.db.table_of(self.key.slot), &mut *self.db);
+        let header = header
+            .with(KEY_LEN, key.bytes.len().min(KEY_LEN.max()))
+            .with(MARK, db.tables[table].mark.into())
+            .with(ACCESS, self.access as usize);
+        let handle = db.cells.slab.allocate(header.size());
+        let position = db.tables[table].index.insert(key.hash, handle, &db.cells);
+        db.group_lens[table / GROUP] += 1;
+        db.len += 1;
+        self.found = Some(Found { position, handle });
+        let long_key = (key.bytes.len() >= KEY_LEN.max())
+            .then(|| db.cells.objects.insert(Arc::new(Object::Bytes(key.bytes.to_vec()))).to_le_bytes());
+        let cell = self.stamp(header, deadline);
+        cell[header.key_range()].copy_from_slice(long_key.as_ref().map_or(key.bytes, |id| id));
+        &mut cell[header.value_range()]
+    }
+
+    /// Keeps the bytes at `front` where they are, and moves those at `back` to the new end of the entry.
+    #[inline]
+    fn reshape(
+        &mut self,
+        new: Header,
+        deadline: Option<UnixMillis>,
+        front: Range<usize>,
+        back: Range<usize>,
+    ) -> &mut [u8] {
+        let back_at = new.size() - back.len();
+        self.move_parts(new, deadline, [(front, 0), (back, back_at)])
+    }
+
+    /// Gives the entry a new header, and a new cell if its size calls for one. Each part goes to the offset beside it.
+    #[inline]
+    fn move_parts<const N: usize>(
+        &mut self,
+        new: Header,
+        deadline: Option<UnixMillis>,
+        parts: [(Range<usize>, usize); N],
+    ) -> &mut [u8] {
+        let (found, table) = (self.found.as_mut().expect(EXISTS), self.db.table_of(self.key.slot));
+        let slab = &mut self.db.cells.slab;
+        if slab.suits(found.handle, new.size()) {
+            for (part, at) in parts.into_iter().filter(|(part, at)| part.start != *at) {
+                slab.cell_mut(found.handle).copy_within(part, at);
+            }
+        } else {
+            let handle = slab.allocate(new.size());
+            let [from, to] = slab.pair_mut([found.handle, handle]);
+            parts.into_iter().for_each(|(part, at)| to[at..][..part.len()].copy_from_slice(&from[part]));
+            slab.free(std::mem::replace(&mut found.handle, handle));
+            self.db.tables[table].index.replace(found.position, handle);
+        }
+        self.stamp(new, deadline)
+    }
+
+    #[inline]
+    fn stamp(&mut self, header: Header, deadline: Option<UnixMillis>) -> &mut [u8] {
+        if let Some(deadline) = deadline {
+            self.db.cells.slab.note_deadline(self.found.expect(EXISTS).handle, deadline);
+            Header::write_deadline(self.cell_mut(), deadline);
+        }
+        let cell = self.cell_mut();
+        header.write(cell);
+        cell
+    }
+
+    /// A splice whose bytes are out of line before it, after it, or both.
+    fn splice_long(&mut self, range: Range<usize>, new_len: usize) -> &mut [u8] {
+        let (header, object) = self.open().expect(EXISTS);
+        let mut bytes = match object {
+            Some(id) => std::mem::take(self.long_bytes(id)),
+            None => self.bytes().to_vec(),
+        };
+        let (old_len, len) = (bytes.len(), bytes.len() - range.len() + new_len);
+        if len > bytes.capacity() {
+            bytes.reserve_exact((len - old_len).max(old_len / 4));
+        }
+        bytes.resize(len.max(old_len), 0);
+        bytes.copy_within(range.end..old_len, range.start + new_len);
+        bytes.truncate(len);
+        if len < bytes.capacity() / 2 {
+            bytes.shrink_to_fit();
+        }
+        match object {
+            // Well short of the limit, so that a value near it does not move back and forth.
+            Some(id) if len > max_inline_value(self.key.bytes) / 2 => *self.long_bytes(id) = bytes,
+            _ => self.set_object(header.kind(), Object::Bytes(bytes)),
+        }
+        self.bytes_mut()
+    }
+
+    fn long_bytes(&mut self, id: u32) -> &mut Vec<u8> {
+        match Arc::make_mut(self.db.cells.objects.get_mut(id)) {
+            Object::Bytes(bytes) => bytes,
+            #[allow(unreachable_patterns)]
+            _ => unreachable!("the caller has checked that the value is plain bytes"),
+        }
+    }
+
+    fn drop_object(&mut self, id: u32) {
+        let object = self.db.cells.objects.remove(id);
+        if object.is_heavy() {
+            self.db.garbage.push(object);
+        }
+    }
+
+    #[inline]
+    fn count_deadline(&mut self, old: Option<UnixMillis>, new: Option<UnixMillis>) {
+        if old != new {
+            self.db.deadline_count = self.db.deadline_count + usize::from(new.is_some()) - usize::from(old.is_some());
+            self.db.deadline_sum += i128::from(new.unwrap_or(0)) - i128::from(old.unwrap_or(0));
+        }
+    }
+}

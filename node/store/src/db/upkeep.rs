@@ -1,0 +1,91 @@
+//! Background work, a page at a time: finding expired keys, and packing sparse pages so that memory can be returned.
+
+use super::Db;
+use crate::entry::Header;
+use crate::{Key, UnixMillis};
+
+/// The next page for each kind of work.
+#[derive(Default)]
+pub(super) struct Cursors {
+    expiry: usize,
+    compaction: usize,
+}
+
+/// Keys copied out of a database, so that it can be changed while they are in hand.
+#[derive(Default)]
+pub struct KeyList {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl KeyList {
+    pub fn push(&mut self, key: &[u8]) {
+        self.bytes.extend_from_slice(key);
+        self.ends.push(self.bytes.len());
+    }
+
+    pub fn keys(&self) -> Vec<Key<'_>> {
+        let mut start = 0;
+        self.ends.iter().map(|&end| Key::new(&self.bytes[std::mem::replace(&mut start, end)..end])).collect()
+    }
+}
+
+impl Db {
+    /// The keys of the next page that has any with a deadline before `now`; the caller must delete them.
+    /// `None` ends a lap of the database.
+    ///
+    /// Each page knows a bound on its deadlines, so keys need no place in an index of deadlines.
+    pub fn next_expired(&mut self, now: UnixMillis) -> Option<KeyList> {
+        let from = std::mem::take(&mut self.upkeep.expiry);
+        let page = from + self.cells.slab.earliest_deadlines()[from..].iter().position(|&earliest| earliest < now)?;
+        self.upkeep.expiry = page + 1;
+        let (mut expired, mut earliest) = (KeyList::default(), UnixMillis::MAX);
+        for (handle, cell) in self.cells.slab.cells(page) {
+            match Header::read(cell).deadline(cell) {
+                Some(deadline) if deadline < now => expired.push(self.cells.key(handle)),
+                deadline => earliest = earliest.min(deadline.unwrap_or(UnixMillis::MAX)),
+            }
+        }
+        self.cells.slab.earliest_deadlines()[page] = earliest;
+        Some(expired)
+    }
+
+    /// Empties one sparse page or gives one back to the system; false when there is nothing worth doing.
+    pub fn compact(&mut self) -> bool {
+        const TOLERATED_WASTE: usize = 1 << 20;
+        let slab = &mut self.cells.slab;
+        if slab.release_page() {
+            return true;
+        }
+        if slab.held_bytes() <= slab.live_bytes() + slab.live_bytes() / 7 + TOLERATED_WASTE {
+            return false;
+        }
+        let from = std::mem::take(&mut self.upkeep.compaction);
+        let Some(page) = (from..slab.page_count()).find(|&page| slab.begin_emptying(page)) else { return false };
+        self.upkeep.compaction = page + 1;
+
+        let (mut list, mut handles) = (KeyList::default(), Vec::new());
+        for (handle, _) in self.cells.slab.cells(page) {
+            list.push(self.cells.key(handle));
+            handles.push(handle);
+        }
+        let keys = list.keys();
+        keys.iter().for_each(|&key| self.prefetch_bucket(key));
+        keys.into_iter().zip(handles).for_each(|(key, handle)| self.relocate(key, handle));
+        true
+    }
+
+    fn relocate(&mut self, key: Key<'_>, old: u32) {
+        let (table, slab) = (self.table_of(key.slot), &mut self.cells.slab);
+        let header = Header::read(slab.cell(old));
+        let new = slab.allocate(header.size());
+        let [from, to] = slab.pair_mut([old, new]);
+        to.copy_from_slice(from);
+        if let Some(deadline) = header.deadline(to) {
+            slab.note_deadline(new, deadline);
+        }
+        slab.free(old);
+        let index = &mut self.tables[table].index;
+        index.replace(index.find(key.hash, |handle| handle == old).expect("every entry is indexed"), new);
+    }
+}

@@ -1,0 +1,75 @@
+//! The process's allocator, its count of bytes in use, and cache hints.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use mimalloc::MiMalloc;
+
+static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Heap bytes in use, if [`CountingAllocator`] is the global allocator. Slabs are counted by their [`crate::Db`].
+pub fn heap_bytes() -> usize {
+    HEAP_BYTES.load(Relaxed)
+}
+
+/// mimalloc, with a count of the bytes in use.
+pub struct CountingAllocator;
+
+fn counted(block: *mut u8, added: usize) -> *mut u8 {
+    if !block.is_null() {
+        HEAP_BYTES.fetch_add(added, Relaxed);
+    }
+    block
+}
+
+// SAFETY: every method passes its arguments, and so the caller's promises, to mimalloc unchanged.
+unsafe impl GlobalAlloc for CountingAllocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        counted(unsafe { MiMalloc.alloc(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        counted(unsafe { MiMalloc.alloc_zeroed(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above.
+        counted(unsafe { MiMalloc.realloc(block, layout, size) }, size.wrapping_sub(layout.size()))
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: as above.
+        unsafe { MiMalloc.dealloc(block, layout) }
+    }
+}
+
+/// Starts loading the cache line at `target`, without waiting for it.
+#[inline(always)]
+pub fn prefetch<T>(target: &T) {
+    let address = std::ptr::from_ref(target).cast::<i8>();
+    // SAFETY: a prefetch changes no memory and cannot fault; SSE is part of every x86-64.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+    // SAFETY: a prefetch changes no memory and cannot fault.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+/// Gives the memory under `range` back to the system. Its content is then unspecified.
+pub(crate) fn discard(map: &mut memmap2::MmapMut, range: std::ops::Range<usize>) -> std::io::Result<()> {
+    assert!(range.end <= map.len());
+    // SAFETY: the map is borrowed mutably, so no reference can see its bytes change.
+    unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, range.start, range.len()) }
+}

@@ -1,0 +1,132 @@
+//! What a key holds: a kind, and either plain bytes or an object.
+
+use std::sync::Arc;
+
+/// A value's type, and for plain bytes their format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    String = 1,
+    /// A string that was edited in place, which Redis reports as `raw` at any length.
+    RawString,
+    Hash,
+    List,
+    Set,
+    IntSet,
+    SortedSet,
+}
+
+impl Kind {
+    /// The kind whose discriminant is `code`. Zero marks a free slab cell.
+    #[inline]
+    pub(crate) fn from_code(code: u8) -> Option<Self> {
+        Some(match code {
+            1 => Self::String,
+            2 => Self::RawString,
+            3 => Self::Hash,
+            4 => Self::List,
+            5 => Self::Set,
+            6 => Self::IntSet,
+            7 => Self::SortedSet,
+            _ => return None,
+        })
+    }
+
+    /// The name that TYPE gives.
+    pub fn type_name(self) -> &'static str {
+        match self {
+            Self::String | Self::RawString => "string",
+            Self::Hash => "hash",
+            Self::List => "list",
+            Self::Set | Self::IntSet => "set",
+            Self::SortedSet => "zset",
+        }
+    }
+}
+
+/// A key holds another type than the command works on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WrongType;
+
+/// A value that lives outside its entry. It owns all its memory, so another thread can read or free it.
+#[derive(Clone, Debug)]
+pub enum Object {
+    /// Plain bytes that are too long for a slab cell. Readers see them as [`Payload::Bytes`].
+    Bytes(Vec<u8>),
+}
+
+impl Object {
+    /// About how many bytes it owns, in constant time.
+    pub fn footprint(&self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.capacity(),
+        }
+    }
+
+    /// Whether freeing it, or copying it, is too slow for the engine thread.
+    pub fn is_heavy(&self) -> bool {
+        self.footprint() > 1 << 20
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Payload<'a> {
+    Bytes(&'a [u8]),
+    /// Never [`Object::Bytes`].
+    Object(&'a Object),
+}
+
+impl<'a> From<&'a Object> for Payload<'a> {
+    #[inline]
+    fn from(object: &'a Object) -> Self {
+        if let Object::Bytes(bytes) = object { Self::Bytes(bytes) } else { Self::Object(object) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Value<'a> {
+    pub kind: Kind,
+    pub payload: Payload<'a>,
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub fn string(self) -> Result<&'a [u8], WrongType> {
+        match (self.kind, self.payload) {
+            (Kind::String | Kind::RawString, Payload::Bytes(bytes)) => Ok(bytes),
+            _ => Err(WrongType),
+        }
+    }
+
+    /// The name that OBJECT ENCODING gives.
+    pub fn encoding(self) -> &'static str {
+        const MAX_EMBEDDED: usize = 44;
+        match (self.kind, self.payload) {
+            (Kind::String, Payload::Bytes(bytes)) if slotwise_proto::number::parse_i64(bytes).is_some() => "int",
+            (Kind::String, Payload::Bytes(bytes)) if bytes.len() <= MAX_EMBEDDED => "embstr",
+            (Kind::String | Kind::RawString, _) => "raw",
+            (Kind::IntSet, _) => "intset",
+            (_, Payload::Bytes(_)) => "listpack",
+            (Kind::Hash | Kind::Set, _) => "hashtable",
+            (Kind::List, _) => "quicklist",
+            (Kind::SortedSet, _) => "skiplist",
+        }
+    }
+}
+
+/// A value that is in no database: newly built, or on its way to another key.
+#[derive(Clone, Debug)]
+pub struct OwnedValue {
+    pub kind: Kind,
+    pub object: Arc<Object>,
+}
+
+impl OwnedValue {
+    /// Short [`Object::Bytes`] move into the entry when the value is stored.
+    pub fn new(kind: Kind, object: Object) -> Self {
+        Self { kind, object: Arc::new(object) }
+    }
+
+    pub fn value(&self) -> Value<'_> {
+        Value { kind: self.kind, payload: Payload::from(&*self.object) }
+    }
+}
