@@ -1,0 +1,26 @@
+//! Finds the binary under test.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// Cargo does not build another package's binary for a test, so the first test to need it asks for a build.
+static BINARY: LazyLock<PathBuf> = LazyLock::new(|| env::var_os("SLOTWISE_BIN").map_or_else(build, PathBuf::from));
+
+/// A command that runs `slotwise`: the one named by `SLOTWISE_BIN`, or else a fresh debug build.
+pub fn slotwise() -> Command {
+    Command::new(&*BINARY)
+}
+
+fn build() -> PathBuf {
+    let output = Command::new(env!("CARGO"))
+        .args(["build", "--package", "slotwise", "--message-format", "json-render-diagnostics"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .output()
+        .expect("cargo runs");
+    assert!(output.status.success(), "cannot build slotwise:\n{}", String::from_utf8_lossy(&output.stderr));
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let executables = messages.filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from));
+    executables.last().expect("cargo names the binary")
+}
