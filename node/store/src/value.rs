@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::collections::{Chunks, SortedTable, Table, View};
+
 /// A value's type, and for plain bytes their format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -52,6 +54,11 @@ pub struct WrongType;
 pub enum Object {
     /// Plain bytes that are too long for a slab cell. Readers see them as [`Payload::Bytes`].
     Bytes(Vec<u8>),
+    /// A big hash or set.
+    Table(Table),
+    SortedTable(SortedTable),
+    /// A big list.
+    Chunks(Chunks),
 }
 
 impl Object {
@@ -59,6 +66,9 @@ impl Object {
     pub fn footprint(&self) -> usize {
         match self {
             Self::Bytes(bytes) => bytes.capacity(),
+            Self::Table(table) => table.footprint(),
+            Self::SortedTable(table) => table.footprint(),
+            Self::Chunks(chunks) => chunks.footprint(),
         }
     }
 
@@ -100,15 +110,15 @@ impl<'a> Value<'a> {
     /// The name that OBJECT ENCODING gives.
     pub fn encoding(self) -> &'static str {
         const MAX_EMBEDDED: usize = 44;
-        match (self.kind, self.payload) {
-            (Kind::String, Payload::Bytes(bytes)) if slotwise_proto::number::parse_i64(bytes).is_some() => "int",
-            (Kind::String, Payload::Bytes(bytes)) if bytes.len() <= MAX_EMBEDDED => "embstr",
-            (Kind::String | Kind::RawString, _) => "raw",
-            (Kind::IntSet, _) => "intset",
-            (_, Payload::Bytes(_)) => "listpack",
-            (Kind::Hash | Kind::Set, _) => "hashtable",
-            (Kind::List, _) => "quicklist",
-            (Kind::SortedSet, _) => "skiplist",
+        match self.view() {
+            View::String(_) if self.kind == Kind::RawString => "raw",
+            View::String(bytes) if slotwise_proto::number::parse_i64(bytes).is_some() => "int",
+            View::String(bytes) if bytes.len() <= MAX_EMBEDDED => "embstr",
+            View::String(_) => "raw",
+            View::Hash(hash) => hash.encoding(),
+            View::List(list) => list.encoding(),
+            View::Set(set) => set.encoding(),
+            View::SortedSet(set) => set.encoding(),
         }
     }
 }

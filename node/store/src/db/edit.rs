@@ -324,7 +324,6 @@ impl<'a> EntryMut<'a> {
     fn long_bytes(&mut self, id: u32) -> &mut Vec<u8> {
         match Arc::make_mut(self.db.cells.objects.get_mut(id)) {
             Object::Bytes(bytes) => bytes,
-            #[allow(unreachable_patterns)]
             _ => unreachable!("the caller has checked that the value is plain bytes"),
         }
     }

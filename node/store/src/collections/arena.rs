@@ -1,0 +1,337 @@
+//! The memory behind the records of a big hash, set or sorted set.
+//!
+//! Records of about one size share pages of up to 256 equal cells, and a handle is a page number and a cell number.
+//! Freed cells are reused. Once a size class has too many of them, the owner moves the records out of a sparse page,
+//! which is then returned. A very large record has a page to itself.
+
+const CELL_BITS: u32 = 8;
+const MAX_CELLS: usize = 1 << CELL_BITS;
+const MAX_PAGE_BYTES: usize = 64 << 10;
+const MAX_CELL_BYTES: usize = 8 << 10;
+/// The page table grows by blocks, so that growing it never copies much.
+const BLOCK_PAGES: usize = 1024;
+/// A class is packed when it has a page of free cells and one more for every this many in use.
+const USED_PER_FREE_CELL: usize = 5;
+const NOT_OPEN: u32 = u32::MAX;
+
+#[derive(Clone, Debug, Default)]
+struct Page {
+    bytes: Vec<u8>,
+    live: Cells,
+    /// Zero for a page that holds one very large record.
+    cell_bytes: u32,
+    /// This page's index in its class's `open`.
+    open_at: u32,
+}
+
+/// A set of cell numbers.
+#[derive(Clone, Copy, Debug, Default)]
+struct Cells([u64; MAX_CELLS / 64]);
+
+impl Cells {
+    fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0 == [0; _]
+    }
+
+    fn first_absent(&self) -> usize {
+        let word = self.0.iter().position(|&word| word != u64::MAX);
+        word.map_or(MAX_CELLS, |word| word * 64 + self.0[word].trailing_ones() as usize)
+    }
+
+    fn flip(&mut self, cell: usize) {
+        self.0[cell / 64] ^= 1 << (cell % 64);
+    }
+}
+
+impl Iterator for Cells {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let (at, word) = self.0.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
+        let cell = at * 64 + word.trailing_zeros() as usize;
+        *word &= *word - 1;
+        Some(cell)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Class {
+    cell_bytes: usize,
+    cells_per_page: usize,
+    pages: usize,
+    used_cells: usize,
+    /// The pages that have a free cell.
+    open: Vec<u32>,
+}
+
+impl Class {
+    fn new(cell_bytes: usize) -> Self {
+        // The allocator wastes nothing on a power of two.
+        let page_bytes = (1 << (cell_bytes * MAX_CELLS).ilog2()).min(MAX_PAGE_BYTES);
+        Self { cell_bytes, cells_per_page: page_bytes / cell_bytes, pages: 0, used_cells: 0, open: Vec::new() }
+    }
+
+    fn is_sparse(&self) -> bool {
+        (self.pages.saturating_sub(1)) * self.cells_per_page > self.used_cells + self.used_cells / USED_PER_FREE_CELL
+    }
+
+    fn open(&mut self, pages: &mut Pages, number: u32) {
+        pages.get_mut(number).open_at = self.open.len() as u32;
+        self.open.push(number);
+    }
+
+    fn close(&mut self, pages: &mut Pages, number: u32) {
+        let at = std::mem::replace(&mut pages.get_mut(number).open_at, NOT_OPEN);
+        self.open.swap_remove(at as usize);
+        if let Some(&moved) = self.open.get(at as usize) {
+            pages.get_mut(moved).open_at = at;
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Pages {
+    blocks: Vec<Vec<Page>>,
+    vacant: Vec<u32>,
+    /// The memory of all the pages.
+    bytes: usize,
+}
+
+impl Pages {
+    #[inline]
+    fn get(&self, number: u32) -> &Page {
+        &self.blocks[number as usize / BLOCK_PAGES][number as usize % BLOCK_PAGES]
+    }
+
+    #[inline]
+    fn get_mut(&mut self, number: u32) -> &mut Page {
+        &mut self.blocks[number as usize / BLOCK_PAGES][number as usize % BLOCK_PAGES]
+    }
+
+    fn add(&mut self, page: Page) -> u32 {
+        self.bytes += page.bytes.len();
+        if let Some(number) = self.vacant.pop() {
+            *self.get_mut(number) = page;
+            return number;
+        }
+        if self.blocks.last().is_none_or(|block| block.len() == BLOCK_PAGES) {
+            self.blocks.reserve_exact(1);
+            self.blocks.push(Vec::with_capacity(1));
+        }
+        let last = self.blocks.len() - 1;
+        let number = last * BLOCK_PAGES + self.blocks[last].len();
+        assert!(number < 1 << (32 - CELL_BITS), "a collection outgrew its handles");
+        self.blocks[last].push(page);
+        number as u32
+    }
+
+    fn release(&mut self, number: u32) {
+        self.bytes -= std::mem::take(self.get_mut(number)).bytes.len();
+        self.vacant.push(number);
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Arena {
+    pages: Pages,
+    /// In order of cell size.
+    classes: Vec<Class>,
+    may_be_sparse: bool,
+}
+
+impl Arena {
+    pub fn footprint(&self) -> usize {
+        self.pages.bytes
+    }
+
+    /// The bytes from the start of a record; they run on past its end.
+    #[inline]
+    pub fn get(&self, handle: u32) -> &[u8] {
+        let page = self.pages.get(handle >> CELL_BITS);
+        &page.bytes[cell_of(handle) * page.cell_bytes as usize..]
+    }
+
+    /// The room of a record that is about to become `size` bytes, if it would keep its class.
+    #[inline]
+    pub fn reuse(&mut self, handle: u32, size: usize) -> Option<&mut [u8]> {
+        let page = self.pages.get_mut(handle >> CELL_BITS);
+        let cell_bytes = page.cell_bytes as usize;
+        let fits = if cell_bytes == 0 { size == page.bytes.len() } else { cell_bytes == cell_bytes_for(size) };
+        fits.then(|| &mut page.bytes[cell_of(handle) * cell_bytes..][..size])
+    }
+
+    pub fn allocate(&mut self, size: usize) -> (u32, &mut [u8]) {
+        if size > MAX_CELL_BYTES {
+            let mut page = Page { bytes: vec![0; size], ..Page::default() };
+            page.live.flip(0);
+            let number = self.pages.add(page);
+            return (number << CELL_BITS, &mut self.pages.get_mut(number).bytes);
+        }
+        let cell_bytes = cell_bytes_for(size);
+        let at = self.find_class(cell_bytes).unwrap_or_else(|at| {
+            self.classes.reserve_exact(1);
+            self.classes.insert(at, Class::new(cell_bytes));
+            at
+        });
+        let class = &mut self.classes[at];
+        let number = class.open.last().copied().unwrap_or_else(|| {
+            let number = self.pages.add(Page { cell_bytes: cell_bytes as u32, ..Page::default() });
+            class.pages += 1;
+            class.open(&mut self.pages, number);
+            number
+        });
+        class.used_cells += 1;
+
+        let page = self.pages.get_mut(number);
+        let (cell, old_len) = (page.live.first_absent(), page.bytes.len());
+        page.live.flip(cell);
+        if page.bytes.len() <= cell * cell_bytes {
+            // Spare room stays near an eighth of the class, however small that is.
+            let wanted = allocation_for((cell + 1 + class.used_cells / 8) * cell_bytes) / cell_bytes;
+            let len = wanted.min(class.cells_per_page) * cell_bytes;
+            page.bytes.reserve_exact(len - page.bytes.len());
+            page.bytes.resize(len, 0);
+        }
+        let (is_full, added) = (page.live.first_absent() == class.cells_per_page, page.bytes.len() - old_len);
+        self.pages.bytes += added;
+        if is_full {
+            class.close(&mut self.pages, number);
+        }
+        (number << CELL_BITS | cell as u32, &mut self.pages.get_mut(number).bytes[cell * cell_bytes..][..size])
+    }
+
+    pub fn free(&mut self, handle: u32) {
+        let number = handle >> CELL_BITS;
+        let page = self.pages.get(number);
+        let Ok(at) = self.find_class(page.cell_bytes as usize) else {
+            return self.pages.release(number);
+        };
+        let class = &mut self.classes[at];
+        if page.open_at == NOT_OPEN {
+            class.open(&mut self.pages, number);
+        }
+        class.used_cells -= 1;
+        let page = self.pages.get_mut(number);
+        page.live.flip(cell_of(handle));
+        if page.live.is_empty() {
+            class.close(&mut self.pages, number);
+            class.pages -= 1;
+            self.pages.release(number);
+        }
+        self.may_be_sparse |= class.is_sparse();
+    }
+
+    /// Empties sparse pages. `moved` hears of each record's old and new handle while both can be read.
+    #[inline]
+    pub fn pack(&mut self, mut moved: impl FnMut(&Self, u32, u32)) {
+        if !std::mem::take(&mut self.may_be_sparse) {
+            return;
+        }
+        for at in 0..self.classes.len() {
+            while self.classes[at].is_sparse() {
+                self.evacuate(at, &mut moved);
+            }
+        }
+    }
+
+    fn evacuate(&mut self, class_at: usize, moved: &mut impl FnMut(&Self, u32, u32)) {
+        let class = &mut self.classes[class_at];
+        let candidates = class.open.iter().step_by(class.open.len().div_ceil(8)).copied();
+        let number =
+            candidates.min_by_key(|&number| self.pages.get(number).live.len()).expect("a sparse class has room");
+        class.close(&mut self.pages, number);
+        let page = self.pages.get(number).clone();
+        let cell_bytes = class.cell_bytes;
+        class.pages -= 1;
+        class.used_cells -= page.live.len();
+        for cell in page.live {
+            let (handle, room) = self.allocate(cell_bytes);
+            room.copy_from_slice(&page.bytes[cell * cell_bytes..][..cell_bytes]);
+            moved(self, number << CELL_BITS | cell as u32, handle);
+        }
+        self.pages.release(number);
+    }
+
+    /// Every record, as from `get`, in the order of memory.
+    pub fn iter(&self) -> Iter<'_> {
+        Iter { pages: self.pages.blocks.iter().flatten(), bytes: &[], cell_bytes: 0, cells: Cells::default() }
+    }
+
+    #[inline]
+    fn find_class(&self, cell_bytes: usize) -> Result<usize, usize> {
+        self.classes.binary_search_by_key(&cell_bytes, |class| class.cell_bytes)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Iter<'a> {
+    pages: std::iter::Flatten<std::slice::Iter<'a, Vec<Page>>>,
+    bytes: &'a [u8],
+    cell_bytes: usize,
+    cells: Cells,
+}
+
+impl<'a> Iterator for Iter<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        loop {
+            if let Some(cell) = self.cells.next() {
+                return Some(&self.bytes[cell * self.cell_bytes..]);
+            }
+            let page = self.pages.next()?;
+            (self.bytes, self.cell_bytes, self.cells) = (&page.bytes, page.cell_bytes as usize, page.live);
+        }
+    }
+}
+
+#[inline]
+fn cell_of(handle: u32) -> usize {
+    handle as usize % MAX_CELLS
+}
+
+/// Sixteen classes to each doubling, four bytes apart at the least.
+#[inline]
+fn cell_bytes_for(size: usize) -> usize {
+    let step_mask = (1 << (size | 64).ilog2()) / 16 - 1;
+    (size + step_mask) & !step_mask
+}
+
+/// Rounds up to a size that the allocator serves without waste: it has four classes to each doubling.
+pub fn allocation_for(size: usize) -> usize {
+    size.next_multiple_of((1 << (size | 64).ilog2()) / 4)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn memory_returns_when_nine_records_in_ten_go() {
+        let mut arena = Arena::default();
+        let mut handles = HashMap::new();
+        let id_of = |arena: &Arena, handle| u32::from_le_bytes(*arena.get(handle).first_chunk().unwrap());
+        for id in 0..50_000_u32 {
+            let (handle, room) = arena.allocate(20);
+            room[..4].copy_from_slice(&id.to_le_bytes());
+            handles.insert(id, handle);
+        }
+        assert!(arena.footprint() < 50_000 * 20 * 101 / 100);
+
+        for id in (0..50_000).filter(|id| id % 10 != 0) {
+            arena.free(handles.remove(&id).unwrap());
+            arena.pack(|arena, old, new| assert_eq!(handles.insert(id_of(arena, new), new), Some(old)));
+        }
+        assert!(arena.footprint() < 5_000 * 20 * 13 / 10);
+        assert_eq!(arena.iter().count(), 5_000);
+        assert!(handles.iter().all(|(&id, &handle)| id_of(&arena, handle) == id));
+    }
+}

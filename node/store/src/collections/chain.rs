@@ -1,0 +1,180 @@
+//! The packed form of list elements.
+//!
+//! ```text
+//! link | element | link | element | link
+//! ```
+//!
+//! A link is the XOR of the lengths on either side of it, counting zero beyond the ends. Whoever knows one length
+//! learns the next, so one byte per element lets a reader walk either way, and any edit is a single splice.
+//! A link too large for a byte is a longer integer with a marker at both ends.
+
+use std::ops::Range;
+
+use super::holder::Buffer;
+
+const MARK_16_BITS: u8 = 254;
+const MARK_64_BITS: u8 = 255;
+
+pub const EMPTY: [u8; 1] = [0];
+
+/// The elements of a chain that have not been read yet.
+#[derive(Clone, Default)]
+pub struct Chain<'a> {
+    /// From the link before the first of them to the link after the last.
+    bytes: &'a [u8],
+    len: usize,
+    length_before: usize,
+    length_after: usize,
+}
+
+impl<'a> Chain<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8], len: usize) -> Self {
+        Self { bytes, len, length_before: 0, length_after: 0 }
+    }
+
+    /// Narrows a whole chain to `range`, and says where in the chain's bytes that starts.
+    #[inline]
+    fn locate(self, range: Range<usize>) -> (usize, Self) {
+        let (start, end) = (self.link_before(range.start), self.link_before(range.end));
+        let bytes = &self.bytes[start.at..end.at + link_size(end.before ^ end.after)];
+        (start.at, Self { bytes, len: range.len(), length_before: start.before, length_after: end.after })
+    }
+
+    #[inline]
+    pub fn range(self, range: Range<usize>) -> Self {
+        self.locate(range).1
+    }
+
+    #[inline]
+    pub fn get(mut self, index: usize) -> Option<&'a [u8]> {
+        let from_back = self.len.checked_sub(index + 1)?;
+        if index <= from_back { self.nth(index) } else { self.nth_back(from_back) }
+    }
+
+    /// Walks from the nearer end.
+    #[inline]
+    fn link_before(&self, index: usize) -> Link {
+        let mut rest = self.clone();
+        if index <= self.len / 2 {
+            (0..index).for_each(|_| _ = rest.next());
+            let before = rest.length_before;
+            Link { at: self.bytes.len() - rest.bytes.len(), before, after: first_link(rest.bytes).0 ^ before }
+        } else {
+            (index..self.len).for_each(|_| _ = rest.next_back());
+            let (link, size) = last_link(rest.bytes);
+            Link { at: rest.bytes.len() - size, before: link ^ rest.length_after, after: rest.length_after }
+        }
+    }
+}
+
+struct Link {
+    at: usize,
+    before: usize,
+    after: usize,
+}
+
+impl<'a> Iterator for Chain<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        self.len = self.len.checked_sub(1)?;
+        let (link, size) = first_link(self.bytes);
+        self.length_before ^= link;
+        let (element, rest) = self.bytes[size..].split_at(self.length_before);
+        self.bytes = rest;
+        Some(element)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len, Some(self.len))
+    }
+}
+
+impl<'a> DoubleEndedIterator for Chain<'a> {
+    #[inline]
+    fn next_back(&mut self) -> Option<&'a [u8]> {
+        self.len = self.len.checked_sub(1)?;
+        let (link, size) = last_link(self.bytes);
+        self.length_after ^= link;
+        let end = self.bytes.len() - size;
+        let (rest, element) = self.bytes[..end].split_at(end - self.length_after);
+        self.bytes = rest;
+        Some(element)
+    }
+}
+
+impl ExactSizeIterator for Chain<'_> {}
+
+/// In the chain of `len` elements that starts `skip` bytes into `buffer`, shows the elements of `range` to `leaving`
+/// and puts `new` in their place.
+#[inline]
+pub fn replace<'e>(
+    buffer: &mut impl Buffer,
+    skip: usize,
+    len: usize,
+    range: Range<usize>,
+    new: impl Iterator<Item = &'e [u8]> + Clone,
+    leaving: impl FnOnce(Chain<'_>),
+) {
+    let (start, old) = Chain::new(&buffer.bytes()[skip..], len).locate(range);
+    let old_bytes = skip + start..skip + start + old.bytes.len();
+    let (before, after) = (old.length_before, old.length_after);
+    leaving(old);
+
+    let (size, last) = new.clone().fold((0, before), |(size, previous), element| {
+        (size + link_size(previous ^ element.len()) + element.len(), element.len())
+    });
+    let mut room = &mut buffer.splice(old_bytes, size + link_size(last ^ after))[skip + start..];
+    let mut previous = before;
+    for element in new {
+        let (element_room, rest) = write_link(room, previous ^ element.len()).split_at_mut(element.len());
+        element_room.copy_from_slice(element);
+        (room, previous) = (rest, element.len());
+    }
+    write_link(room, last ^ after);
+}
+
+#[inline]
+fn link_size(link: usize) -> usize {
+    match link {
+        0..254 => 1,
+        254..65_536 => 4,
+        _ => 10,
+    }
+}
+
+/// Returns the room that is left.
+#[inline]
+fn write_link(room: &mut [u8], link: usize) -> &mut [u8] {
+    let (bytes, rest) = room.split_at_mut(link_size(link));
+    match bytes {
+        [first, number @ .., last] => {
+            *first = if number.len() == 2 { MARK_16_BITS } else { MARK_64_BITS };
+            *last = *first;
+            number.copy_from_slice(&(link as u64).to_le_bytes()[..number.len()]);
+        }
+        _ => bytes[0] = link as u8,
+    }
+    rest
+}
+
+/// The link that `bytes` starts with, and its size.
+#[inline]
+fn first_link(bytes: &[u8]) -> (usize, usize) {
+    match bytes[0] {
+        MARK_16_BITS => (usize::from(u16::from_le_bytes([bytes[1], bytes[2]])), 4),
+        MARK_64_BITS => (super::narrow::read_integer(&bytes[1..9]) as usize, 10),
+        link => (usize::from(link), 1),
+    }
+}
+
+#[inline]
+fn last_link(bytes: &[u8]) -> (usize, usize) {
+    match bytes[bytes.len() - 1] {
+        MARK_16_BITS => first_link(&bytes[bytes.len() - 4..]),
+        MARK_64_BITS => first_link(&bytes[bytes.len() - 10..]),
+        link => (usize::from(link), 1),
+    }
+}

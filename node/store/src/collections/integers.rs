@@ -1,0 +1,67 @@
+//! The packed form of a set of integers: one byte for the width, then the members in order, each that wide.
+
+use super::holder::Buffer;
+use super::narrow::{read_integer, width};
+
+pub const EMPTY: [u8; 1] = [1];
+
+#[derive(Clone, Copy)]
+pub struct Integers<'a> {
+    width: usize,
+    members: &'a [u8],
+}
+
+impl<'a> Integers<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { width: usize::from(bytes[0]), members: &bytes[1..] }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.members.len() / self.width
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> i64 {
+        read_integer(&self.members[index * self.width..][..self.width])
+    }
+
+    /// The index of `member`, or the index that it would take.
+    #[inline]
+    pub fn search(&self, member: i64) -> Result<usize, usize> {
+        let (mut low, mut len) = (0, self.len());
+        if len == 0 {
+            return Err(0);
+        }
+        while len > 1 {
+            let middle = low + len / 2;
+            low = std::hint::select_unpredictable(self.get(middle) <= member, middle, low);
+            len -= len / 2;
+        }
+        let nearest = self.get(low);
+        if nearest == member { Ok(low) } else { Err(low + usize::from(nearest < member)) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = i64> + Clone + use<'a> {
+        self.members.chunks_exact(self.width).map(read_integer)
+    }
+}
+
+pub fn insert(buffer: &mut impl Buffer, index: usize, member: i64) {
+    let old = Integers::new(buffer.bytes());
+    let width = width(member).max(old.width);
+    if width > old.width {
+        let mut wider = vec![width as u8];
+        old.iter().for_each(|member| wider.extend_from_slice(&member.to_le_bytes()[..width]));
+        buffer.splice(0..buffer.bytes().len(), wider.len()).copy_from_slice(&wider);
+    }
+    let at = 1 + index * width;
+    buffer.splice(at..at, width)[at..at + width].copy_from_slice(&member.to_le_bytes()[..width]);
+}
+
+pub fn remove(buffer: &mut impl Buffer, index: usize) {
+    let width = Integers::new(buffer.bytes()).width;
+    let at = 1 + index * width;
+    buffer.splice(at..at + width, 0);
+}

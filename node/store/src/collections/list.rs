@@ -1,0 +1,282 @@
+//! Lists. A packed one is its [`Extent`] (a `u16` and a `u24`) and then a chain.
+
+use std::iter;
+use std::ops::Range;
+
+use super::chain::{self, Chain};
+use super::check;
+use super::chunks::{Chunk, Chunks};
+use super::extent::{Extent, NodeLimit};
+use super::holder::Holder;
+use crate::{Kind, Object, Payload, Value, WrongType};
+
+const HEADER: usize = 5;
+const MAX_PACKED_LEN: usize = u16::MAX as usize;
+
+const EMPTY: [u8; HEADER + chain::EMPTY.len()] = [0; _];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Front,
+    Back,
+}
+
+impl End {
+    pub fn opposite(self) -> Self {
+        if self == Self::Front { Self::Back } else { Self::Front }
+    }
+
+    /// The `count` indexes at this end of `len`.
+    #[inline]
+    pub fn range(self, len: usize, count: usize) -> Range<usize> {
+        if self == Self::Front { 0..count } else { len - count..len }
+    }
+
+    /// The item at this end of `items`.
+    #[inline]
+    pub fn next<I: DoubleEndedIterator>(self, items: &mut I) -> Option<I::Item> {
+        if self == Self::Front { items.next() } else { items.next_back() }
+    }
+}
+
+#[inline]
+fn read_header(bytes: &[u8]) -> Extent {
+    let header = &bytes[..HEADER];
+    Extent {
+        len: u32::from_le_bytes([header[0], header[1], 0, 0]),
+        listpack_bytes: u32::from_le_bytes([header[2], header[3], header[4], 0]),
+    }
+}
+
+#[inline]
+fn write_header(bytes: &mut [u8], extent: Extent) {
+    bytes[..2].copy_from_slice(&extent.len.to_le_bytes()[..2]);
+    bytes[2..HEADER].copy_from_slice(&extent.listpack_bytes.to_le_bytes()[..3]);
+}
+
+#[derive(Clone, Copy)]
+pub struct ListRef<'a>(Form<'a>);
+
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    Packed(Extent, &'a [u8]),
+    Chunks(&'a Chunks),
+}
+
+impl<'a> ListRef<'a> {
+    #[inline]
+    pub fn open(value: Option<Value<'a>>) -> Result<Self, WrongType> {
+        check(value.map(|value| value.kind), &[Kind::List]).map(|()| Self::new(value))
+    }
+
+    #[inline]
+    pub(super) fn new(value: Option<Value<'a>>) -> Self {
+        Self(match value.map(|value| value.payload) {
+            Some(Payload::Bytes(bytes)) => Form::Packed(read_header(bytes), &bytes[HEADER..]),
+            Some(Payload::Object(Object::Chunks(chunks))) => Form::Chunks(chunks),
+            _ => Form::Packed(Extent::default(), &chain::EMPTY),
+        })
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        match self.0 {
+            Form::Packed(extent, _) => extent.len(),
+            Form::Chunks(chunks) => chunks.len(),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn encoding(self) -> &'static str {
+        match self.0 {
+            Form::Packed(..) => "listpack",
+            Form::Chunks(_) => "quicklist",
+        }
+    }
+
+    #[inline]
+    pub fn get(self, index: usize) -> Option<&'a [u8]> {
+        match self.0 {
+            Form::Packed(extent, bytes) => Chain::new(bytes, extent.len()).get(index),
+            Form::Chunks(chunks) => chunks.get(index),
+        }
+    }
+
+    #[inline]
+    pub fn range(self, range: Range<usize>) -> impl DoubleEndedIterator<Item = &'a [u8]> + Clone {
+        let (head, middle, tail) = match self.0 {
+            Form::Packed(extent, bytes) => {
+                (Chain::new(bytes, extent.len()).range(range), Default::default(), Chain::default())
+            }
+            Form::Chunks(chunks) => chunks.span(range),
+        };
+        head.chain(middle.flat_map(Chunk::chain)).chain(tail)
+    }
+
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = &'a [u8]> + Clone {
+        self.range(0..self.len())
+    }
+}
+
+pub struct ListMut<'h, H>(pub(super) &'h mut H);
+
+impl<'h, H: Holder> ListMut<'h, H> {
+    #[inline]
+    pub fn open(holder: &'h mut H) -> Result<Self, WrongType> {
+        check(holder.kind(), &[Kind::List]).map(|()| Self(holder))
+    }
+
+    #[inline]
+    pub fn view(&self) -> ListRef<'_> {
+        ListRef::new(self.0.value())
+    }
+
+    /// Adds `elements` at `end`, one after the other.
+    #[inline]
+    pub fn push<'e>(&mut self, end: End, elements: impl DoubleEndedIterator<Item = &'e [u8]> + Clone) {
+        self.0.create_if_missing(Kind::List, &EMPTY);
+        self.expect(elements.clone());
+        let limit = self.limit();
+        match (self.chunks(), end) {
+            (Some(chunks), _) => elements.for_each(|element| chunks.push(end, element, limit)),
+            (None, End::Front) => self.replace_packed(0..0, elements.rev(), |_| ()),
+            (None, End::Back) => self.replace_packed(end.range(self.view().len(), 0), elements, |_| ()),
+        }
+    }
+
+    /// Removes `count` elements, which the list has, and shows each to `leaving`, from `end` inwards.
+    #[inline]
+    pub fn pop(&mut self, end: End, count: usize, mut leaving: impl FnMut(&[u8])) {
+        self.remove_end(end, count, |mut chain| {
+            while let Some(element) = end.next(&mut chain) {
+                leaving(element);
+            }
+        });
+        self.settle();
+    }
+
+    /// Moves the element at `from`, which the caller has copied into `element`, to `to`.
+    pub fn rotate(&mut self, from: End, to: End, element: &[u8]) {
+        self.remove_end(from, 1, |_| ());
+        self.push(to, iter::once(element));
+        self.settle();
+    }
+
+    /// Removes everything outside `range`.
+    pub fn trim(&mut self, range: Range<usize>) {
+        if range.is_empty() {
+            return self.0.remove();
+        }
+        self.0.mark_changed();
+        self.remove_end(End::Back, self.view().len() - range.end, |_| ());
+        self.remove_end(End::Front, range.start, |_| ());
+        self.settle();
+    }
+
+    #[inline]
+    fn remove_end(&mut self, end: End, count: usize, leaving: impl FnMut(Chain<'_>)) {
+        if count == 0 {
+            return;
+        }
+        match self.chunks() {
+            Some(chunks) => chunks.pop(end, count, leaving),
+            None => self.replace_packed(end.range(self.view().len(), count), iter::empty(), leaving),
+        }
+    }
+
+    /// Overwrites the element at `index`, which exists. Call `expect` first.
+    pub fn set(&mut self, index: usize, element: &[u8]) {
+        let limit = self.limit();
+        match self.chunks() {
+            Some(chunks) => chunks.set(index, element, limit),
+            None => self.replace_packed(index..index + 1, iter::once(element), |_| ()),
+        }
+        self.settle();
+    }
+
+    /// Inserts `element` on the `side` of the one at `pivot`. Call `expect` first.
+    pub fn insert(&mut self, pivot: usize, side: End, element: &[u8]) {
+        let (limit, index) = (self.limit(), pivot + usize::from(side == End::Back));
+        match self.chunks() {
+            Some(chunks) => chunks.insert(pivot, side, element, limit),
+            None => self.replace_packed(index..index, iter::once(element), |_| ()),
+        }
+    }
+
+    /// Removes up to `most` copies of `element`, those nearest `end` first, and returns how many.
+    pub fn remove_equal(&mut self, end: End, most: usize, element: &[u8]) -> usize {
+        let removed = match self.view().0 {
+            Form::Packed(mut extent, _) if extent.len() > 0 => {
+                let removed = extent.remove_equal(self.0, HEADER, end, most, element);
+                if removed > 0 {
+                    write_header(self.0.bytes_mut(), extent);
+                }
+                removed
+            }
+            _ => chunks_of(self.0).map_or(0, |chunks| chunks.remove_equal(end, most, element)),
+        };
+        if removed > 0 {
+            self.0.mark_changed();
+            self.settle();
+        }
+        removed
+    }
+
+    /// Leaves the packed form if it has no room for `elements`. Redis does so even if they then go unused.
+    #[inline]
+    pub fn expect<'e>(&mut self, elements: impl Iterator<Item = &'e [u8]>) {
+        let Form::Packed(extent, bytes) = self.view().0 else { return };
+        let expected = extent + Extent::estimate(elements);
+        if !self.limit().holds(expected) || expected.len() > MAX_PACKED_LEN {
+            self.0.set_object(Kind::List, Object::Chunks(Chunks::from_chain(bytes, extent)));
+        }
+    }
+
+    /// Deletes a list that has become empty, and packs one that has become small.
+    #[inline]
+    fn settle(&mut self) {
+        let list = self.view();
+        if list.is_empty() {
+            self.0.remove();
+        } else if let Form::Chunks(chunks) = list.0
+            && let Some((bytes, extent)) = chunks.only_chain()
+            && self.limit().is_half_full(extent)
+        {
+            let mut packed = [&[0; HEADER], bytes].concat();
+            write_header(&mut packed, extent);
+            self.0.set_bytes(Kind::List, &packed);
+        }
+    }
+
+    #[inline]
+    fn replace_packed<'e>(
+        &mut self,
+        range: Range<usize>,
+        new: impl Iterator<Item = &'e [u8]> + Clone,
+        leaving: impl FnOnce(Chain<'_>),
+    ) {
+        let mut extent = read_header(self.0.bytes());
+        extent.replace(self.0, HEADER, range, new, leaving);
+        write_header(self.0.bytes_mut(), extent);
+    }
+
+    /// For an edit that is certain to change something.
+    #[inline]
+    fn chunks(&mut self) -> Option<&mut Chunks> {
+        self.0.mark_changed();
+        chunks_of(self.0)
+    }
+
+    #[inline]
+    fn limit(&self) -> NodeLimit {
+        NodeLimit::new(self.0.limits().list_size)
+    }
+}
+
+#[inline]
+fn chunks_of(holder: &mut impl Holder) -> Option<&mut Chunks> {
+    if let Object::Chunks(chunks) = holder.object_mut()? { Some(chunks) } else { None }
+}

@@ -1,0 +1,213 @@
+//! Sets. A small set of integers is kept in numeric order, and any other packed set in the order of arrival.
+
+use rand::{Rng, RngExt};
+use slotwise_proto::number::parse_i64;
+
+use super::check;
+use super::holder::Holder;
+use super::integers::{self, Integers};
+use super::map::{self, Either, Map, Thresholds};
+use super::rows;
+use crate::{Kind, Payload, Value, WrongType};
+
+/// A member as its set holds it, so that sets of integers meet without going through text.
+#[derive(Clone, Copy)]
+pub enum Member<'a> {
+    Text(&'a [u8]),
+    Integer(i64),
+}
+
+impl Member<'_> {
+    #[inline]
+    pub fn with_text<T>(self, read: impl FnOnce(&[u8]) -> T) -> T {
+        let mut digits = itoa::Buffer::new();
+        read(match self {
+            Self::Text(text) => text,
+            Self::Integer(number) => digits.format(number).as_bytes(),
+        })
+    }
+
+    #[inline]
+    fn integer(self) -> Option<i64> {
+        match self {
+            Self::Text(text) => parse_i64(text),
+            Self::Integer(number) => Some(number),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct SetRef<'a>(Form<'a>);
+
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    Integers(Integers<'a>),
+    Texts(Map<'a, false>),
+}
+
+impl<'a> SetRef<'a> {
+    #[inline]
+    pub fn open(value: Option<Value<'a>>) -> Result<Self, WrongType> {
+        check(value.map(|value| value.kind), &[Kind::Set, Kind::IntSet]).map(|()| Self::new(value))
+    }
+
+    #[inline]
+    pub(super) fn new(value: Option<Value<'a>>) -> Self {
+        Self(match value {
+            Some(Value { kind: Kind::IntSet, payload: Payload::Bytes(bytes) }) => Form::Integers(Integers::new(bytes)),
+            _ => Form::Texts(Map::new(value)),
+        })
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        match self.0 {
+            Form::Integers(integers) => integers.len(),
+            Form::Texts(map) => map.len(),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn encoding(self) -> &'static str {
+        match self.0 {
+            Form::Integers(_) => "intset",
+            Form::Texts(map) if map.is_listpack() => "listpack",
+            Form::Texts(_) => "hashtable",
+        }
+    }
+
+    #[inline]
+    pub fn contains(self, member: Member<'_>) -> bool {
+        match self.0 {
+            Form::Integers(integers) => member.integer().is_some_and(|number| integers.search(number).is_ok()),
+            Form::Texts(map) => member.with_text(|text| map.get(text).is_some()),
+        }
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = Member<'a>> {
+        match self.0 {
+            Form::Integers(integers) => Either::Left(integers.iter().map(Member::Integer)),
+            Form::Texts(map) => Either::Right(map.iter().map(|(text, _)| Member::Text(text))),
+        }
+    }
+
+    pub fn random(self, rng: &mut impl Rng) -> Member<'a> {
+        match self.0 {
+            Form::Integers(integers) => Member::Integer(integers.get(rng.random_range(0..integers.len()))),
+            Form::Texts(map) => Member::Text(map.random(rng).0),
+        }
+    }
+
+    /// Visits `count` different members, or all if there are fewer.
+    pub fn sample(self, count: usize, rng: &mut impl Rng, mut visit: impl FnMut(Member<'a>)) {
+        match self.0 {
+            Form::Integers(integers) if count < integers.len() => {
+                let chosen = rand::seq::index::sample(rng, integers.len(), count);
+                chosen.iter().for_each(|at| visit(Member::Integer(integers.get(at))));
+            }
+            Form::Integers(_) => self.iter().for_each(visit),
+            Form::Texts(map) => map.sample(count, rng, |(text, _)| visit(Member::Text(text))),
+        }
+    }
+
+    /// Visits about `count` members from `cursor` on, and returns the next cursor.
+    pub fn scan(self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
+        if let Form::Texts(map) = self.0 {
+            return map.scan(cursor, count, |(text, _)| visit(Member::Text(text)));
+        }
+        self.iter().for_each(visit);
+        0
+    }
+}
+
+pub struct SetMut<'h, H>(pub(super) &'h mut H);
+
+impl<'h, H: Holder> SetMut<'h, H> {
+    #[inline]
+    pub fn open(holder: &'h mut H) -> Result<Self, WrongType> {
+        check(holder.kind(), &[Kind::Set, Kind::IntSet]).map(|()| Self(holder))
+    }
+
+    #[inline]
+    pub fn view(&self) -> SetRef<'_> {
+        SetRef::new(self.0.value())
+    }
+
+    /// Announces that one command is about to add `count` members, starting with `first`, which can decide the encoding.
+    #[inline]
+    pub fn expect(&mut self, count: usize, first: &[u8]) {
+        let fits_integers = count <= self.0.limits().intset_entries;
+        match self.0.kind() {
+            None if fits_integers && parse_i64(first).is_some() => return,
+            None => self.0.set_bytes(Kind::Set, &rows::EMPTY),
+            Some(Kind::IntSet) if fits_integers => return,
+            Some(Kind::IntSet) => self.leave_integers(false),
+            Some(_) => {}
+        }
+        map::expect(self.0, Kind::Set, count, self.thresholds());
+    }
+
+    /// Says whether the member is new.
+    #[inline]
+    pub fn insert(&mut self, member: Member<'_>) -> bool {
+        if self.0.kind().is_none() && member.integer().is_some() {
+            self.0.set_bytes(Kind::IntSet, &integers::EMPTY);
+        }
+        if let Form::Integers(integers) = self.view().0 {
+            let Some(number) = member.integer() else {
+                self.leave_integers(true);
+                return self.insert_text(member);
+            };
+            let Err(index) = integers.search(number) else { return false };
+            if integers.len() < self.0.limits().intset_entries {
+                integers::insert(self.0, index, number);
+                return true;
+            }
+            self.leave_integers(false);
+        }
+        self.insert_text(member)
+    }
+
+    #[inline]
+    fn insert_text(&mut self, member: Member<'_>) -> bool {
+        let thresholds = self.thresholds();
+        member.with_text(|text| map::put::<false>(self.0, text, &[], thresholds))
+    }
+
+    /// Says whether the member was there.
+    #[inline]
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        let Form::Integers(integers) = self.view().0 else {
+            return map::remove::<false>(self.0, member, |_| ());
+        };
+        let Some(index) = parse_i64(member).and_then(|number| integers.search(number).ok()) else { return false };
+        if integers.len() == 1 {
+            self.0.remove();
+        } else {
+            integers::remove(self.0, index);
+        }
+        true
+    }
+
+    #[cold]
+    fn leave_integers(&mut self, may_be_listpack: bool) {
+        let numbers: Vec<i64> = Integers::new(self.0.bytes()).iter().collect();
+        self.0.set_bytes(Kind::Set, &rows::EMPTY);
+        if !may_be_listpack {
+            rows::promote(self.0);
+        }
+        for number in numbers {
+            self.insert_text(Member::Integer(number));
+        }
+    }
+
+    #[inline]
+    fn thresholds(&self) -> Thresholds {
+        let limits = self.0.limits();
+        Thresholds { entries: limits.set_entries, value: limits.set_value }
+    }
+}

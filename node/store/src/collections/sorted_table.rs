@@ -1,0 +1,124 @@
+//! The big form of a sorted set: a table from member to score, and a tree of scores and the table's handles.
+
+use std::ops::Range;
+
+use super::narrow::Score;
+use super::rows::Row;
+use super::table::{Records, Table};
+use super::tree::{Item, Tree};
+
+#[derive(Clone, Debug)]
+pub struct SortedTable {
+    members: Table,
+    order: Tree,
+}
+
+impl SortedTable {
+    /// From rows that are in order.
+    pub(super) fn from_sorted<'a>(rows: impl Iterator<Item = Row<'a>>) -> Self {
+        let mut items = Vec::new();
+        let members = Table::from_distinct(true, rows, |handle, score| {
+            items.push(Item { score: Score::decode(score), handle });
+        });
+        Self { members, order: Tree::from_sorted(&items) }
+    }
+
+    /// From a table and an item for each of its records, in any order.
+    pub(super) fn from_items(members: Table, mut items: Vec<Item>) -> Self {
+        let member = |item: &Item| members.records().row(item.handle).0;
+        // Adding zero makes -0 equal to 0.
+        items.sort_unstable_by(|a, b| {
+            (a.score + 0.0).total_cmp(&(b.score + 0.0)).then_with(|| member(a).cmp(member(b)))
+        });
+        Self { order: Tree::from_sorted(&items), members }
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        self.members.footprint() + self.members.len() * size_of::<Item>() * 5 / 4
+    }
+
+    #[inline]
+    pub(super) fn members(&self) -> &Table {
+        &self.members
+    }
+
+    #[inline]
+    pub(super) fn order(&self) -> &Tree {
+        &self.order
+    }
+
+    /// The rank that `member` has, or would have, with `score`.
+    #[inline]
+    pub(super) fn rank(&self, member: &[u8], score: f64) -> usize {
+        rank(&self.order, self.members.records(), member, score)
+    }
+
+    /// Visits the members of `ranks` and their scores.
+    #[inline]
+    pub(super) fn for_each<'a>(&'a self, ranks: Range<usize>, reverse: bool, mut visit: impl FnMut(&'a [u8], f64)) {
+        let records = self.members.records();
+        let mut runs = self.order.runs(ranks);
+        while let Some(run) = if reverse { runs.next_back() } else { runs.next() } {
+            run.iter().for_each(|item| records.prefetch(item.handle));
+            for at in 0..run.len() {
+                let item = run[if reverse { run.len() - 1 - at } else { at }];
+                visit(records.row(item.handle).0, item.score);
+            }
+        }
+    }
+
+    pub(super) fn rows(&self, ranks: Range<usize>) -> impl Iterator<Item = Row<'_>> {
+        let records = self.members.records();
+        let runs = self.order.runs(ranks).inspect(move |run| run.iter().for_each(|item| records.prefetch(item.handle)));
+        runs.flatten().map(move |item| records.row(item.handle))
+    }
+
+    /// Gives `member` the score that `decide` makes of its current one, if any, and says whether that changed anything.
+    #[inline]
+    pub(super) fn update(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) -> bool {
+        let lookup = self.members.lookup(member);
+        let old = lookup.handle().map(|handle| Score::decode(self.members.records().row(handle).1));
+        let Some(score) = decide(old).filter(|&score| Some(score) != old) else { return false };
+        if let Some(old) = old {
+            let rank = self.rank(member, old);
+            self.order.remove(rank..rank + 1);
+        }
+        let handle = self.members.put(lookup, member, Score::encode(score).bytes());
+        self.order.insert(self.rank(member, score), Item { score, handle });
+        self.pack();
+        true
+    }
+
+    pub(super) fn remove(&mut self, member: &[u8]) -> bool {
+        let lookup = self.members.lookup(member);
+        let Some(handle) = lookup.handle() else { return false };
+        let rank = self.rank(member, Score::decode(self.members.records().row(handle).1));
+        self.order.remove(rank..rank + 1);
+        self.members.remove(lookup);
+        self.pack();
+        true
+    }
+
+    pub(super) fn remove_ranks(&mut self, ranks: Range<usize>) {
+        for run in self.order.runs(ranks.clone()) {
+            self.members.remove_handles(run.iter().map(|item| item.handle));
+        }
+        self.order.remove(ranks);
+        self.pack();
+    }
+
+    #[inline]
+    fn pack(&mut self) {
+        self.members.pack(|records, _, handle| {
+            let (member, score) = records.row(handle);
+            self.order.set_handle(rank(&self.order, records, member, Score::decode(score)), handle);
+        });
+    }
+}
+
+#[inline]
+fn rank(order: &Tree, records: Records<'_>, member: &[u8], score: f64) -> usize {
+    order.partition_point(
+        |item| if item.score == score { records.row(item.handle).0 < member } else { item.score < score },
+    )
+}

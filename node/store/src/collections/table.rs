@@ -1,0 +1,311 @@
+//! The big form of hashes and sets, and the member lookup of big sorted sets: an index over an arena of records.
+//!
+//! A record is the key's length, the value's length (unless the table is a set's), the key and the value.
+
+use rand::Rng;
+
+use super::arena::{self, Arena};
+use super::rows::Row;
+use crate::hash::hash_bytes;
+use crate::memory::prefetch;
+use crate::{Index, Position};
+
+/// How many lookups wait for memory together.
+const BATCH: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    index: Index,
+    arena: Arena,
+    layout: Layout,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Layout {
+    has_values: bool,
+    /// Gives each table an order of its own, so that filling one from a scan of another does not cluster.
+    salt: u32,
+}
+
+impl Layout {
+    #[inline]
+    fn hash(self, key: &[u8]) -> u64 {
+        let mixed = (hash_bytes(key) ^ u64::from(self.salt)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mixed ^ mixed >> 32
+    }
+
+    #[inline]
+    fn size(self, key: &[u8], value: &[u8]) -> usize {
+        length_size(key.len()) + key.len() + if self.has_values { length_size(value.len()) + value.len() } else { 0 }
+    }
+
+    #[inline]
+    fn write(self, mut room: &mut [u8], key: &[u8], value: &[u8]) {
+        room = write_length(room, key.len());
+        if self.has_values {
+            room = write_length(room, value.len());
+        }
+        let (key_room, value_room) = room.split_at_mut(key.len());
+        key_room.copy_from_slice(key);
+        value_room.copy_from_slice(value);
+    }
+
+    #[inline]
+    fn read(self, mut record: &[u8]) -> Row<'_> {
+        let key_len = read_length(&mut record);
+        let value_len = if self.has_values { read_length(&mut record) } else { 0 };
+        record[..key_len + value_len].split_at(key_len)
+    }
+}
+
+/// Reads records by handle.
+#[derive(Clone, Copy, Debug)]
+pub struct Records<'a> {
+    arena: &'a Arena,
+    layout: Layout,
+}
+
+impl<'a> Records<'a> {
+    #[inline]
+    pub fn row(self, handle: u32) -> Row<'a> {
+        self.layout.read(self.arena.get(handle))
+    }
+
+    #[inline]
+    pub fn prefetch(self, handle: u32) {
+        prefetch(&self.arena.get(handle)[0]);
+    }
+
+    /// The hashes of a batch of records, whose places in `index` start loading.
+    #[inline]
+    fn hash_and_prefetch(self, handles: impl Iterator<Item = u32>, index: &Index) -> [u64; BATCH] {
+        let mut hashes = [0; BATCH];
+        for (hash, handle) in hashes.iter_mut().zip(handles) {
+            *hash = self.layout.hash(self.row(handle).0);
+            index.prefetch(*hash);
+        }
+        hashes
+    }
+}
+
+impl crate::Records for Records<'_> {
+    #[inline]
+    fn hash(&self, handle: u32) -> u64 {
+        self.layout.hash(self.row(handle).0)
+    }
+
+    #[inline]
+    fn prefetch(&self, handle: u32) {
+        Records::prefetch(*self, handle);
+    }
+}
+
+/// The result of a search, good until the table next changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Lookup {
+    hash: u64,
+    found: Option<(Position, u32)>,
+}
+
+impl Lookup {
+    #[inline]
+    pub fn handle(self) -> Option<u32> {
+        self.found.map(|(_, handle)| handle)
+    }
+}
+
+/// Records that get their index all at once, which is much faster than growing one.
+pub struct Unindexed {
+    arena: Arena,
+    layout: Layout,
+    handles: Vec<u32>,
+}
+
+impl Unindexed {
+    pub fn new(has_values: bool) -> Self {
+        Self { arena: Arena::default(), layout: Layout { has_values, salt: rand::random() }, handles: Vec::new() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, key: &[u8], value: &[u8]) -> u32 {
+        let (handle, room) = self.arena.allocate(self.layout.size(key, value));
+        self.layout.write(room, key, value);
+        self.handles.push(handle);
+        handle
+    }
+
+    /// `None` if a key came twice.
+    pub fn index(self) -> Option<Table> {
+        let records = Records { arena: &self.arena, layout: self.layout };
+        let mut index = Index::with_capacity(self.handles.len());
+        for handles in self.handles.chunks(BATCH) {
+            for (&handle, hash) in handles.iter().zip(records.hash_and_prefetch(handles.iter().copied(), &index)) {
+                if index.find(hash, |other| records.row(other).0 == records.row(handle).0).is_some() {
+                    return None;
+                }
+                index.insert(hash, handle, &records);
+            }
+        }
+        Some(Table { index, arena: self.arena, layout: self.layout })
+    }
+}
+
+impl Table {
+    /// From rows whose keys differ. `added` hears of each one's handle and value.
+    pub(super) fn from_distinct<'a>(
+        has_values: bool,
+        rows: impl Iterator<Item = Row<'a>>,
+        mut added: impl FnMut(u32, &[u8]),
+    ) -> Self {
+        let mut records = Unindexed::new(has_values);
+        rows.for_each(|(key, value)| added(records.push(key, value), value));
+        records.index().expect("the rows come from one collection")
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        self.index.footprint() + self.arena.footprint()
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    #[inline]
+    pub(super) fn records(&self) -> Records<'_> {
+        Records { arena: &self.arena, layout: self.layout }
+    }
+
+    #[inline]
+    pub(super) fn lookup(&self, key: &[u8]) -> Lookup {
+        self.lookup_hashed(self.layout.hash(key), key)
+    }
+
+    #[inline]
+    fn lookup_hashed(&self, hash: u64, key: &[u8]) -> Lookup {
+        let position = self.index.find(hash, |handle| self.records().row(handle).0 == key);
+        Lookup { hash, found: position.map(|position| (position, self.index.handle(position))) }
+    }
+
+    #[inline]
+    pub(super) fn get(&self, key: &[u8]) -> Option<&[u8]> {
+        self.lookup(key).handle().map(|handle| self.records().row(handle).1)
+    }
+
+    /// Stores `key`, which `lookup` searched for, and returns its handle. Follow an overwrite with `pack`.
+    #[inline]
+    pub(super) fn put(&mut self, lookup: Lookup, key: &[u8], value: &[u8]) -> u32 {
+        let size = self.layout.size(key, value);
+        if let Some(handle) = lookup.handle()
+            && let Some(room) = self.arena.reuse(handle, size)
+        {
+            self.layout.write(room, key, value);
+            return handle;
+        }
+        let (handle, room) = self.arena.allocate(size);
+        self.layout.write(room, key, value);
+        match lookup.found {
+            Some((position, old)) => {
+                self.index.replace(position, handle);
+                self.arena.free(old);
+            }
+            None => _ = self.index.insert(lookup.hash, handle, &Records { arena: &self.arena, layout: self.layout }),
+        }
+        handle
+    }
+
+    /// Removes what `lookup` found, if anything. Follow it with `pack`.
+    #[inline]
+    pub(super) fn remove(&mut self, lookup: Lookup) -> bool {
+        let Some((position, handle)) = lookup.found else { return false };
+        self.index.remove(lookup.hash, position, &Records { arena: &self.arena, layout: self.layout });
+        self.arena.free(handle);
+        true
+    }
+
+    /// Removes records by handle. Follow it with `pack`.
+    pub(super) fn remove_handles(&mut self, handles: impl Iterator<Item = u32> + Clone) {
+        handles.clone().for_each(|handle| self.records().prefetch(handle));
+        let mut handles = handles.peekable();
+        while handles.peek().is_some() {
+            let hashes = self.records().hash_and_prefetch(handles.clone(), &self.index);
+            for (hash, handle) in hashes.into_iter().zip(&mut handles) {
+                let position = self.index.find(hash, |candidate| candidate == handle);
+                self.remove(Lookup { hash, found: position.map(|position| (position, handle)) });
+            }
+        }
+    }
+
+    /// Returns the memory that removals have left sparse. `moved` hears of each record's old and new handle.
+    #[inline]
+    pub(super) fn pack(&mut self, mut moved: impl FnMut(Records<'_>, u32, u32)) {
+        let Self { index, arena, layout } = self;
+        arena.pack(|arena, old, new| {
+            let records = Records { arena, layout: *layout };
+            let position = index.find(layout.hash(records.row(new).0), |handle| handle == old);
+            index.replace(position.expect("every record is indexed"), new);
+            moved(records, old, new);
+        });
+    }
+
+    pub(super) fn iter(&self) -> Iter<'_> {
+        Iter { records: self.arena.iter(), layout: self.layout }
+    }
+
+    pub(super) fn random(&self, rng: &mut impl Rng) -> u32 {
+        self.index.random(rng).expect("a stored collection is not empty")
+    }
+
+    /// Takes one step of a scan, and returns the next cursor.
+    pub(super) fn scan<'a>(&'a self, cursor: u64, mut visit: impl FnMut(Row<'a>)) -> u64 {
+        let records = self.records();
+        self.index.scan(cursor, &records, |handle| visit(records.row(handle)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Iter<'a> {
+    records: arena::Iter<'a>,
+    layout: Layout,
+}
+
+impl<'a> Iterator for Iter<'a> {
+    type Item = Row<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Row<'a>> {
+        self.records.next().map(|record| self.layout.read(record))
+    }
+}
+
+// Lengths take seven bits a byte, low bits first.
+
+#[inline]
+fn length_size(len: usize) -> usize {
+    (len | 1).ilog2() as usize / 7 + 1
+}
+
+#[inline]
+fn write_length(room: &mut [u8], mut len: usize) -> &mut [u8] {
+    let mut at = 0;
+    while len >= 0x80 {
+        room[at] = len as u8 | 0x80;
+        (at, len) = (at + 1, len >> 7);
+    }
+    room[at] = len as u8;
+    &mut room[at + 1..]
+}
+
+#[inline]
+fn read_length(record: &mut &[u8]) -> usize {
+    let (mut len, mut shift) = (0, 0);
+    loop {
+        let byte = record[0];
+        *record = &record[1..];
+        len |= usize::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return len;
+        }
+        shift += 7;
+    }
+}

@@ -1,0 +1,317 @@
+//! The order of a big sorted set: a B+tree whose branches count the items below them.
+//!
+//! The tree knows ranks and nothing else. A search turns a predicate into a rank, and every edit is given ranks; the
+//! second descent that this costs runs in cache.
+
+use std::ops::Range;
+
+use crate::memory::prefetch;
+
+const MAX_LEAF: usize = if cfg!(test) { 8 } else { 64 };
+const MAX_BRANCH: usize = if cfg!(test) { 4 } else { 32 };
+/// Nodes grow and shrink by this many places, so one that is half full does not hold a whole node's memory.
+const STEP: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
+pub struct Item {
+    pub score: f64,
+    pub handle: u32,
+}
+
+#[derive(Clone, Debug)]
+enum Node {
+    Leaf(Vec<Item>),
+    Branch(Vec<Child>),
+}
+
+/// A node that is not empty, with what its parent needs to know of it.
+#[derive(Clone, Debug)]
+struct Child {
+    last: Item,
+    len: u32,
+    node: Node,
+}
+
+impl Child {
+    fn new(node: Node) -> Self {
+        Self { last: node.last(), len: node.len() as u32, node }
+    }
+}
+
+/// Where a full node splits.
+#[derive(Clone, Copy, Debug)]
+enum Split {
+    Evenly,
+    /// Items that arrive in order leave full nodes behind them.
+    AfterFirst,
+    BeforeLast,
+}
+
+impl Node {
+    fn len(&self) -> usize {
+        match self {
+            Self::Leaf(items) => items.len(),
+            Self::Branch(children) => count(children),
+        }
+    }
+
+    fn last(&self) -> Item {
+        match self {
+            Self::Leaf(items) => items[items.len() - 1],
+            Self::Branch(children) => children[children.len() - 1].last,
+        }
+    }
+
+    /// Returns the upper part of this node if it had to split.
+    fn insert(&mut self, rank: usize, item: Item, split: Split) -> Option<Node> {
+        let children = match self {
+            Self::Leaf(items) => return insert_or_split(items, rank, item, MAX_LEAF, split).map(Self::Leaf),
+            Self::Branch(children) => children,
+        };
+        let (at, start) = child_holding(children, rank.saturating_sub(1));
+        let child = &mut children[at];
+        if rank - start == child.len as usize {
+            child.last = item;
+        }
+        child.len += 1;
+        let upper = Child::new(child.node.insert(rank - start, item, split)?);
+        child.len -= upper.len;
+        child.last = child.node.last();
+        insert_or_split(children, at + 1, upper, MAX_BRANCH, split).map(Self::Branch)
+    }
+
+    /// Removes some of this node's items, but not all.
+    fn remove(&mut self, ranks: Range<usize>) {
+        let children = match self {
+            Self::Leaf(items) => {
+                items.drain(ranks);
+                return release_spare(items);
+            }
+            Self::Branch(children) => children,
+        };
+        let (first, start) = child_holding(children, ranks.start);
+        let (mut at, mut skip, mut remaining) = (first, ranks.start - start, ranks.len());
+        while remaining > 0 {
+            let child = &mut children[at];
+            let taken = remaining.min(child.len as usize - skip);
+            if taken == child.len as usize {
+                children.remove(at);
+            } else {
+                child.node.remove(skip..skip + taken);
+                child.len -= taken as u32;
+                child.last = child.node.last();
+                at += 1;
+            }
+            (skip, remaining) = (0, remaining - taken);
+        }
+        for lower in (first.saturating_sub(1)..at.max(first)).rev() {
+            merge_if_small(children, lower);
+        }
+        release_spare(children);
+    }
+
+    fn set_handle(&mut self, rank: usize, handle: u32) {
+        match self {
+            Self::Leaf(items) => items[rank].handle = handle,
+            Self::Branch(children) => {
+                let (at, start) = child_holding(children, rank);
+                let child = &mut children[at];
+                child.node.set_handle(rank - start, handle);
+                child.last = child.node.last();
+            }
+        }
+    }
+}
+
+#[inline]
+fn count(children: &[Child]) -> usize {
+    children.iter().map(|child| child.len as usize).sum()
+}
+
+/// The index of the child that holds `rank`, and the rank at which it starts.
+#[inline]
+fn child_holding(children: &[Child], rank: usize) -> (usize, usize) {
+    let (mut at, mut start) = (0, 0);
+    while start + children[at].len as usize <= rank {
+        start += children[at].len as usize;
+        at += 1;
+    }
+    (at, start)
+}
+
+fn insert_or_split<T>(places: &mut Vec<T>, at: usize, new: T, max: usize, split: Split) -> Option<Vec<T>> {
+    if places.len() < max {
+        if places.len() == places.capacity() {
+            places.reserve_exact(STEP - places.len() % STEP);
+        }
+        places.insert(at, new);
+        return None;
+    }
+    let lower_len = match split {
+        Split::Evenly => max / 2,
+        Split::AfterFirst => 1,
+        Split::BeforeLast => max,
+    };
+    let goes_low = at < lower_len;
+    let mut upper = places.split_off(lower_len - usize::from(goes_low));
+    if goes_low {
+        insert_or_split(places, at, new, max, split);
+    } else {
+        insert_or_split(&mut upper, at - lower_len, new, max, split);
+    }
+    release_spare(places);
+    Some(upper)
+}
+
+fn release_spare<T>(places: &mut Vec<T>) {
+    if places.capacity() - places.len() > 2 * STEP {
+        // A fresh allocation, because the allocator keeps a block that is asked to shrink by less than half.
+        let mut smaller = Vec::with_capacity((places.len() + 1).next_multiple_of(STEP));
+        smaller.append(places);
+        *places = smaller;
+    }
+}
+
+fn merge_if_small(children: &mut Vec<Child>, lower_at: usize) {
+    fn merge<T>(lower: &mut Vec<T>, upper: &mut Vec<T>, max: usize) -> bool {
+        let fits = lower.len() + upper.len() <= max * 3 / 4;
+        if fits {
+            lower.reserve_exact(upper.len());
+            lower.append(upper);
+        }
+        fits
+    }
+    let Some([lower, upper]) = children.get_mut(lower_at..lower_at + 2) else { return };
+    let merged = match (&mut lower.node, &mut upper.node) {
+        (Node::Leaf(lower), Node::Leaf(upper)) => merge(lower, upper, MAX_LEAF),
+        (Node::Branch(lower), Node::Branch(upper)) => merge(lower, upper, MAX_BRANCH),
+        _ => unreachable!("all leaves are at one depth"),
+    };
+    if merged {
+        lower.len += upper.len;
+        lower.last = upper.last;
+        children.remove(lower_at + 1);
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Tree {
+    root: Node,
+    len: usize,
+}
+
+impl Tree {
+    pub fn from_sorted(items: &[Item]) -> Self {
+        let mut level: Vec<Node> = items.chunks(MAX_LEAF).map(|leaf| Node::Leaf(leaf.to_vec())).collect();
+        while level.len() > 1 {
+            let parents = level.len().div_ceil(MAX_BRANCH);
+            let mut children = level.into_iter().map(Child::new);
+            level = (0..parents).map(|_| Node::Branch(children.by_ref().take(MAX_BRANCH).collect())).collect();
+        }
+        Self { root: level.pop().unwrap_or(Node::Leaf(Vec::new())), len: items.len() }
+    }
+
+    /// The rank of the first item that is not `before`.
+    #[inline]
+    pub fn partition_point(&self, before: impl Fn(Item) -> bool) -> usize {
+        let (mut node, mut rank) = (&self.root, 0);
+        loop {
+            match node {
+                Node::Leaf(items) => {
+                    prefetch_all(items);
+                    return rank + items.partition_point(|&item| before(item));
+                }
+                Node::Branch(children) => {
+                    let at = children.partition_point(|child| before(child.last));
+                    rank += count(&children[..at]);
+                    let Some(child) = children.get(at) else { return rank };
+                    node = &child.node;
+                }
+            }
+        }
+    }
+
+    /// The leaf that holds `rank`, and the rank at which it starts.
+    #[inline]
+    pub fn leaf(&self, rank: usize) -> (&[Item], usize) {
+        let (mut node, mut start) = (&self.root, 0);
+        loop {
+            match node {
+                Node::Leaf(items) => return (items, start),
+                Node::Branch(children) => {
+                    let (at, skipped) = child_holding(children, rank - start);
+                    (node, start) = (&children[at].node, start + skipped);
+                }
+            }
+        }
+    }
+
+    /// The items of `ranks`, a leaf's worth at a time.
+    pub fn runs(&self, ranks: Range<usize>) -> Runs<'_> {
+        Runs { tree: self, ranks }
+    }
+
+    pub fn insert(&mut self, rank: usize, item: Item) {
+        let split = match rank {
+            0 => Split::AfterFirst,
+            _ if rank == self.len => Split::BeforeLast,
+            _ => Split::Evenly,
+        };
+        self.len += 1;
+        if let Some(upper) = self.root.insert(rank, item, split) {
+            let lower = std::mem::replace(&mut self.root, Node::Leaf(Vec::new()));
+            self.root = Node::Branch(vec![Child::new(lower), Child::new(upper)]);
+        }
+    }
+
+    pub fn remove(&mut self, ranks: Range<usize>) {
+        self.len -= ranks.len();
+        if self.len == 0 {
+            self.root = Node::Leaf(Vec::new());
+            return;
+        }
+        self.root.remove(ranks);
+        while let Node::Branch(children) = &mut self.root
+            && children.len() == 1
+        {
+            self.root = children.remove(0).node;
+        }
+    }
+
+    pub fn set_handle(&mut self, rank: usize, handle: u32) {
+        self.root.set_handle(rank, handle);
+    }
+}
+
+/// A binary search would otherwise wait for one cache line after another.
+#[inline]
+fn prefetch_all(items: &[Item]) {
+    items.iter().step_by(64 / size_of::<Item>()).for_each(prefetch);
+}
+
+#[derive(Clone, Debug)]
+pub struct Runs<'a> {
+    tree: &'a Tree,
+    ranks: Range<usize>,
+}
+
+impl<'a> Iterator for Runs<'a> {
+    type Item = &'a [Item];
+
+    fn next(&mut self) -> Option<&'a [Item]> {
+        let (leaf, start) = self.tree.leaf(self.ranks.clone().next()?);
+        let run = &leaf[self.ranks.start - start..leaf.len().min(self.ranks.end - start)];
+        self.ranks.start += run.len();
+        Some(run)
+    }
+}
+
+impl<'a> DoubleEndedIterator for Runs<'a> {
+    fn next_back(&mut self) -> Option<&'a [Item]> {
+        let (leaf, start) = self.tree.leaf(self.ranks.clone().next_back()?);
+        let run = &leaf[self.ranks.start.saturating_sub(start)..self.ranks.end - start];
+        self.ranks.end -= run.len();
+        Some(run)
+    }
+}
