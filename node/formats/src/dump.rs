@@ -1,0 +1,46 @@
+//! The payloads of DUMP and RESTORE: one RDB value, then the RDB version and a checksum of all that.
+
+use slotwise_store::{Kind, Limits, Object, OwnedValue, Value};
+
+use crate::rdb::{self, Source};
+
+const FOOTER: usize = 2 + 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the payload's version or checksum is wrong")]
+    Footer,
+    #[error(transparent)]
+    Value(#[from] rdb::Error),
+}
+
+pub fn encode(value: Value<'_>) -> Vec<u8> {
+    let view = value.view();
+    let mut payload = vec![rdb::type_code(view)];
+    rdb::write_value(&mut payload, view).expect("writing to memory cannot fail");
+    payload.extend_from_slice(&rdb::WRITTEN_VERSION.to_le_bytes());
+    payload.extend_from_slice(&rdb::checksum(&payload).to_le_bytes());
+    payload
+}
+
+/// The type byte decides how the value is read, whatever the version: tools label new encodings with old versions.
+pub fn decode(payload: &[u8], limits: &Limits) -> Result<OwnedValue, Error> {
+    let (body, &[low, high, stated @ ..]) = payload.split_last_chunk::<FOOTER>().ok_or(Error::Footer)?;
+    let (version, stated) = (u16::from_le_bytes([low, high]), u64::from_le_bytes(stated));
+    let known = version <= rdb::NEWEST_VERSION || version == rdb::VALKEY_VERSION;
+    if !known || (stated != rdb::NO_CHECKSUM && stated != rdb::checksum(&payload[..body.len() + 2])) {
+        return Err(Error::Footer);
+    }
+    let mut source = Source::new(body);
+    Ok(decode_body(&mut source, limits).map_err(|cause| source.error(cause))?)
+}
+
+fn decode_body(source: &mut Source<&[u8]>, limits: &Limits) -> Result<OwnedValue, rdb::Cause> {
+    let code = source.byte()?;
+    if code == rdb::STRING {
+        let mut bytes = Vec::new();
+        source.string(&mut bytes)?;
+        return Ok(OwnedValue::new(Kind::String, Object::Bytes(bytes)));
+    }
+    rdb::Decoder::default().collection(source, code, limits)?.ok_or(rdb::Cause::Damaged("an empty collection"))
+}

@@ -1,0 +1,4 @@
+//! The formats in which a node's data leaves memory and comes back. Nothing here opens a file or a socket.
+
+pub mod dump;
+pub mod rdb;

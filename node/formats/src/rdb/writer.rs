@@ -1,0 +1,133 @@
+//! Writes RDB records. Collections go out in the plain encodings, element by element, so none is ever buffered whole.
+//! These functions make many small writes: give them a `Vec` or a `BufWriter`.
+
+use std::io::{Result, Write};
+
+use crc_fast::Digest;
+use slotwise_store::collections::View;
+use slotwise_store::{UnixMillis, Value};
+
+use super::{WRITTEN_VERSION, code, digest};
+
+/// A sorted set is read from its tree this many members at a time, between checks for a failed write.
+const MEMBERS_PER_STEP: usize = 4096;
+
+/// Checksums what passes through it. It is fastest with large writes, so put any `BufWriter` in front of it.
+pub struct ChecksumWriter<W> {
+    inner: W,
+    digest: Digest,
+}
+
+impl<W: Write> ChecksumWriter<W> {
+    pub fn new(inner: W) -> Self {
+        Self { inner, digest: digest() }
+    }
+
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.inner
+    }
+
+    /// Writes the end marker and the checksum.
+    pub fn finish(mut self) -> Result<W> {
+        self.write_all(&[code::END])?;
+        self.inner.write_all(&self.digest.finalize().to_le_bytes())?;
+        Ok(self.inner)
+    }
+}
+
+impl<W: Write> Write for ChecksumWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> Result<usize> {
+        let written = self.inner.write(bytes)?;
+        self.digest.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.inner.flush()
+    }
+}
+
+pub fn write_header(out: &mut impl Write) -> Result<()> {
+    write!(out, "REDIS{WRITTEN_VERSION:04}")
+}
+
+pub fn write_aux(out: &mut impl Write, name: &str, value: impl AsRef<[u8]>) -> Result<()> {
+    out.write_all(&[code::AUX])?;
+    write_string(out, name.as_bytes())?;
+    write_string(out, value.as_ref())
+}
+
+pub fn write_select_db(out: &mut impl Write, db: usize) -> Result<()> {
+    out.write_all(&[code::SELECT_DB])?;
+    write_length(out, db)
+}
+
+/// Says how many keys the selected database has, and how many of them have a deadline.
+pub fn write_resize_hint(out: &mut impl Write, keys: usize, deadlines: usize) -> Result<()> {
+    out.write_all(&[code::RESIZE_DB])?;
+    write_length(out, keys)?;
+    write_length(out, deadlines)
+}
+
+#[inline]
+pub fn write_key(out: &mut impl Write, key: &[u8], deadline: Option<UnixMillis>, value: Value<'_>) -> Result<()> {
+    if let Some(deadline) = deadline {
+        out.write_all(&[code::DEADLINE_MS])?;
+        out.write_all(&deadline.to_le_bytes())?;
+    }
+    let view = value.view();
+    out.write_all(&[type_code(view)])?;
+    write_string(out, key)?;
+    write_value(out, view)
+}
+
+#[inline]
+pub(crate) fn type_code(view: View<'_>) -> u8 {
+    match view {
+        View::String(_) => code::STRING,
+        View::List(_) => code::LIST,
+        View::Set(_) => code::SET,
+        View::Hash(_) => code::HASH,
+        View::SortedSet(_) => code::SORTED_SET,
+    }
+}
+
+#[inline]
+pub(crate) fn write_value(out: &mut impl Write, view: View<'_>) -> Result<()> {
+    write_length(out, view.len())?;
+    match view {
+        View::String(bytes) => out.write_all(bytes),
+        View::List(list) => list.iter().try_for_each(|element| write_string(out, element)),
+        View::Set(set) => set.iter().try_for_each(|member| member.with_text(|text| write_string(out, text))),
+        View::Hash(hash) => hash.iter().try_for_each(|(field, value)| {
+            write_string(out, field)?;
+            write_string(out, value)
+        }),
+        // Highest first, which lets Redis add each member at the head of its skip list.
+        View::SortedSet(set) => (0..set.len()).step_by(MEMBERS_PER_STEP).rev().try_for_each(|start| {
+            let mut result = Ok(());
+            set.for_each(start..set.len().min(start + MEMBERS_PER_STEP), true, |member, score| {
+                if result.is_ok() {
+                    result = write_string(out, member).and_then(|()| out.write_all(&score.to_le_bytes()));
+                }
+            });
+            result
+        }),
+    }
+}
+
+#[inline]
+fn write_string(out: &mut impl Write, bytes: &[u8]) -> Result<()> {
+    write_length(out, bytes.len())?;
+    out.write_all(bytes)
+}
+
+#[inline]
+fn write_length(out: &mut impl Write, len: usize) -> Result<()> {
+    match len as u64 {
+        len @ 0..0x40 => out.write_all(&[len as u8]),
+        len @ 0x40..0x4000 => out.write_all(&(0x4000 | len as u16).to_be_bytes()),
+        len @ 0x4000..0x1_0000_0000 => out.write_all(&(0x80 << 32 | len).to_be_bytes()[3..]),
+        len => out.write_all(&[0x81]).and_then(|()| out.write_all(&len.to_be_bytes())),
+    }
+}
