@@ -1,0 +1,124 @@
+//! One connection, with at most one batch of requests in flight.
+
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const SILENCE_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub struct Tally {
+    pub replies: u64,
+    pub nils: u64,
+    pub errors: u64,
+    pub first_error: Option<String>,
+    /// One for each batch.
+    pub round_trips_us: Vec<u32>,
+}
+
+pub struct Connection {
+    socket: TcpStream,
+    output: Vec<u8>,
+    sent: usize,
+    input: Vec<u8>,
+    filled: usize,
+    awaited: u64,
+    batch_started: Instant,
+}
+
+impl Connection {
+    pub fn open(port: u16) -> Result<Self> {
+        let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).with_context(|| format!("port {port}"))?;
+        socket.set_nodelay(true)?;
+        socket.set_nonblocking(true)?;
+        let input = vec![0; 1 << 16];
+        Ok(Self { socket, output: Vec::new(), sent: 0, input, filled: 0, awaited: 0, batch_started: Instant::now() })
+    }
+
+    pub fn start_batch(&mut self, count: u64, mut append_request: impl FnMut(&mut Vec<u8>)) -> Result<()> {
+        self.output.clear();
+        (0..count).for_each(|_| append_request(&mut self.output));
+        (self.sent, self.awaited, self.batch_started) = (0, count, Instant::now());
+        self.send()
+    }
+
+    /// Does what can be done without blocking, and tells whether the last batch has been answered.
+    pub fn poll(&mut self, tally: &mut Tally) -> Result<bool> {
+        if self.awaited > 0 {
+            self.send()?;
+            self.receive(tally)?;
+            let waited = self.batch_started.elapsed();
+            ensure!(waited < SILENCE_LIMIT, "no reply in {SILENCE_LIMIT:?}");
+            if self.awaited == 0 {
+                tally.round_trips_us.push(waited.as_micros() as u32);
+            }
+        }
+        Ok(self.awaited == 0)
+    }
+
+    fn send(&mut self) -> Result<()> {
+        if self.sent < self.output.len() {
+            match self.socket.write(&self.output[self.sent..]) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                written => self.sent += written?,
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, tally: &mut Tally) -> Result<()> {
+        if self.filled == self.input.len() {
+            self.input.resize(self.filled * 2, 0);
+        }
+        match self.socket.read(&mut self.input[self.filled..]) {
+            Ok(0) => bail!("the server closed a connection"),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+            read => self.filled += read?,
+        }
+        let (bytes, mut at) = (&self.input[..self.filled], 0);
+        while let Some(end) = reply_end(bytes, at) {
+            match &bytes[at..end] {
+                [b'-', error @ ..] => {
+                    tally.errors += 1;
+                    tally.first_error.get_or_insert_with(|| String::from_utf8_lossy(error.trim_ascii()).into());
+                }
+                [b'$' | b'*', b'-', ..] => tally.nils += 1,
+                _ => {}
+            }
+            tally.replies += 1;
+            self.awaited = self.awaited.checked_sub(1).context("more replies than requests")?;
+            at = end;
+        }
+        self.input.copy_within(at..self.filled, 0);
+        self.filled -= at;
+        Ok(())
+    }
+}
+
+/// The offset just past the RESP2 reply that starts at `at`, or `None` while it is incomplete.
+fn reply_end(bytes: &[u8], at: usize) -> Option<usize> {
+    let line_end = at + bytes.get(at..)?.iter().position(|&byte| byte == b'\n')? + 1;
+    let kind = bytes[at];
+    if !matches!(kind, b'$' | b'*') || bytes[at + 1] == b'-' {
+        return Some(line_end);
+    }
+    let length = bytes[at + 1..line_end - 2].iter().fold(0, |length, digit| length * 10 + usize::from(digit - b'0'));
+    if kind == b'$' {
+        return Some(line_end + length + 2).filter(|&end| end <= bytes.len());
+    }
+    (0..length).try_fold(line_end, |next, _| reply_end(bytes, next))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_ends_only_when_it_is_whole() {
+        let reply = b"*3\r\n$2\r\n\r\n\r\n$-1\r\n*1\r\n:5\r\n";
+        assert!((0..reply.len()).all(|cut| reply_end(&reply[..cut], 0).is_none()));
+        assert_eq!(reply_end(reply, 0), Some(reply.len()));
+    }
+}

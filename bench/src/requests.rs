@@ -1,0 +1,113 @@
+//! Makes requests from templates.
+
+use clap::{Args, value_parser};
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
+/// `key:{k}` is then 16 bytes long.
+const KEY_DIGITS: usize = 12;
+
+#[derive(Args)]
+pub struct Shape {
+    #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..))]
+    keys: u64,
+    /// Takes the key numbers in turn, not at random.
+    #[arg(long)]
+    in_order: bool,
+    #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..))]
+    range: u64,
+    #[arg(long, default_value_t = 32)]
+    value_size: usize,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Commands such as 'SET key:{k} {v}', mixed evenly. `{k}` is a key number below --keys, `{r}` is a random number
+    /// below --range, padded with zeros to one width, and `{v}` is --value-size bytes.
+    #[arg(required = true)]
+    templates: Vec<String>,
+}
+
+/// An encoded request, and the offsets at which the numbers to write into it end.
+#[derive(Default)]
+struct Template {
+    bytes: Vec<u8>,
+    key_ends: Vec<usize>,
+    random_ends: Vec<usize>,
+}
+
+impl Template {
+    fn new(text: &str, value_size: usize, random_digits: usize) -> Self {
+        let mut template = Self { bytes: format!("*{}\r\n", text.split(' ').count()).into(), ..Self::default() };
+        for word in text.split(' ') {
+            // A control character marks where each number starts; the rest is room for its digits.
+            let word = word
+                .replace("{v}", &"x".repeat(value_size))
+                .replace("{k}", &format!("{:0<KEY_DIGITS$}", '\u{1}'))
+                .replace("{r}", &format!("{:0<random_digits$}", '\u{2}'));
+            template.bytes.extend(format!("${}\r\n{word}\r\n", word.len()).bytes());
+        }
+        for (offset, byte) in template.bytes.iter_mut().enumerate() {
+            match byte {
+                1 => template.key_ends.push(offset + KEY_DIGITS),
+                2 => template.random_ends.push(offset + random_digits),
+                _ => continue,
+            }
+            *byte = b'0';
+        }
+        template
+    }
+}
+
+pub struct Requests {
+    shape: Shape,
+    templates: Vec<Template>,
+    rng: SmallRng,
+    made: u64,
+}
+
+impl Requests {
+    pub fn new(shape: Shape) -> Self {
+        let random_digits = (shape.range - 1).to_string().len();
+        let templates =
+            shape.templates.iter().map(|text| Template::new(text, shape.value_size, random_digits)).collect();
+        Self { templates, rng: SmallRng::seed_from_u64(shape.seed), shape, made: 0 }
+    }
+
+    pub fn append_next(&mut self, out: &mut Vec<u8>) {
+        let template = &self.templates[self.rng.random_range(..self.templates.len())];
+        let start = out.len();
+        out.extend_from_slice(&template.bytes);
+        let Shape { keys, range, in_order, .. } = self.shape;
+        for end in &template.key_ends {
+            let key = if in_order { self.made % keys } else { self.rng.random_range(..keys) };
+            overwrite_end(&mut out[..start + end], key);
+        }
+        for end in &template.random_ends {
+            overwrite_end(&mut out[..start + end], self.rng.random_range(..range));
+        }
+        self.made += 1;
+    }
+}
+
+fn overwrite_end(bytes: &mut [u8], number: u64) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(number).as_bytes();
+    let start = bytes.len() - digits.len();
+    bytes[start..].copy_from_slice(digits);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fills_in_keys_randoms_and_values() {
+        let templates = vec!["HSET key:{k} f{r} {v}".to_owned()];
+        let mut requests =
+            Requests::new(Shape { keys: 2, in_order: true, range: 1, value_size: 3, seed: 1, templates });
+        let mut out = Vec::new();
+        (0..3).for_each(|_| requests.append_next(&mut out));
+        let expected =
+            [0, 1, 0].map(|key| format!("*4\r\n$4\r\nHSET\r\n$16\r\nkey:{key:012}\r\n$2\r\nf0\r\n$3\r\nxxx\r\n"));
+        assert_eq!(String::from_utf8(out).unwrap(), expected.concat());
+    }
+}
