@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +16,7 @@ def start() -> Iterator[Start]:
     """`start("slotwise", "--cluster-enabled", "yes")` gives a running server that ends with the test."""
     with ExitStack() as stack:
 
-        def start_server(product: Product, *directives: str | int) -> Server:
+        def start_server(product: Product, *directives: str | int | Path) -> Server:
             server = stack.enter_context(Server(product, *directives))
             # pytest shows this only when the test has failed.
             stack.callback(lambda: print(f"--- {product} on port {server.port} ---\n{server.output()}"))

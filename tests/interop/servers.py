@@ -77,10 +77,11 @@ def reserve_ports(until_closed: ExitStack, count: int = 1) -> int:
 class Server:
     """One server with a port and a folder of its own. It runs for the length of a `with` block."""
 
-    def __init__(self, product: Product, *directives: str | int, launcher: Sequence[str] = ()) -> None:
-        """`launcher` goes before the program, as `taskset -c 0` would."""
+    def __init__(self, product: Product, *directives: str | int | Path, launcher: Sequence[str] = ()) -> None:
+        """A `Path` among the directives is a config file. `launcher`, such as `taskset`, goes before the program."""
         self.product, self.launcher = product, launcher
-        self.directives = [str(word) for word in directives]
+        self.config_file = [str(word) for word in directives if isinstance(word, Path)]
+        self.directives = [str(word) for word in directives if not isinstance(word, Path)]
         self.cleanup = ExitStack()
         self.dir = Path(self.cleanup.enter_context(TemporaryDirectory(prefix=f"{product}-")))
         self.port = reserve_ports(self.cleanup)
@@ -98,9 +99,9 @@ class Server:
     def start(self) -> None:
         """Starts the server, or starts it again after `kill` or `stop`, and waits until it answers."""
         if self.product == "slotwise":
-            program = [str(slotwise_binary()), "node"]
+            program = [str(slotwise_binary()), "node", *self.config_file]
         else:
-            program = [str(peer_program(f"{self.product}-server")), "--bind", HOST, "--save", ""]
+            program = [str(peer_program(f"{self.product}-server")), *self.config_file, "--bind", HOST, "--save", ""]
         command = [*self.launcher, *program, "--port", str(self.port), "--dir", str(self.dir), *self.directives]
         with (self.dir / "output.log").open("ab") as log:
             self.process = subprocess.Popen(
@@ -129,6 +130,11 @@ class Server:
 
     def connect(self) -> Connection:
         return Connection(self.address)
+
+    def commands(self) -> set[str]:
+        """The names of its commands and subcommands, such as `get` and `client|list`."""
+        with self.connect() as connection:
+            return {item.text.decode().lower() for item in connection.call("COMMAND", "LIST").items}
 
     def output(self) -> str:
         return (self.dir / "output.log").read_text(errors="replace")

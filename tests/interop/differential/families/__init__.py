@@ -1,0 +1,27 @@
+"""A module of generators for each family of commands."""
+
+from differential.families import connection, hashes, keys, lists, server, sets, sorted_sets, strings
+
+# By the type of key that they work on.
+TYPED = {
+    "string": strings.GENERATORS,
+    "hash": hashes.GENERATORS,
+    "list": lists.GENERATORS,
+    "set": sets.GENERATORS,
+    "zset": sorted_sets.GENERATORS,
+}
+UNTYPED = [*keys.GENERATORS, *connection.GENERATORS, *server.GENERATORS]
+
+# The commands that have no generator, as glob patterns, and why.
+EXEMPT = {
+    "*|help": "the text is our own",
+    "cluster|*": "replies describe one cluster, and the comparison runs on single servers",
+    "client|kill": "it would end the run's connection",
+    "client|reply": "it would leave requests without replies",
+    "quit": "it would end the run's connection",
+    "shutdown": "it would end the run",
+    "command|count": "the servers have different sets of commands",
+    "command|list": "the servers have different sets of commands",
+    "command|info": "test_command_table.py compares it for every command",
+    "command|docs": "test_command_table.py compares it for every command",
+}

@@ -1,0 +1,34 @@
+"""Redis's own configuration works here."""
+
+from servers import peer_program
+
+# Safer than Redis's, or particular to each running server.
+OWN_VALUES = {b"appendonly", b"bind", b"cluster-node-timeout", b"dir", b"port"}
+
+
+def settings(server):
+    with server.connect() as connection:
+        items = [item.text for item in connection.call("CONFIG", "GET", "*").items]
+    return dict(zip(items[::2], items[1::2], strict=True))
+
+
+def test_defaults_are_those_of_redis(slotwise, redis_server):
+    ours, theirs = settings(slotwise), settings(redis_server)
+    assert {name for name in ours.keys() & theirs.keys() if ours[name] != theirs[name]} == OWN_VALUES
+
+
+def test_the_stock_config_file_loads_with_one_warning(start):
+    stock = peer_program("redis-server").parents[1] / "etc" / "redis.conf"
+    node = start("slotwise", stock)
+    assert settings(node)[b"appendonly"] == b"no"
+    assert node.output().count("have no effect") == 1
+
+
+def test_every_directive_of_redis_is_known(start, redis_server):
+    given = {
+        name: value
+        for name, value in settings(redis_server).items()
+        if name not in (*OWN_VALUES, b"replicaof", b"slaveof")
+    }
+    node = start("slotwise", *(word.decode() for name, value in given.items() for word in (b"--" + name, value)))
+    assert settings(node)[b"maxclients"] == given[b"maxclients"]
