@@ -1,1 +1,30 @@
-//! The commands and client state of a Slotwise node.
+//! The engine of a node: clients' state, command execution and the journal of changes.
+//!
+//! It has no sockets, files or clock. The server gives it the time and each client's bytes through [`Engine::run`],
+//! and takes replies, the journal and [`Request`]s back. A request passes through `pipeline` (parse and prefetch),
+//! `dispatch` (checks), a handler in `commands`, and `keyspace` (the one write path).
+
+mod args;
+mod client;
+mod commands;
+mod context;
+mod dispatch;
+mod engine;
+mod error;
+mod keyspace;
+mod long_double;
+mod pipeline;
+mod request;
+mod status;
+
+pub use client::{Client, ClientId, Clients, Output, Peer, Released};
+pub use engine::Engine;
+pub use error::CommandError;
+pub use keyspace::{Garbage, Journal, Keyspace};
+pub use pipeline::Progress;
+pub use request::{Request, Shutdown};
+pub use status::{Process, Stats, Usage};
+
+/// The version of Redis whose behaviour we have. Clients choose features by it.
+pub const REDIS_VERSION: &str = "8.8.0";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,1 +1,22 @@
-//! The sockets, files and turn loop of a Slotwise node.
+//! A node's sockets, files and clock, and the turn loop that joins them to the engine.
+
+mod connection;
+mod freeing;
+mod listener;
+mod logging;
+mod process;
+mod server;
+mod signals;
+
+use anyhow::Context;
+use slotwise_settings::Settings;
+
+/// Runs a node on this thread until it is shut down.
+pub fn run(settings: Settings) -> anyhow::Result<()> {
+    std::env::set_current_dir(&settings.dir).with_context(|| format!("cannot use dir {:?}", settings.dir))?;
+    logging::start(&settings)?;
+    if let Some(warning) = settings.warning() {
+        tracing::warn!("{warning}");
+    }
+    server::Server::start(settings)?.run()
+}

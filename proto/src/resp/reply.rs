@@ -94,8 +94,12 @@ impl Reply {
 
     #[inline]
     pub fn double(&mut self, value: f64) {
-        let mut buffer = DoubleBuffer::default();
-        let text = buffer.format(value);
+        self.decimal(DoubleBuffer::default().format(value));
+    }
+
+    /// A double that is already text.
+    #[inline]
+    pub fn decimal(&mut self, text: &[u8]) {
         if self.is_resp3() { push_line(&mut self.bytes, b',', text) } else { self.bulk(text) }
     }
 

@@ -1,0 +1,173 @@
+//! A request as a handler sees it: its words, its command, and its keys with their hashes.
+
+use std::ops::Deref;
+
+use slotwise_proto::commands::Spec;
+use slotwise_proto::number::{parse_f64, parse_i64};
+use slotwise_proto::resp;
+use slotwise_proto::slot::Slot;
+use slotwise_store::Key;
+
+use crate::error::{CommandError, Outcome};
+
+/// What was worked out about a key before its command ran.
+#[derive(Clone, Copy)]
+pub struct HashedKey {
+    position: u32,
+    slot: Slot,
+    hash: u64,
+}
+
+impl HashedKey {
+    #[inline]
+    pub fn new(position: usize, key: Key<'_>) -> Self {
+        Self { position: position as u32, slot: key.slot, hash: key.hash }
+    }
+
+    #[inline]
+    fn of(self, words: resp::Args<'_>) -> Key<'_> {
+        Key { bytes: words.at(self.position as usize), hash: self.hash, slot: self.slot }
+    }
+
+    /// Enough of the key for prefetching, which reads no key bytes.
+    #[inline]
+    pub fn without_bytes(self) -> Key<'static> {
+        Key { bytes: &[], hash: self.hash, slot: self.slot }
+    }
+}
+
+/// Has the methods of [`resp::Args`] too. The arity has been checked.
+#[derive(Clone, Copy)]
+pub struct Args<'a> {
+    pub spec: &'static Spec,
+    words: resp::Args<'a>,
+    keys: &'a [HashedKey],
+}
+
+impl<'a> Deref for Args<'a> {
+    type Target = resp::Args<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.words
+    }
+}
+
+impl<'a> Args<'a> {
+    #[inline]
+    pub fn new(spec: &'static Spec, words: resp::Args<'a>, keys: &'a [HashedKey]) -> Self {
+        Self { spec, words, keys }
+    }
+
+    #[inline]
+    pub fn key(self, position: usize) -> Key<'a> {
+        match self.keys.first() {
+            Some(first) if first.position as usize == position => first.of(self.words),
+            _ => self.later_key(position),
+        }
+    }
+
+    fn later_key(self, position: usize) -> Key<'a> {
+        match self.keys.binary_search_by_key(&position, |key| key.position as usize) {
+            Ok(at) => self.keys[at].of(self.words),
+            Err(_) => Key::new(self.at(position)),
+        }
+    }
+
+    /// Every key that the command table finds in the request.
+    #[inline]
+    pub fn keys(self) -> impl ExactSizeIterator<Item = Key<'a>> + Clone {
+        self.keys.iter().map(move |key| key.of(self.words))
+    }
+
+    #[inline]
+    pub fn integer(self, position: usize) -> Outcome<i64> {
+        integer(self.at(position))
+    }
+
+    #[inline]
+    pub fn double(self, position: usize) -> Outcome<f64> {
+        parse_f64(self.at(position)).ok_or(CommandError::NotFloat)
+    }
+
+    /// The words from `start` on, read as options.
+    #[inline]
+    pub fn options(self, start: usize) -> Options<'a> {
+        Options { words: self.words, next: start }
+    }
+
+    pub fn wrong_arity(self) -> CommandError {
+        CommandError::Arity(self.spec.name)
+    }
+}
+
+#[inline]
+pub fn integer(word: &[u8]) -> Outcome<i64> {
+    parse_i64(word).ok_or(CommandError::NotInteger)
+}
+
+pub fn integer_within(word: &[u8], min: i64, max: i64) -> Outcome<i64> {
+    Some(integer(word)?).filter(|value| (min..=max).contains(value)).ok_or(CommandError::OutOfRange(min, max))
+}
+
+/// A word in upper case, for matching: `match &*keyword(word) { b"NX" => ... }`.
+pub struct Keyword {
+    bytes: [u8; Self::LONGEST],
+    len: usize,
+}
+
+impl Keyword {
+    const LONGEST: usize = 24;
+}
+
+/// A word that is too long to be a keyword matches none.
+#[inline]
+pub fn keyword(word: &[u8]) -> Keyword {
+    let (mut bytes, len) = ([0; Keyword::LONGEST], word.len().min(Keyword::LONGEST));
+    bytes.iter_mut().zip(word).for_each(|(upper, byte)| *upper = byte.to_ascii_uppercase());
+    Keyword { bytes, len }
+}
+
+impl Deref for Keyword {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+/// Walks a request's trailing options.
+pub struct Options<'a> {
+    words: resp::Args<'a>,
+    next: usize,
+}
+
+impl<'a> Options<'a> {
+    #[inline]
+    pub fn next_keyword(&mut self) -> Option<Keyword> {
+        self.value().ok().map(keyword)
+    }
+
+    /// The next word, which the last keyword needs.
+    #[inline]
+    pub fn value(&mut self) -> Outcome<&'a [u8]> {
+        let word = self.words.get(self.next).ok_or(CommandError::Syntax)?;
+        self.next += 1;
+        Ok(word)
+    }
+
+    #[inline]
+    pub fn integer(&mut self) -> Outcome<i64> {
+        integer(self.value()?)
+    }
+
+    /// The word that was read last, as the client spelled it.
+    pub fn last(&self) -> &'a [u8] {
+        self.words.at(self.next - 1)
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.words.len().saturating_sub(self.next)
+    }
+}

@@ -1,0 +1,278 @@
+//! The connected clients, and the queues that tell the server which of them need attention.
+
+mod output;
+mod session;
+
+use std::collections::VecDeque;
+
+pub use output::{Output, Released};
+use session::Deferred;
+pub use session::{Peer, ReplyMode, Session, State};
+use slab::Slab;
+use slotwise_proto::resp::{Parser, Reply};
+use slotwise_settings::Settings;
+use slotwise_store::UnixMillis;
+
+use crate::request::Request;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClientId {
+    /// Small and reused, for indexing tables of connections.
+    pub index: usize,
+    /// Never reused; what `CLIENT ID` says.
+    pub number: u64,
+}
+
+pub struct Client {
+    pub session: Session,
+    pub output: Output,
+    pub(crate) parser: Parser,
+    /// Its last turn ended with complete requests left to run.
+    pub(crate) has_yielded: bool,
+    is_queued_to_send: bool,
+    over_soft_limit_since: Option<UnixMillis>,
+}
+
+impl Client {
+    #[inline]
+    pub fn id(&self) -> ClientId {
+        self.session.id
+    }
+
+    #[inline]
+    pub fn has_yielded(&self) -> bool {
+        self.has_yielded
+    }
+
+    /// The replies that may go out now.
+    #[inline]
+    pub fn sendable(&mut self, released: Released) -> &[u8] {
+        self.output.sendable(released, self.session.deferred.front().and_then(|deferred| deferred.at))
+    }
+
+    #[inline]
+    pub fn mark_sent(&mut self, count: usize) {
+        self.output.advance(count, self.session.deferred.is_empty());
+    }
+
+    /// Whether nothing is left but to close the connection.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.session.state == State::Closing && self.output.unsent_len() == 0
+    }
+
+    #[inline]
+    pub fn is_runnable(&self) -> bool {
+        self.session.is_runnable()
+    }
+
+    /// Closes the connection without sending more.
+    pub(crate) fn kill(&mut self) {
+        self.output.discard();
+        self.session.deferred.clear();
+        self.session.close_after_replies();
+    }
+
+    /// Kills the client if it is too far behind in reading its replies, and says whether it did.
+    #[inline]
+    pub(crate) fn enforce_output_limit(&mut self, settings: &Settings, now: UnixMillis) -> bool {
+        let (limit, unsent) = (settings.client_output_buffer_limit.normal, self.output.unsent_len() as u64);
+        let is_over = |bound: u64| bound != 0 && unsent >= bound;
+        self.over_soft_limit_since = is_over(limit.soft).then(|| self.over_soft_limit_since.unwrap_or(now));
+        let overstayed = |since| now - since > limit.soft_period.as_millis() as UnixMillis;
+        let is_too_slow = is_over(limit.hard) || self.over_soft_limit_since.is_some_and(overstayed);
+        if is_too_slow {
+            tracing::warn!("closing client {}: its replies passed the output buffer limit", self.session.peer.address);
+            self.kill();
+        }
+        is_too_slow
+    }
+}
+
+pub struct Clients {
+    /// A client's place is empty while its command runs.
+    table: Slab<Option<Box<Client>>>,
+    last_number: u64,
+    turn: u64,
+    to_send: Vec<ClientId>,
+    woken: Vec<ClientId>,
+    parked: Vec<ClientId>,
+    requests: VecDeque<(ClientId, Request)>,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        let (to_send, woken, parked) = Default::default();
+        Self { table: Slab::new(), last_number: 0, turn: 1, to_send, woken, parked, requests: VecDeque::new() }
+    }
+}
+
+impl Clients {
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, id: ClientId) -> Option<&mut Client> {
+        self.table.get_mut(id.index)?.as_deref_mut().filter(|client| client.session.id == id)
+    }
+
+    /// Every client but the one whose command is running.
+    pub fn iter(&self) -> impl Iterator<Item = &Client> {
+        self.table.iter().filter_map(|(_, client)| client.as_deref())
+    }
+
+    /// Ends a turn and returns its number, by which its replies are [`Released`].
+    pub fn end_turn(&mut self) -> u64 {
+        self.turn += 1;
+        self.turn - 1
+    }
+
+    /// Calls `send` for each client that has new replies, held replies, or is to be closed.
+    #[inline]
+    pub fn for_each_to_send(&mut self, mut send: impl FnMut(&mut Client)) {
+        let mut queue = std::mem::take(&mut self.to_send);
+        queue.retain(|&id| {
+            self.get_mut(id).is_some_and(|client| {
+                send(client);
+                client.is_queued_to_send = client.output.is_held();
+                client.is_queued_to_send
+            })
+        });
+        self.to_send = queue;
+    }
+
+    /// Puts a client among those for [`Clients::for_each_to_send`].
+    #[inline]
+    pub fn queue_to_send(&mut self, id: ClientId) {
+        if self.get_mut(id).is_some_and(|client| !std::mem::replace(&mut client.is_queued_to_send, true)) {
+            self.to_send.push(id);
+        }
+    }
+
+    /// Clients that have stopped waiting, whose unread input should be offered again.
+    pub fn drain_woken(&mut self) -> impl Iterator<Item = ClientId> {
+        self.woken.drain(..)
+    }
+
+    /// Lets every parked client try its command again.
+    pub fn unpark_all(&mut self) {
+        for id in std::mem::take(&mut self.parked) {
+            self.wake(id, State::Parked);
+        }
+    }
+
+    /// Closes a connection without sending more.
+    pub fn kill(&mut self, id: ClientId) {
+        if let Some(client) = self.get_mut(id) {
+            client.kill();
+            self.queue_to_send(id);
+        }
+    }
+
+    /// Closes every connection whose replies await a release that will never come.
+    pub fn kill_held(&mut self) {
+        let held: Vec<_> =
+            self.iter().filter(|client| client.output.is_held()).map(|client| client.session.id).collect();
+        held.into_iter().for_each(|id| self.kill(id));
+    }
+
+    pub(crate) fn add(&mut self, peer: Peer, is_authenticated: bool, now: UnixMillis) -> ClientId {
+        self.last_number += 1;
+        let id = ClientId { index: self.table.vacant_key(), number: self.last_number };
+        self.table.insert(Some(Box::new(Client {
+            session: Session::new(id, peer, is_authenticated, now),
+            output: Output::default(),
+            parser: Parser::default(),
+            has_yielded: false,
+            is_queued_to_send: false,
+            over_soft_limit_since: None,
+        })));
+        id
+    }
+
+    pub(crate) fn remove(&mut self, id: ClientId) -> Option<Box<Client>> {
+        self.get_mut(id)?;
+        self.table.remove(id.index)
+    }
+
+    /// Takes a client out while its commands run, so that they can borrow both it and the others.
+    #[inline]
+    pub(crate) fn check_out(&mut self, id: ClientId) -> Option<Box<Client>> {
+        self.get_mut(id)?;
+        self.table[id.index].take()
+    }
+
+    #[inline]
+    pub(crate) fn check_in(&mut self, client: Box<Client>) {
+        let id = client.session.id;
+        self.table[id.index] = Some(client);
+        self.queue_to_send(id);
+    }
+
+    /// Holds the replies from `start` on until this turn is released.
+    #[inline]
+    pub(crate) fn hold(&self, client: &mut Client, start: usize, wrote: bool) {
+        client.output.hold(start, self.turn, wrote);
+    }
+
+    pub(crate) fn park(&mut self, session: &mut Session) {
+        session.state = State::Parked;
+        self.parked.push(session.id);
+    }
+
+    /// A client's requests reach the server one at a time, so that answers come in order.
+    pub(crate) fn defer(&mut self, session: &mut Session, out: &Reply, request: Request) {
+        let mut request = Some(request);
+        if session.deferred.is_empty() {
+            self.requests.extend(request.take().map(|request| (session.id, request)));
+        }
+        session.deferred.push_back(Deferred { at: Some(out.bytes.len()), request });
+        session.state = State::Waiting;
+    }
+
+    pub(crate) fn next_request(&mut self) -> Option<(ClientId, Request)> {
+        self.requests.pop_front()
+    }
+
+    pub(crate) fn answer(&mut self, id: ClientId, write: impl FnOnce(&mut Reply)) {
+        let Some(client) = self.get_mut(id) else { return };
+        let Some(answered) = client.session.deferred.pop_front() else { return };
+        let added = answered.at.map_or(0, |at| client.output.fill(at, write));
+        client.session.deferred.iter_mut().flat_map(|later| &mut later.at).for_each(|at| *at += added);
+        match client.session.deferred.front_mut().and_then(|next| next.request.take()) {
+            Some(request) => self.requests.push_back((id, request)),
+            None => self.wake(id, State::Waiting),
+        }
+        self.queue_to_send(id);
+    }
+
+    fn wake(&mut self, id: ClientId, from: State) {
+        if let Some(client) = self.get_mut(id).filter(|client| client.session.state == from) {
+            client.session.state = State::Ready;
+            self.woken.push(id);
+        }
+    }
+
+    /// Closes clients that are idle or slow for too long, and returns how many were slow.
+    pub(crate) fn review(&mut self, settings: &Settings, now: UnixMillis) -> u64 {
+        const SHRINK_AFTER: UnixMillis = 2000;
+        let (timeout, mut slow, mut closed) = (settings.timeout.as_millis() as UnixMillis, 0, Vec::new());
+        for client in self.table.iter_mut().filter_map(|(_, client)| client.as_deref_mut()) {
+            let idle = now - client.session.last_active;
+            let is_slow = client.enforce_output_limit(settings, now);
+            slow += u64::from(is_slow);
+            if is_slow || (timeout > 0 && idle > timeout && client.is_runnable() && client.output.unsent_len() == 0) {
+                closed.push(client.session.id);
+            } else if idle > SHRINK_AFTER {
+                client.output.shrink();
+            }
+        }
+        closed.into_iter().for_each(|id| self.kill(id));
+        slow
+    }
+}

@@ -1,0 +1,197 @@
+//! CLIENT: naming, listing and closing connections.
+
+use std::fmt::Write;
+
+use slotwise_proto::commands::ClientCommand;
+use slotwise_proto::number::parse_i64;
+use slotwise_store::UnixMillis;
+
+use super::help::help;
+use super::prelude::*;
+use crate::client::{ReplyMode, Session, State};
+
+pub fn handle(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    match command {
+        ClientCommand::Id => out.integer(cx.session.id.number),
+        ClientCommand::GetName => out.bulk_or_null(Some(&cx.session.name).filter(|name| !name.is_empty())),
+        ClientCommand::SetName => {
+            cx.session.name = printable(args.at(2)).ok_or(CommandError::BadClientName)?;
+            out.ok();
+        }
+        ClientCommand::SetInfo => set_info(cx, args, out)?,
+        ClientCommand::Info => out.verbatim(describe(cx.session, out, out.bytes.len(), cx.now())),
+        ClientCommand::List => list(cx, args, out)?,
+        ClientCommand::Kill => kill(cx, args, out)?,
+        ClientCommand::Reply => match (&*keyword(args.at(2)), cx.session.reply_mode) {
+            (b"ON", _) => {
+                cx.session.reply_mode = ReplyMode::On;
+                out.ok();
+            }
+            (b"OFF", _) | (b"SKIP", ReplyMode::Off) => cx.session.reply_mode = ReplyMode::Off,
+            (b"SKIP", _) => cx.session.reply_mode = ReplyMode::SkipNext,
+            _ => return Err(CommandError::Syntax),
+        },
+        ClientCommand::Help => help(args, out)?,
+    }
+    Ok(())
+}
+
+/// A word that cannot break a line of CLIENT LIST.
+pub fn printable(word: &[u8]) -> Option<String> {
+    String::from_utf8(word.to_vec()).ok().filter(|_| word.iter().all(u8::is_ascii_graphic))
+}
+
+fn set_info(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let field = match &*keyword(args.at(2)) {
+        b"LIB-NAME" => &mut cx.session.library_name,
+        b"LIB-VER" => &mut cx.session.library_version,
+        _ => return Err(CommandError::quoting("ERR Unrecognized option '", args.at(2), "'")),
+    };
+    *field = printable(args.at(3)).ok_or_else(|| {
+        CommandError::quoting("ERR ", args.at(2), " cannot contain spaces, newlines or special characters.")
+    })?;
+    out.ok();
+    Ok(())
+}
+
+/// A line of CLIENT LIST.
+fn describe(session: &Session, output: &Reply, unsent: usize, now: UnixMillis) -> String {
+    let flags = match session.state {
+        State::Ready => "N",
+        State::Waiting | State::Parked => "b",
+        State::Closing => "c",
+    };
+    let mut line = String::new();
+    let Session { id, peer, name, db, unread_bytes, library_name, library_version, .. } = session;
+    let (age, idle) = ((now - session.connected) / 1000, (now - session.last_active) / 1000);
+    _ = write!(line, "id={} addr={} laddr={} fd={} ", id.number, peer.address, peer.local_address, peer.descriptor);
+    _ = write!(line, "name={name} age={age} idle={idle} flags={flags} db={db} sub=0 psub=0 ssub=0 multi=-1 watch=0 ");
+    _ = write!(line, "qbuf={unread_bytes} qbuf-free=0 argv-mem=0 multi-mem=0 obl={unsent} oll=0 omem={unsent} ");
+    _ = write!(line, "tot-mem={} ", size_of::<Session>() + unread_bytes + output.bytes.capacity());
+    _ = write!(
+        line,
+        "events={} cmd={} ",
+        if unsent > 0 { "rw" } else { "r" },
+        session.last_command.map_or("NULL", |spec| spec.name)
+    );
+    _ = writeln!(
+        line,
+        "user=default redir=-1 resp={} lib-name={library_name} lib-ver={library_version}",
+        output.protocol as u8
+    );
+    line
+}
+
+/// The classes that CLIENT LIST and CLIENT KILL can select.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    Normal,
+    Primary,
+    Replica,
+    PubSub,
+}
+
+impl Class {
+    fn parse(word: &[u8]) -> Outcome<Self> {
+        match &*keyword(word) {
+            b"NORMAL" => Ok(Self::Normal),
+            b"MASTER" => Ok(Self::Primary),
+            b"REPLICA" | b"SLAVE" => Ok(Self::Replica),
+            b"PUBSUB" => Ok(Self::PubSub),
+            _ => Err(CommandError::quoting("ERR Unknown client type '", word, "'")),
+        }
+    }
+
+    fn of(_session: &Session) -> Self {
+        Self::Normal
+    }
+}
+
+fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let (class, numbers) = match (args.get(2).map(keyword).as_deref(), args.len()) {
+        (None, _) => (None, None),
+        (Some(b"TYPE"), 4) => (Some(Class::parse(args.at(3))?), None),
+        (Some(b"ID"), 4..) => {
+            let numbers = args.from(3).map(|word| parse_i64(word).ok_or(CommandError::InvalidClientId));
+            (None, Some(numbers.collect::<Outcome<foldhash::HashSet<_>>>()?))
+        }
+        _ => return Err(CommandError::Syntax),
+    };
+    let others =
+        cx.engine.clients.iter().map(|client| (&client.session, &client.output.reply, client.output.unsent_len()));
+    let mut chosen: Vec<_> = others.chain([(&*cx.session, &*out, out.bytes.len())]).collect();
+    chosen.retain(|(session, ..)| {
+        class.is_none_or(|class| class == Class::of(session))
+            && numbers.as_ref().is_none_or(|numbers| numbers.contains(&(session.id.number as i64)))
+    });
+    chosen.sort_by_key(|(session, ..)| session.id.number);
+    let text: String =
+        chosen.into_iter().map(|(session, output, unsent)| describe(session, output, unsent, cx.now())).collect();
+    out.verbatim(text);
+    Ok(())
+}
+
+#[derive(Default)]
+struct KillFilter<'a> {
+    number: Option<u64>,
+    class: Option<Class>,
+    address: Option<&'a [u8]>,
+    local_address: Option<&'a [u8]>,
+    min_age_seconds: Option<i64>,
+    includes_self: bool,
+}
+
+impl<'a> KillFilter<'a> {
+    fn parse(args: Args<'a>) -> Outcome<Self> {
+        let (mut filter, mut options) = (Self::default(), args.options(2));
+        while let Some(option) = options.next_keyword() {
+            let value = options.value()?;
+            match (&*option, parse_i64(value)) {
+                (b"ID", Some(number @ 1..)) => filter.number = Some(number as u64),
+                (b"ID", _) => return Err(CommandError::MustBePositive("client-id")),
+                (b"MAXAGE", age @ Some(1..)) => filter.min_age_seconds = age,
+                (b"MAXAGE", Some(_)) => return Err(CommandError::MustBePositive("maxage")),
+                (b"MAXAGE", None) => return Err(CommandError::NamedNotInteger("maxage")),
+                (b"TYPE", _) => filter.class = Some(Class::parse(value)?),
+                (b"ADDR", _) => filter.address = Some(value),
+                (b"LADDR", _) => filter.local_address = Some(value),
+                (b"USER", _) if value == b"default" => {}
+                (b"USER", _) => return Err(CommandError::quoting("ERR No such user '", value, "'")),
+                (b"SKIPME", _) if value.eq_ignore_ascii_case(b"yes") => filter.includes_self = false,
+                (b"SKIPME", _) if value.eq_ignore_ascii_case(b"no") => filter.includes_self = true,
+                _ => return Err(CommandError::Syntax),
+            }
+        }
+        Ok(filter)
+    }
+
+    fn selects(&self, session: &Session, now: UnixMillis) -> bool {
+        self.number.is_none_or(|number| number == session.id.number)
+            && self.class.is_none_or(|class| class == Class::of(session))
+            && self.address.is_none_or(|address| address == session.peer.address.to_string().as_bytes())
+            && self.local_address.is_none_or(|address| address == session.peer.local_address.to_string().as_bytes())
+            && self.min_age_seconds.is_none_or(|age| (now - session.connected) / 1000 >= age)
+    }
+}
+
+fn kill(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let is_old_form = args.len() == 3;
+    let filter = match is_old_form {
+        true => KillFilter { address: Some(args.at(2)), includes_self: true, ..KillFilter::default() },
+        false => KillFilter::parse(args)?,
+    };
+    let others = cx.engine.clients.iter().filter(|client| !client.is_finished()).map(|client| &client.session);
+    let victims: Vec<_> =
+        others.filter(|session| filter.selects(session, cx.now())).map(|session| session.id).collect();
+    victims.iter().for_each(|&id| cx.engine.clients.kill(id));
+    let is_suicide = filter.includes_self && filter.selects(cx.session, cx.now());
+    if is_suicide {
+        cx.session.close_after_replies();
+    }
+    match (is_old_form, victims.len() + usize::from(is_suicide)) {
+        (true, 0) => return Err(CommandError::NoSuchClient),
+        (true, _) => out.ok(),
+        (false, count) => out.integer(count),
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! The handlers, a module per family of the command table.
+//!
+//! A handler checks everything before its first change, so that an error leaves nothing half done.
+
+mod client;
+mod connection;
+mod help;
+mod info;
+mod key;
+mod scan;
+mod server;
+mod string;
+
+use slotwise_proto::commands::Id;
+
+use self::prelude::*;
+
+/// What every handler needs.
+mod prelude {
+    pub use slotwise_proto::resp::Reply;
+
+    pub use crate::args::{Args, keyword};
+    pub use crate::context::Context;
+    pub use crate::error::{CommandError, Outcome};
+    pub use crate::keyspace::Event;
+}
+
+#[inline]
+pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    match args.spec.id {
+        Id::String(command) => string::handle(command, cx, args, out),
+        Id::Key(command) => key::handle(command, cx, args, out),
+        Id::Connection(command) => connection::handle(command, cx, args, out),
+        Id::Client(command) => client::handle(command, cx, args, out),
+        Id::Server(command) => server::handle(command, cx, args, out),
+        Id::Container => Err(args.wrong_arity()),
+
+        Id::Hash(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) => Err(CommandError::Syntax),
+
+        Id::Config(_) | Id::Command(_) => Err(CommandError::Syntax),
+
+        Id::Cluster(_) => Err(CommandError::Syntax),
+    }
+}

@@ -1,0 +1,57 @@
+//! What SCAN, HSCAN, SSCAN and ZSCAN share.
+
+use slotwise_proto::commands::{HashCommand, Id, KeyCommand};
+use slotwise_proto::glob;
+
+use super::prelude::*;
+
+pub struct ScanOptions<'a> {
+    pub count: usize,
+    pattern: Option<&'a [u8]>,
+    /// SCAN only.
+    pub type_name: Option<&'a [u8]>,
+    /// False for HSCAN's NOVALUES.
+    pub with_values: bool,
+}
+
+pub fn parse_cursor(word: &[u8]) -> Outcome<u64> {
+    str::from_utf8(word.trim_ascii_start()).ok().and_then(|text| text.parse().ok()).ok_or(CommandError::InvalidCursor)
+}
+
+impl<'a> ScanOptions<'a> {
+    /// Reads the options from `start` on.
+    pub fn parse(args: Args<'a>, start: usize) -> Outcome<Self> {
+        let mut parsed = Self { count: 10, pattern: None, type_name: None, with_values: true };
+        let mut options = args.options(start);
+        while let Some(option) = options.next_keyword() {
+            match &*option {
+                b"COUNT" => match options.integer()? {
+                    count @ 1.. => parsed.count = count as usize,
+                    _ => return Err(CommandError::Syntax),
+                },
+                b"MATCH" => parsed.pattern = Some(options.value()?).filter(|&pattern| pattern != b"*"),
+                b"TYPE" if args.spec.id == Id::Key(KeyCommand::Scan) => parsed.type_name = Some(options.value()?),
+                b"NOVALUES" if args.spec.id == Id::Hash(HashCommand::HScan) => parsed.with_values = false,
+                b"NOVALUES" => return Err(CommandError::NoValuesOutsideHash),
+                _ => return Err(CommandError::Syntax),
+            }
+        }
+        Ok(parsed)
+    }
+
+    #[inline]
+    pub fn matches(&self, name: &[u8]) -> bool {
+        self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
+    }
+}
+
+/// Writes one page of a scan. `items` writes bulk strings, and returns the next cursor and how many it wrote.
+pub fn reply_page(out: &mut Reply, items: impl FnOnce(&mut Reply) -> (u64, usize)) {
+    let start = out.bytes.len();
+    let (cursor, count) = items(out);
+    out.insert(start, |out| {
+        out.array(2);
+        out.bulk_integer(cursor);
+        out.array(count);
+    });
+}

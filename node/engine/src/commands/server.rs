@@ -1,0 +1,66 @@
+//! Commands on the node as a whole.
+
+use slotwise_proto::commands::ServerCommand;
+
+use super::connection::database_number;
+use super::prelude::*;
+use crate::request::{self, Request};
+
+pub fn handle(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    use ServerCommand::*;
+    match command {
+        DbSize => out.integer(cx.engine.keyspace.db(cx.session.db).len()),
+        FlushDb => flush(cx, args, out, cx.session.db..cx.session.db + 1)?,
+        FlushAll => flush(cx, args, out, 0..cx.engine.keyspace.dbs().len())?,
+        SwapDb => swap_db(cx, args, out)?,
+        Info => out.verbatim(super::info::report(cx.engine, args)),
+        Shutdown => shutdown(cx, args, out)?,
+        Time => {
+            out.array(2);
+            out.bulk_integer(cx.engine.time.as_secs());
+            out.bulk_integer(cx.engine.time.subsec_micros());
+        }
+    }
+    Ok(())
+}
+
+/// The keys are gone at once and their memory is freed in the background, whichever mode the client names.
+fn flush(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, dbs: std::ops::Range<usize>) -> Outcome {
+    if args.len() > 2 || !matches!(args.get(1).map(keyword).as_deref(), None | Some(b"SYNC" | b"ASYNC")) {
+        return Err(CommandError::Syntax);
+    }
+    dbs.for_each(|db| cx.engine.keyspace.flush(db));
+    out.ok();
+    Ok(())
+}
+
+fn swap_db(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    if cx.engine.settings.cluster_enabled {
+        return Err(CommandError::NotInCluster("SWAPDB"));
+    }
+    let [first, second] = [1, 2].map(|at| database_number(cx, args.at(at)));
+    for (number, which) in [(&first, "first"), (&second, "second")] {
+        if number.as_ref().is_err_and(|error| *error != CommandError::NoSuchDatabase) {
+            return Err(CommandError::InvalidDatabase(which));
+        }
+    }
+    cx.engine.keyspace.swap(first?, second?);
+    out.ok();
+    Ok(())
+}
+
+fn shutdown(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let mut how = request::Shutdown::default();
+    for word in args.from(1) {
+        match &*keyword(word) {
+            b"SAVE" if how.save != Some(false) => how.save = Some(true),
+            b"NOSAVE" if how.save != Some(true) => how.save = Some(false),
+            b"NOW" => how.now = true,
+            b"FORCE" => how.force = true,
+            b"ABORT" if args.len() == 2 => return Err(CommandError::NoShutdown),
+            _ => return Err(CommandError::Syntax),
+        }
+    }
+    cx.defer(out, Request::Shutdown(how));
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! What a handler works with: the engine, and the client whose command it runs.
+
+use slotwise_proto::resp::Reply;
+use slotwise_store::{Entry, Key, Limits, UnixMillis, Value};
+
+use crate::client::Session;
+use crate::engine::Engine;
+use crate::keyspace::{Event, Write};
+use crate::request::Request;
+
+pub struct Context<'a> {
+    pub engine: &'a mut Engine,
+    pub session: &'a mut Session,
+    /// Whether the handler has journalled its effects itself.
+    pub(crate) is_journalled: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(engine: &'a mut Engine, session: &'a mut Session) -> Self {
+        Self { engine, session, is_journalled: false }
+    }
+
+    #[inline]
+    pub fn now(&self) -> UnixMillis {
+        self.engine.now()
+    }
+
+    #[inline]
+    pub fn limits(&self) -> Limits {
+        self.engine.keyspace.limits
+    }
+
+    /// The value of a key, which counts as used. An expired key is absent.
+    #[inline]
+    pub fn read(&mut self, key: Key<'_>) -> Option<Value<'_>> {
+        self.engine.keyspace.read(self.session.db, key).map(|entry| entry.value)
+    }
+
+    /// As [`Context::read`], for a command that needs several values at once.
+    pub fn read_many<'k>(&mut self, keys: impl Iterator<Item = Key<'k>> + Clone) -> Vec<Option<Value<'_>>> {
+        // Expiring one key can move the others.
+        let present: Vec<_> = keys.clone().map(|key| self.read(key).is_some()).collect();
+        let db = self.engine.keyspace.db(self.session.db);
+        keys.zip(present).map(|(key, present)| db.get(key).filter(|_| present).map(|entry| entry.value)).collect()
+    }
+
+    /// A key with its deadline, without counting it as used.
+    #[inline]
+    pub fn inspect(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
+        self.engine.keyspace.inspect(self.session.db, key)
+    }
+
+    /// Opens a key for changing. If it is changed, `event` is what happened to it.
+    ///
+    /// A command that changed something is journalled as it was sent, unless it calls [`Context::journal`].
+    #[inline]
+    pub fn write<'w>(&'w mut self, key: Key<'w>, event: Event) -> Write<'w> {
+        self.engine.keyspace.write(self.session.db, key, event)
+    }
+
+    /// Journals a command in place of the running one, whose effect depends on the time or on chance.
+    /// It can be called more than once; the effects are replayed as one step.
+    #[inline]
+    pub fn journal(&mut self, words: &[&[u8]]) {
+        self.is_journalled = true;
+        self.engine.keyspace.journal.record(self.session.db, words);
+    }
+
+    /// Leaves the reply to the server. The client's later commands wait for it.
+    pub fn defer(&mut self, out: &Reply, request: Request) {
+        self.engine.clients.defer(self.session, out, request);
+    }
+}

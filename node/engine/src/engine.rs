@@ -1,0 +1,148 @@
+//! The engine's state, and the calls by which the server drives it. Running requests is in `pipeline`.
+
+use std::time::Duration;
+
+use slotwise_proto::resp::Reply;
+use slotwise_settings::Settings;
+use slotwise_store::{Limits, UnixMillis, memory};
+
+use crate::client::{ClientId, Clients, Peer};
+use crate::error::{CommandError, Outcome};
+use crate::keyspace::Keyspace;
+use crate::pipeline::Scratch;
+use crate::request::Request;
+use crate::status::{Process, Stats};
+
+pub struct Engine {
+    pub settings: Settings,
+    pub keyspace: Keyspace,
+    pub clients: Clients,
+    pub stats: Stats,
+    pub(crate) process: Process,
+    /// Differs from every other run of every node.
+    pub(crate) run_id: String,
+    /// Since the Unix epoch.
+    pub(crate) time: Duration,
+    pub(crate) scratch: Option<Box<Scratch>>,
+    settings_are_new: bool,
+}
+
+impl Engine {
+    pub fn new(settings: Settings, process: Process) -> Self {
+        let mut engine = Self {
+            keyspace: Keyspace::new(settings.databases, settings.cluster_enabled),
+            settings,
+            clients: Clients::default(),
+            stats: Stats::default(),
+            process,
+            run_id: random_id(),
+            time: Duration::ZERO,
+            scratch: None,
+            settings_are_new: false,
+        };
+        engine.apply_settings();
+        engine
+    }
+
+    /// Sets the time since the Unix epoch. It stands still until the next call.
+    #[inline]
+    pub fn set_time(&mut self, time: Duration) {
+        self.time = time;
+        self.keyspace.set_time(time.as_millis() as UnixMillis);
+    }
+
+    #[inline]
+    pub fn now(&self) -> UnixMillis {
+        self.keyspace.now()
+    }
+
+    /// Admits a new connection, or says what to tell it before closing it.
+    pub fn connect(&mut self, peer: Peer) -> Result<ClientId, CommandError> {
+        let is_open = self.settings.requirepass.is_none();
+        let refusal = if self.clients.len() >= self.settings.maxclients {
+            CommandError::TooManyClients
+        } else if self.settings.protected_mode && is_open && !peer.address.ip().to_canonical().is_loopback() {
+            CommandError::ProtectedMode
+        } else {
+            self.stats.connections += 1;
+            return Ok(self.clients.add(peer, is_open, self.now()));
+        };
+        self.stats.rejected_connections += 1;
+        Err(refusal)
+    }
+
+    /// Notes that a client will send no more. What it has sent still runs, and it gets the replies.
+    pub fn end_of_input(&mut self, id: ClientId) {
+        if let Some(client) = self.clients.get_mut(id) {
+            client.session.is_input_over = true;
+            if client.is_runnable() && !client.has_yielded() {
+                client.session.close_after_replies();
+                self.clients.queue_to_send(id);
+            }
+        }
+    }
+
+    /// Forgets a client whose connection has closed.
+    pub fn disconnect(&mut self, id: ClientId) {
+        self.clients.remove(id);
+    }
+
+    /// The next thing that a command has asked of the server.
+    pub fn next_request(&mut self) -> Option<(ClientId, Request)> {
+        self.clients.next_request()
+    }
+
+    /// Gives a client the reply to its [`Request`], and lets it go on. It may have left meanwhile.
+    pub fn answer(&mut self, id: ClientId, write: impl FnOnce(&mut Reply) -> Outcome) {
+        let errors = &mut self.stats.error_replies;
+        self.clients.answer(id, |out| {
+            if let Err(error) = write(out) {
+                *errors += 1;
+                error.write_to(out);
+            }
+        });
+    }
+
+    /// Work for a few times a second.
+    pub fn tick(&mut self) {
+        self.stats.command_rate.sample(self.now(), self.stats.commands);
+        self.stats.peak_memory = self.stats.peak_memory.max(self.used_memory());
+        self.stats.output_limit_disconnections += self.clients.review(&self.settings, self.now());
+        self.keyspace.schedule_upkeep();
+    }
+
+    /// Puts changed settings into effect. The server learns of them from [`Engine::take_new_settings`].
+    pub(crate) fn apply_settings(&mut self) {
+        let settings = &self.settings;
+        self.keyspace.limits = Limits {
+            hash_entries: settings.hash_max_listpack_entries,
+            hash_value: settings.hash_max_listpack_value,
+            set_entries: settings.set_max_listpack_entries,
+            set_value: settings.set_max_listpack_value,
+            intset_entries: settings.set_max_intset_entries,
+            zset_entries: settings.zset_max_listpack_entries,
+            zset_value: settings.zset_max_listpack_value,
+            list_size: settings.list_max_listpack_size.into(),
+        };
+        self.settings_are_new = true;
+    }
+
+    /// Whether the settings have changed since the last call.
+    pub fn take_new_settings(&mut self) -> bool {
+        std::mem::take(&mut self.settings_are_new)
+    }
+
+    pub fn reset_stats(&mut self) {
+        self.stats = Stats::default();
+        self.keyspace.counters = Default::default();
+    }
+
+    pub(crate) fn used_memory(&self) -> usize {
+        memory::heap_bytes() + self.keyspace.dbs().iter().map(|db| db.slab_bytes()).sum::<usize>()
+    }
+}
+
+/// Forty hexadecimal digits.
+pub(crate) fn random_id() -> String {
+    hex::encode(rand::random::<[u8; 20]>())
+}

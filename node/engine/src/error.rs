@@ -1,0 +1,162 @@
+//! Every error that a command can answer with. Clients match on these texts, so they are Redis's.
+
+use std::fmt;
+
+use slotwise_proto::resp::Reply;
+
+/// What a handler returns. On an error, whatever it wrote to the reply is dropped.
+pub type Outcome<T = ()> = Result<T, CommandError>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CommandError {
+    // Any command.
+    #[error("ERR syntax error")]
+    Syntax,
+    #[error("ERR wrong number of arguments for '{0}' command")]
+    Arity(&'static str),
+    #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
+    WrongType,
+    #[error("ERR value is not an integer or out of range")]
+    NotInteger,
+    #[error("ERR value is not a valid float")]
+    NotFloat,
+    #[error("ERR value is out of range, value must between {0} and {1}")]
+    OutOfRange(i64, i64),
+    #[error("ERR no such key")]
+    NoSuchKey,
+    #[error("OOM the database has reached its limit of 60 GiB of small entries")]
+    DatabaseFull,
+    /// A whole line that quotes a client's bytes, which need not be UTF-8. See [`CommandError::quoting`].
+    #[error("{}", String::from_utf8_lossy(.0))]
+    Quoting(Box<[u8]>),
+
+    // Connections.
+    #[error("NOAUTH Authentication required.")]
+    NoAuth,
+    #[error(
+        "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> \
+         <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
+    )]
+    HelloNoAuth,
+    #[error("WRONGPASS invalid username-password pair or user is disabled.")]
+    WrongPassword,
+    #[error(
+        "ERR AUTH <password> called without any password configured for the default user. Are you sure your \
+         configuration is correct?"
+    )]
+    NoPasswordSet,
+    #[error("ERR Protocol version is not an integer or out of range")]
+    ProtocolNotInteger,
+    #[error("NOPROTO unsupported protocol version")]
+    UnsupportedProtocol,
+    #[error("ERR Client names cannot contain spaces, newlines or special characters.")]
+    BadClientName,
+    #[error("ERR Invalid client ID")]
+    InvalidClientId,
+    #[error("ERR No such client")]
+    NoSuchClient,
+    #[error("ERR {0} should be greater than 0")]
+    MustBePositive(&'static str),
+    #[error("ERR max number of clients reached")]
+    TooManyClients,
+    #[error(
+        "DENIED Slotwise is running in protected mode: no password is set, so it serves only clients on the loopback \
+         interface. Set requirepass or, if the network is trusted, set protected-mode to no."
+    )]
+    ProtectedMode,
+
+    // The server.
+    #[error("ERR No shutdown in progress.")]
+    NoShutdown,
+    #[error("ERR {0} is not allowed in cluster mode")]
+    NotInCluster(&'static str),
+
+    // Keys and databases.
+    #[error("ERR DB index is out of range")]
+    NoSuchDatabase,
+    #[error("ERR invalid {0} DB index")]
+    InvalidDatabase(&'static str),
+    #[error("ERR source and destination objects are the same")]
+    SameObject,
+    #[error("ERR Copying to another database is not allowed in cluster mode")]
+    CopyAcrossDatabases,
+    #[error("ERR invalid expire time in '{0}' command")]
+    InvalidExpireTime(&'static str),
+    #[error("ERR NX and XX, GT or LT options at the same time are not compatible")]
+    ExpireNxConflict,
+    #[error("ERR GT and LT options at the same time are not compatible")]
+    ExpireGtLtConflict,
+    #[error("ERR invalid cursor")]
+    InvalidCursor,
+    #[error("ERR NOVALUES option can only be used in HSCAN")]
+    NoValuesOutsideHash,
+    #[error(
+        "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note that when switching \
+         between policies at runtime LRU and LFU data will take some time to adjust."
+    )]
+    FrequencyNotTracked,
+
+    // Strings and counters.
+    #[error("ERR {0} is not an integer or out of range")]
+    NamedNotInteger(&'static str),
+    #[error("ERR {0} is not a valid float")]
+    NamedNotFloat(&'static str),
+    #[error("ERR increment or decrement would overflow")]
+    Overflow,
+    #[error("ERR {0} would overflow")]
+    WouldOverflow(&'static str),
+    #[error("ERR increment would produce NaN or Infinity")]
+    IncrementNotFinite,
+    #[error("ERR {0} cannot be Infinity")]
+    Infinite(&'static str),
+    #[error("ERR LBOUND can't be greater than UBOUND")]
+    BoundsCrossed,
+    #[error("ERR ENX flag requires an expiration")]
+    EnxWithoutExpiry,
+    #[error("ERR offset is out of range")]
+    OffsetOutOfRange,
+    #[error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")]
+    StringTooLong,
+    #[error("ERR must be exactly 16 hexadecimal characters")]
+    DigestLength,
+    #[error("ERR Key should be of string type if conditions are specified")]
+    ConditionOnNonString,
+    #[error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")]
+    InvalidCondition,
+    #[error("ERR invalid numkeys value")]
+    InvalidPairCount,
+    #[error("ERR wrong number of key-value pairs")]
+    MissingPairs,
+    #[error("ERR The specified keys must contain string values")]
+    LcsOnNonString,
+    #[error("ERR If you want both the length and indexes, please just use IDX.")]
+    LcsLenAndIdx,
+    #[error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")]
+    LcsTooLarge,
+}
+
+impl CommandError {
+    /// An error line with a client's `word` in the middle. As in Redis, a zero byte ends the word.
+    pub fn quoting(before: impl fmt::Display, word: &[u8], after: impl fmt::Display) -> Self {
+        let (before, after) = (before.to_string(), after.to_string());
+        Self::Quoting([before.as_bytes(), until_nul(word), after.as_bytes()].concat().into())
+    }
+
+    pub fn write_to(&self, out: &mut Reply) {
+        match self {
+            Self::Quoting(line) => out.error_bytes(line),
+            _ => out.error(self),
+        }
+    }
+}
+
+pub(crate) fn until_nul(word: &[u8]) -> &[u8] {
+    word.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+impl From<slotwise_store::WrongType> for CommandError {
+    #[inline]
+    fn from(_: slotwise_store::WrongType) -> Self {
+        Self::WrongType
+    }
+}

@@ -1,0 +1,200 @@
+//! The databases, and the one path by which they are read and changed. Expiry happens here, unseen by handlers.
+
+mod event;
+mod journal;
+mod snapshot;
+mod upkeep;
+mod write;
+
+use std::sync::Arc;
+
+pub use event::Event;
+pub use journal::Journal;
+use slotwise_store::{Access, Db, Entry, Found, Key, Limits, Object, UnixMillis};
+use write::Observers;
+pub use write::Write;
+
+/// What becomes of a key whose deadline has passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    /// A primary deletes it, and journals that.
+    Delete,
+    /// A replica keeps it from readers until its primary deletes it.
+    Hide,
+    /// While a journal is replayed it is a key like any other, as it was when the journal was written.
+    Ignore,
+}
+
+/// Memory that takes too long to free on the engine thread.
+pub enum Garbage {
+    Objects(Vec<Arc<Object>>),
+    Db(Box<Db>),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Counters {
+    pub hits: u64,
+    pub misses: u64,
+    pub expired: u64,
+}
+
+pub struct Keyspace {
+    pub journal: Journal,
+    pub limits: Limits,
+    pub(crate) expiry: Expiry,
+    pub(crate) counters: Counters,
+    dbs: Vec<Db>,
+    observers: Observers,
+    now: UnixMillis,
+    /// `now` in seconds, as entries record their last use.
+    access: Access,
+    garbage: Vec<Garbage>,
+    snapshot: snapshot::Snapshot,
+    upkeep: upkeep::Upkeep,
+}
+
+impl Keyspace {
+    /// In a cluster, database 0 is sharded; every other database is whole.
+    pub(crate) fn new(count: usize, is_clustered: bool) -> Self {
+        Self {
+            journal: Journal::default(),
+            limits: Limits::default(),
+            expiry: Expiry::Delete,
+            counters: Counters::default(),
+            dbs: (0..count)
+                .map(|number| if is_clustered && number == 0 { Db::sharded() } else { Db::whole() })
+                .collect(),
+            observers: Observers::default(),
+            now: 0,
+            access: 0,
+            garbage: Vec::new(),
+            snapshot: snapshot::Snapshot::default(),
+            upkeep: upkeep::Upkeep::default(),
+        }
+    }
+
+    #[inline]
+    pub fn dbs(&self) -> &[Db] {
+        &self.dbs
+    }
+
+    /// A database as stored, expired keys included.
+    #[inline]
+    pub fn db(&self, number: usize) -> &Db {
+        &self.dbs[number]
+    }
+
+    /// How many changes commands have made since the start.
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.observers.changes
+    }
+
+    /// What should be dropped on another thread.
+    pub fn take_garbage(&mut self) -> Vec<Garbage> {
+        let objects = self.dbs.iter_mut().map(Db::take_garbage).filter(|objects| !objects.is_empty());
+        self.garbage.extend(objects.map(Garbage::Objects));
+        std::mem::take(&mut self.garbage)
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> UnixMillis {
+        self.now
+    }
+
+    #[inline]
+    pub(crate) fn set_time(&mut self, now: UnixMillis) {
+        (self.now, self.access) = (now, (now / 1000) as Access);
+    }
+
+    /// Whether a key with this deadline counts as gone.
+    #[inline]
+    pub(crate) fn has_expired(&self, deadline: Option<UnixMillis>) -> bool {
+        deadline.is_some_and(|deadline| deadline < self.now && self.expiry != Expiry::Ignore)
+    }
+
+    /// Whether giving a key this deadline deletes it at once.
+    #[inline]
+    pub(crate) fn is_already_due(&self, deadline: UnixMillis) -> bool {
+        deadline <= self.now && self.expiry != Expiry::Ignore
+    }
+
+    /// The seconds since a key was used.
+    pub(crate) fn idle_seconds(&self, access: Access) -> u32 {
+        self.access.wrapping_sub(access) % (1 << Entry::ACCESS_BITS)
+    }
+
+    #[inline]
+    pub(crate) fn read(&mut self, db: usize, key: Key<'_>) -> Option<Entry<'_>> {
+        let found = self.find_counted(db, key)?;
+        self.dbs[db].touch(found, |_| self.access);
+        Some(self.dbs[db].read(found))
+    }
+
+    #[inline]
+    pub(crate) fn inspect(&mut self, db: usize, key: Key<'_>) -> Option<Entry<'_>> {
+        self.find_counted(db, key).map(|found| self.dbs[db].read(found))
+    }
+
+    #[inline]
+    pub(crate) fn write<'a>(&'a mut self, db: usize, key: Key<'a>, event: Event) -> Write<'a> {
+        let mut found = self.dbs[db].find(key);
+        match found {
+            Some(at) if self.has_expired(self.dbs[db].deadline(at)) => {
+                self.expire(db, key);
+                found = None;
+            }
+            Some(at) => self.dbs[db].touch(at, |_| self.access),
+            None => {}
+        }
+        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, event)
+    }
+
+    /// Where a key is, unless it is missing or has expired.
+    #[inline]
+    pub(crate) fn find(&mut self, db: usize, key: Key<'_>) -> Option<Found> {
+        let found = self.dbs[db].find(key)?;
+        if !self.has_expired(self.dbs[db].deadline(found)) {
+            return Some(found);
+        }
+        if self.expiry == Expiry::Delete {
+            self.expire(db, key);
+        }
+        None
+    }
+
+    #[inline]
+    fn find_counted(&mut self, db: usize, key: Key<'_>) -> Option<Found> {
+        let found = self.find(db, key);
+        *if found.is_some() { &mut self.counters.hits } else { &mut self.counters.misses } += 1;
+        found
+    }
+
+    #[cold]
+    fn expire(&mut self, db: usize, key: Key<'_>) {
+        let found = self.dbs[db].find(key);
+        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, Event::Expired)
+            .remove();
+        self.journal.record(db, &[b"DEL", key.bytes]);
+        self.counters.expired += 1;
+    }
+
+    /// Empties a database at once; its memory is freed in the background.
+    pub(crate) fn flush(&mut self, number: usize) {
+        self.observers.changes += 1;
+        if !self.dbs[number].is_empty() {
+            self.replace(number, self.dbs[number].empty_like());
+        }
+    }
+
+    fn replace(&mut self, number: usize, db: Db) {
+        let old = Box::new(std::mem::replace(&mut self.dbs[number], db));
+        self.garbage.extend(self.snapshot.keep(number, old).map(Garbage::Db));
+    }
+
+    pub(crate) fn swap(&mut self, first: usize, second: usize) {
+        self.observers.changes += 1;
+        self.dbs.swap(first, second);
+        self.snapshot.follow_swap(first, second);
+    }
+}

@@ -1,0 +1,100 @@
+//! A point-in-time image of every database, handed out in chunks while commands go on.
+
+use slotwise_proto::commands::KeyFlags;
+use slotwise_store::{Db, SnapshotChunk};
+
+use super::{Garbage, Keyspace};
+use crate::args::Args;
+
+/// The databases that the running snapshot has yet to finish.
+#[derive(Default)]
+pub(super) struct Snapshot {
+    sources: Vec<Source>,
+    /// Until the server has written out the last chunk, which may hold heavy objects.
+    is_running: bool,
+}
+
+struct Source {
+    /// The database's number when the snapshot began.
+    number: usize,
+    place: Place,
+}
+
+enum Place {
+    Live(usize),
+    /// Flushed since, and kept for the snapshot alone.
+    Flushed(Box<Db>),
+}
+
+impl Snapshot {
+    /// Keeps a flushed database if the snapshot still needs it, and otherwise returns it.
+    pub fn keep(&mut self, number: usize, db: Box<Db>) -> Option<Box<Db>> {
+        let Some(source) =
+            self.sources.iter_mut().find(|source| matches!(source.place, Place::Live(at) if at == number))
+        else {
+            return Some(db);
+        };
+        source.place = Place::Flushed(db);
+        None
+    }
+
+    pub fn follow_swap(&mut self, first: usize, second: usize) {
+        for source in &mut self.sources {
+            match &mut source.place {
+                Place::Live(at) if *at == first => *at = second,
+                Place::Live(at) if *at == second => *at = first,
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Keyspace {
+    /// Starts a snapshot of this moment. The one before must have ended.
+    pub fn begin_snapshot(&mut self) {
+        assert!(!self.snapshot.is_running, "one snapshot at a time");
+        self.snapshot.is_running = true;
+        for (number, db) in self.dbs.iter_mut().enumerate().rev().filter(|(_, db)| !db.is_empty()) {
+            db.begin_snapshot();
+            self.snapshot.sources.push(Source { number, place: Place::Live(number) });
+        }
+    }
+
+    /// About `bytes` more of the snapshot, by database number. `false` comes with the last of it.
+    pub fn continue_snapshot(&mut self, bytes: usize, mut emit: impl FnMut(usize, SnapshotChunk)) -> bool {
+        let last = self.snapshot.sources.len().saturating_sub(1);
+        for (at, source) in self.snapshot.sources.iter_mut().enumerate() {
+            let db = match &mut source.place {
+                Place::Live(number) => &mut self.dbs[*number],
+                Place::Flushed(db) => db,
+            };
+            // One database is walked at a time; the others only hand over what writes have made them copy.
+            let chunk = db.continue_snapshot(if at == last { bytes } else { 0 });
+            if !chunk.is_empty() {
+                emit(source.number, chunk);
+            }
+            if !db.is_in_snapshot() {
+                if let Some(Source { place: Place::Flushed(db), .. }) = self.snapshot.sources.pop() {
+                    self.garbage.push(Garbage::Db(db));
+                }
+                break;
+            }
+        }
+        !self.snapshot.sources.is_empty()
+    }
+
+    /// Notes that every chunk has been dropped.
+    pub fn end_snapshot(&mut self) {
+        self.snapshot.is_running = false;
+    }
+
+    /// Whether the command would change a heavy value that the snapshot is writing out. Running it now would still
+    /// be right, but would copy the value while every client waits.
+    #[inline]
+    pub(crate) fn must_wait_for_snapshot(&mut self, db: usize, args: Args<'_>) -> bool {
+        self.snapshot.is_running
+            && args.spec.keys_and_flags(*args).any(|(position, flags)| {
+                flags.contains(KeyFlags::RW) && self.dbs[db].is_held_by_snapshot(args.key(position))
+            })
+    }
+}

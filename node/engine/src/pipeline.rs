@@ -1,0 +1,156 @@
+//! Runs what a client has sent, a batch at a time: parse, hash and prefetch every key, then execute.
+
+use std::ops::Range;
+
+use slotwise_proto::commands::Spec;
+use slotwise_proto::resp::{Batch, RequestLimits};
+use slotwise_store::{Db, Key};
+
+use crate::args::{Args, HashedKey};
+use crate::client::{Client, ClientId, ReplyMode};
+use crate::context::Context;
+use crate::dispatch::{self, Ran};
+use crate::engine::Engine;
+
+/// Enough to overlap many cache misses, and few enough that what was prefetched stays in the cache.
+const BATCH_LEN: usize = 64;
+/// A client's turn ends once it has this many bytes of new replies, so that they are sent before more are made.
+const REPLY_SHARE: usize = 256 * 1024;
+
+/// Buffers that all clients share.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    batch: Batch,
+    /// Per request: its command if that is known and has a valid arity, and its part of `keys`.
+    commands: Vec<(Option<&'static Spec>, Range<usize>)>,
+    keys: Vec<HashedKey>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// How many bytes are done with. The next call must start with the rest.
+    pub consumed: usize,
+    /// The client's share of the turn ran out, and the rest should be offered again without waiting for more.
+    pub yielded: bool,
+}
+
+impl Engine {
+    /// Runs the complete requests at the front of `input`, until the client has to wait.
+    pub fn run(&mut self, id: ClientId, input: &[u8]) -> Progress {
+        let mut progress = Progress { consumed: 0, yielded: false };
+        let Some(mut client) = self.clients.check_out(id) else { return progress };
+        let mut scratch = self.scratch.take().unwrap_or_default();
+        let (replies_before, changes_before) = (client.output.reply.bytes.len(), self.keyspace.changes());
+        let mut saw_data = false;
+        client.session.last_active = self.now();
+
+        while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
+            let rest = &input[progress.consumed..];
+            let limits = client.session.request_limits(&self.settings);
+            // The limits change with AUTH, so nothing is parsed ahead of it.
+            let most = if let RequestLimits { authenticated: true, .. } = limits { BATCH_LEN } else { 1 };
+            let parsed = client.parser.parse(rest, limits, most, &mut scratch.batch);
+            scratch.prepare(rest, self.keyspace.db(client.session.db));
+
+            let count = scratch.batch.len();
+            let ran = self.execute_batch(&mut client, &scratch, rest, replies_before + REPLY_SHARE, &mut saw_data);
+            progress.consumed += scratch.batch.consumed_by(ran);
+            if ran < count {
+                client.parser.reset();
+                progress.yielded = client.session.is_runnable();
+            } else if let Err(error) = parsed {
+                if client.session.is_runnable() {
+                    client.output.reply.error(format_args!("ERR Protocol error: {error}"));
+                    client.session.close_after_replies();
+                }
+            } else if count < most {
+                break;
+            }
+        }
+
+        client.session.unread_bytes = input.len() - progress.consumed;
+        client.has_yielded = progress.yielded;
+        if client.session.is_input_over && client.session.is_runnable() && !progress.yielded {
+            client.session.close_after_replies();
+        }
+        if saw_data {
+            self.clients.hold(&mut client, replies_before, self.keyspace.changes() != changes_before);
+        }
+        self.enforce_buffer_limits(&mut client);
+        self.scratch = Some(scratch);
+        self.clients.check_in(client);
+        progress
+    }
+
+    /// Returns how many requests ran.
+    #[inline]
+    fn execute_batch(
+        &mut self,
+        client: &mut Client,
+        scratch: &Scratch,
+        input: &[u8],
+        reply_limit: usize,
+        saw_data: &mut bool,
+    ) -> usize {
+        let (mut cx, out) = (Context::new(self, &mut client.session), &mut client.output.reply);
+        for (index, (spec, keys)) in scratch.commands.iter().enumerate() {
+            let start = out.bytes.len();
+            if !cx.session.is_runnable() || start > reply_limit {
+                return index;
+            }
+            let (words, was_skipped) = (scratch.batch.args(input, index), cx.session.reply_mode.take_skip());
+            match spec {
+                Some(spec) => {
+                    match dispatch::execute(&mut cx, Args::new(spec, words, &scratch.keys[keys.clone()]), out) {
+                        Ran::Done { saw_data: saw } => *saw_data |= saw,
+                        Ran::NotYet => {
+                            cx.session.reply_mode.restore_skip(was_skipped);
+                            cx.engine.clients.park(cx.session);
+                            return index;
+                        }
+                    }
+                }
+                None => dispatch::reject_malformed(&mut cx, words, out),
+            }
+            if was_skipped || cx.session.reply_mode == ReplyMode::Off {
+                cx.session.drop_reply(out, start);
+            }
+        }
+        scratch.commands.len()
+    }
+
+    #[inline]
+    fn enforce_buffer_limits(&mut self, client: &mut Client) {
+        if client.session.unread_bytes > client.session.query_limit(&self.settings) {
+            tracing::warn!("closing client {}: its request passed the query buffer limit", client.session.peer.address);
+            self.stats.query_limit_disconnections += 1;
+            client.kill();
+        }
+        self.stats.output_limit_disconnections += u64::from(client.enforce_output_limit(&self.settings, self.now()));
+    }
+}
+
+impl Scratch {
+    /// Looks up the batch's commands, and brings its keys' entries into the cache.
+    #[inline]
+    fn prepare(&mut self, input: &[u8], db: &Db) {
+        const KEYS_KEPT: usize = 64 * 1024;
+        self.commands.clear();
+        self.keys.clear();
+        self.keys.shrink_to(KEYS_KEPT);
+        for index in 0..self.batch.len() {
+            let (words, first_key) = (self.batch.args(input, index), self.keys.len());
+            let spec = dispatch::resolve(words);
+            for position in spec.iter().flat_map(|spec| spec.keys(words)) {
+                let key = Key::new(words.at(position));
+                db.prefetch_table(key);
+                self.keys.push(HashedKey::new(position, key));
+            }
+            self.commands.push((spec, first_key..self.keys.len()));
+        }
+        if self.keys.len() > 1 {
+            self.keys.iter().for_each(|key| db.prefetch_bucket(key.without_bytes()));
+            self.keys.iter().for_each(|key| db.prefetch_entry(key.without_bytes()));
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! What commands ask of the server, which has the files and sockets.
+
+/// The server answers each with [`crate::Engine::answer`]. The client waits until then; others are served.
+#[derive(Debug)]
+pub enum Request {
+    Shutdown(Shutdown),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shutdown {
+    /// Whether to write a snapshot first, if the client said.
+    pub save: Option<bool>,
+    /// Do not wait for replicas to catch up.
+    pub now: bool,
+    /// Stop even if the data cannot be written.
+    pub force: bool,
+}

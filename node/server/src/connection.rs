@@ -1,0 +1,271 @@
+//! Clients' sockets: reading requests into the engine, and writing its replies out.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
+
+use mio::event::Event;
+use mio::net::TcpStream;
+use mio::{Interest, Registry, Token};
+use slotwise_engine::{Client, ClientId, Engine, Peer, Released};
+use slotwise_proto::resp::Reply;
+use socket2::{SockRef, TcpKeepalive};
+
+use crate::process::unix_time;
+
+/// The most that one client is read in a turn, unless it is in the middle of a larger request.
+const READ_SHARE: usize = 64 * 1024;
+const LARGE_READ_SHARE: usize = 1024 * 1024;
+/// The most that one client is sent in a turn.
+const WRITE_SHARE: usize = 1024 * 1024;
+
+struct Connection {
+    id: ClientId,
+    socket: TcpStream,
+    /// Input that has not run. Most clients have none between turns, and are read into a shared buffer.
+    unread: Unread,
+    /// Sockets are edge-triggered, so this stays set until a read comes up short.
+    may_have_input: bool,
+    /// The end of the input is waiting, so a short read proves nothing.
+    is_hanging_up: bool,
+    is_ready: bool,
+    awaits_room: bool,
+}
+
+/// A buffer that is zeroed as it grows rather than before each read.
+#[derive(Default)]
+struct Unread {
+    bytes: Vec<u8>,
+    start: usize,
+    end: usize,
+    was_used: bool,
+}
+
+impl Unread {
+    fn filled(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+
+    /// Room for `len` more bytes. It grows with what has arrived, never with what a header promises.
+    fn room(&mut self, len: usize) -> &mut [u8] {
+        if self.start >= self.end - self.start {
+            self.bytes.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        if self.bytes.len() < self.end + len {
+            self.bytes.resize(self.end + len, 0);
+        }
+        self.was_used = true;
+        &mut self.bytes[self.end..self.end + len]
+    }
+}
+
+pub struct Connections {
+    /// By the index of the client's id, which is also the socket's token.
+    table: Vec<Option<Connection>>,
+    /// Connections with input to read or to run.
+    ready: Vec<usize>,
+    /// Connections that were sent their share and have more.
+    unfinished: Vec<ClientId>,
+    shared_buffer: Box<[u8]>,
+    registry: Registry,
+}
+
+impl Connections {
+    pub fn new(registry: Registry) -> Self {
+        let (table, ready, unfinished) = Default::default();
+        Self { table, ready, unfinished, shared_buffer: vec![0; READ_SHARE].into(), registry }
+    }
+
+    /// Whether the next turn has work even if no socket reports any.
+    pub fn is_busy(&self) -> bool {
+        !self.ready.is_empty() || !self.unfinished.is_empty()
+    }
+
+    /// Takes a client that has just connected, unless the engine refuses it.
+    pub fn admit(&mut self, engine: &mut Engine, mut socket: TcpStream) -> io::Result<()> {
+        socket.set_nodelay(true)?;
+        let silence = engine.settings.tcp_keepalive;
+        if !silence.is_zero() {
+            // The kernel rejects periods beyond its range; such a connection simply has no probes.
+            let probes = TcpKeepalive::new().with_time(silence).with_interval(silence.div_f32(3.0).max(ONE_SECOND));
+            _ = SockRef::from(&socket).set_tcp_keepalive(&probes.with_retries(3));
+        }
+        match engine.connect(peer_of(&socket)?) {
+            Ok(id) => self.add(engine, id, socket, &[]),
+            Err(refusal) => {
+                let mut reply = Reply::default();
+                refusal.write_to(&mut reply);
+                socket.write_all(&reply.bytes)
+            }
+        }
+    }
+
+    /// Serves a socket as the client `id`, starting with input that was already read from it.
+    pub fn add(&mut self, engine: &mut Engine, id: ClientId, mut socket: TcpStream, input: &[u8]) -> io::Result<()> {
+        self.registry
+            .register(&mut socket, Token(id.index), Interest::READABLE)
+            .inspect_err(|_| engine.disconnect(id))?;
+        if self.table.len() <= id.index {
+            self.table.resize_with(id.index + 1, || None);
+        }
+        let unread = Unread { bytes: input.to_vec(), end: input.len(), ..Unread::default() };
+        self.table[id.index] = Some(Connection {
+            id,
+            socket,
+            unread,
+            may_have_input: false,
+            is_hanging_up: false,
+            is_ready: false,
+            awaits_room: false,
+        });
+        if !input.is_empty() {
+            self.make_ready(id.index);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn note(&mut self, engine: &mut Engine, event: &Event) {
+        let index = event.token().0;
+        let Some(Some(connection)) = self.table.get_mut(index) else { return };
+        if event.is_writable() {
+            engine.clients.queue_to_send(connection.id);
+        }
+        connection.is_hanging_up |= event.is_read_closed() || event.is_error();
+        if event.is_readable() || connection.is_hanging_up {
+            connection.may_have_input = true;
+            self.make_ready(index);
+        }
+    }
+
+    /// Lets clients that have stopped waiting run the input that they have sent meanwhile.
+    pub fn resume_woken(&mut self, engine: &mut Engine) {
+        engine.clients.drain_woken().for_each(|id| self.make_ready(id.index));
+    }
+
+    #[inline]
+    fn make_ready(&mut self, index: usize) {
+        if let Some(Some(connection)) = self.table.get_mut(index)
+            && !std::mem::replace(&mut connection.is_ready, true)
+        {
+            self.ready.push(index);
+        }
+    }
+
+    /// Gives each ready client its share of the turn.
+    pub fn serve(&mut self, engine: &mut Engine) {
+        self.ready.retain(|&index| {
+            let Some(connection) = &mut self.table[index] else { return false };
+            connection.is_ready = connection.serve(engine, &mut self.shared_buffer).unwrap_or_else(|_| {
+                engine.clients.kill(connection.id);
+                false
+            });
+            connection.is_ready
+        });
+    }
+
+    /// Sends the replies that are safe to send, and closes the connections that are done.
+    pub fn send(&mut self, engine: &mut Engine, released: Released) {
+        self.unfinished.drain(..).for_each(|id| engine.clients.queue_to_send(id));
+        let (mut closed, mut sent) = (Vec::new(), 0);
+        engine.clients.for_each_to_send(|client| {
+            let id = client.id();
+            let Some(Some(connection)) = self.table.get_mut(id.index) else { return };
+            match connection.send(client, released, &self.registry) {
+                Ok(count) if !client.is_finished() => {
+                    sent += count;
+                    if count == WRITE_SHARE {
+                        self.unfinished.push(id);
+                    }
+                }
+                _ => closed.push(id),
+            }
+        });
+        engine.stats.output_bytes += sent as u64;
+        for id in closed {
+            self.table[id.index] = None;
+            engine.disconnect(id);
+        }
+    }
+
+    /// Frees the input buffers that have not been needed since the last call.
+    pub fn shrink(&mut self) {
+        for Connection { unread, .. } in self.table.iter_mut().flatten() {
+            if !std::mem::take(&mut unread.was_used) && unread.filled().is_empty() {
+                *unread = Unread::default();
+            }
+        }
+    }
+}
+
+const ONE_SECOND: std::time::Duration = std::time::Duration::from_secs(1);
+
+pub fn peer_of(socket: &TcpStream) -> io::Result<Peer> {
+    Ok(Peer { address: socket.peer_addr()?, local_address: socket.local_addr()?, descriptor: socket.as_raw_fd() })
+}
+
+impl Connection {
+    /// Reads once and runs what is complete. Says whether there is more to do at once.
+    #[inline]
+    fn serve(&mut self, engine: &mut Engine, shared_buffer: &mut [u8]) -> io::Result<bool> {
+        let waiting = self.unread.filled().len();
+        // A client that is behind catches up before it is read again, so that its input waits in the kernel.
+        let is_behind = engine.clients.get_mut(self.id).is_some_and(|client| client.has_yielded());
+        let mut received = None;
+        if self.may_have_input && !is_behind {
+            let share = (waiting * 4).clamp(READ_SHARE, LARGE_READ_SHARE);
+            let room = if waiting == 0 { &mut *shared_buffer } else { self.unread.room(share) };
+            received = match self.socket.read(room) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => None,
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
+                outcome => Some(outcome?),
+            };
+            self.may_have_input =
+                received.is_some_and(|count| count == room.len() || (self.is_hanging_up && count > 0));
+        }
+        let count = received.unwrap_or(0);
+        engine.stats.input_bytes += count as u64;
+
+        engine.set_time(unix_time());
+        let progress;
+        if waiting == 0 {
+            progress = engine.run(self.id, &shared_buffer[..count]);
+            let rest = &shared_buffer[progress.consumed..count];
+            if !rest.is_empty() {
+                self.unread.room(rest.len()).copy_from_slice(rest);
+                self.unread.end += rest.len();
+            }
+        } else {
+            self.unread.end += count;
+            progress = engine.run(self.id, self.unread.filled());
+            self.unread.start += progress.consumed;
+        }
+        if received == Some(0) {
+            engine.end_of_input(self.id);
+        }
+        Ok(self.may_have_input || progress.yielded)
+    }
+
+    /// Writes once, and returns how many bytes went.
+    #[inline]
+    fn send(&mut self, client: &mut Client, released: Released, registry: &Registry) -> io::Result<usize> {
+        let sendable = client.sendable(released);
+        let share = &sendable[..sendable.len().min(WRITE_SHARE)];
+        if share.is_empty() {
+            return Ok(0);
+        }
+        let count = match self.socket.write(share) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+            outcome => outcome?,
+        };
+        // Watching for room all the time would cost the kernel a wake-up for every acknowledgement.
+        let is_full = count < share.len();
+        if is_full != self.awaits_room {
+            let interest = if is_full { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
+            registry.reregister(&mut self.socket, Token(self.id.index), interest)?;
+            self.awaits_room = is_full;
+        }
+        client.mark_sent(count);
+        Ok(count)
+    }
+}

@@ -1,0 +1,40 @@
+//! What the operating system says of this process.
+
+use std::time::{Duration, SystemTime};
+
+use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
+use nix::sys::time::TimeValLike;
+use slotwise_engine::{Process, Usage};
+
+pub fn describe() -> Process {
+    let executable = std::env::current_exe().unwrap_or_default();
+    Process { id: std::process::id(), executable, started: unix_time().as_millis() as i64, usage }
+}
+
+#[inline]
+pub fn unix_time() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Raises the limit on open files as far as it goes.
+pub fn allow_descriptors(clients: usize) {
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        /// For listeners, the log and the cluster bus.
+        const OURS: u64 = 4096;
+        _ = setrlimit(Resource::RLIMIT_NOFILE, most.min(clients as u64 + OURS), most);
+        if most < clients as u64 {
+            tracing::warn!("the system allows {most} open files, which is fewer than maxclients");
+        }
+    }
+}
+
+fn usage() -> Usage {
+    let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else { return Usage::default() };
+    let [user_cpu, system_cpu] =
+        [usage.user_time(), usage.system_time()].map(|time| Duration::from_micros(time.num_microseconds() as u64));
+    Usage {
+        resident_bytes: memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64),
+        user_cpu,
+        system_cpu,
+    }
+}
