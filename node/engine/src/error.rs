@@ -71,6 +71,18 @@ pub enum CommandError {
     #[error("ERR {0} is not allowed in cluster mode")]
     NotInCluster(&'static str),
 
+    // CONFIG and COMMAND.
+    #[error(transparent)]
+    Setting(Box<slotwise_settings::SetError>),
+    #[error("ERR Invalid command specified")]
+    InvalidCommand,
+    #[error("ERR The command has no key arguments")]
+    CommandHasNoKeys,
+    #[error("ERR Invalid number of arguments specified for command")]
+    InvalidArgumentCount,
+    #[error("ERR Invalid arguments specified for command")]
+    InvalidArguments,
+
     // Keys and databases.
     #[error("ERR DB index is out of range")]
     NoSuchDatabase,

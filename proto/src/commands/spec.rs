@@ -1,7 +1,7 @@
 //! One row of the command table.
 
 use super::keys::KeyPositions;
-use super::{Categories, Flags, Group, Id, KeyFlags, KeySpec, Positions};
+use super::{Categories, Flags, Group, Id, KeyFlags, KeySpec, Positions, syntax};
 use crate::resp::Args;
 
 /// Everything that is known about a command or subcommand, apart from how to run it.
@@ -19,7 +19,7 @@ pub struct Spec {
     pub since: &'static str,
     pub complexity: &'static str,
     pub summary: &'static str,
-    /// The arguments after the name, in the notation of [`syntax`](super::syntax).
+    /// The arguments after the name, in the notation of [`syntax`].
     pub syntax: &'static str,
     pub tips: &'static [&'static str],
     pub deprecated: Option<Deprecation>,
@@ -112,6 +112,12 @@ impl Spec {
         let of_group = if self.id == Id::Container { Categories::empty() } else { self.group.categories() };
         let of_flags = IMPLIED.iter().filter(|(flag, _)| self.flags.contains(*flag)).map(|(_, implied)| *implied);
         of_flags.chain([speed, of_group, self.extra_categories]).collect()
+    }
+
+    /// The command and its arguments as a manual prints them, such as `OBJECT ENCODING key`.
+    pub fn usage(&self) -> String {
+        let name = self.name.replace('|', " ").to_uppercase();
+        syntax::parse(self.syntax).iter().fold(name, |usage, argument| format!("{usage} {argument}"))
     }
 
     pub const fn is_subcommand(&self) -> bool {

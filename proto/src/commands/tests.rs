@@ -82,15 +82,10 @@ fn every_syntax_agrees_with_its_arity() {
     }
 }
 
-fn usage(spec: &Spec) -> String {
-    let name = spec.name.replace('|', " ").to_uppercase();
-    syntax::parse(spec.syntax).iter().fold(name, |usage, argument| format!("{usage} {argument}"))
-}
-
 #[test]
 fn prints_usage_as_a_manual_does() {
     assert_eq!(
-        usage(lookup(b"zadd").unwrap()),
+        lookup(b"zadd").unwrap().usage(),
         "ZADD key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]"
     );
     assert_eq!(syntax::parse("[GET pattern]...")[0].to_string(), "[GET pattern [GET pattern ...]]");
@@ -113,7 +108,7 @@ fn docs_page_is_current() {
     for section in specs.chunk_by(|a, b| a.group == b.group) {
         write!(page, "\n## {}\n\n| Command | Does | Cost |\n|---|---|---|\n", section[0].group.title()).unwrap();
         for spec in section {
-            let usage = usage(spec).replace('|', "\\|");
+            let usage = spec.usage().replace('|', "\\|");
             let note = spec.deprecated.map_or(String::new(), |old| format!(" Deprecated: prefer {}.", old.instead));
             writeln!(page, "| `{usage}` | {}{note} | {} |", spec.summary, spec.complexity).unwrap();
         }

@@ -12,7 +12,7 @@ pub fn help(args: Args<'_>, out: &mut Reply) -> Outcome {
         container.name.to_uppercase()
     ));
     for spec in container.subcommands {
-        out.simple(format!("{} {}", spec.name[container.name.len() + 1..].to_uppercase(), spec.syntax).trim_end());
+        out.simple(&spec.usage()[container.name.len() + 1..]);
         out.simple(format_args!("    {}", spec.summary));
     }
     Ok(())

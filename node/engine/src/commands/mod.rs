@@ -3,6 +3,8 @@
 //! A handler checks everything before its first change, so that an error leaves nothing half done.
 
 mod client;
+mod command;
+mod config;
 mod connection;
 mod help;
 mod info;
@@ -37,7 +39,8 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
 
         Id::Hash(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) => Err(CommandError::Syntax),
 
-        Id::Config(_) | Id::Command(_) => Err(CommandError::Syntax),
+        Id::Config(command) => config::handle(command, cx, args, out),
+        Id::Command(command) => command::handle(command, args, out),
 
         Id::Cluster(_) => Err(CommandError::Syntax),
     }

@@ -1,0 +1,67 @@
+//! One entry of COMMAND INFO.
+
+use slotwise_proto::commands::{Arity, KeySpec, Positions, Spec};
+use slotwise_proto::resp::Reply;
+
+use super::{status_set, write_fields};
+
+/// As a last key, the request's last argument.
+const TO_THE_END: i64 = -1;
+
+pub fn write(spec: &Spec, out: &mut Reply) {
+    out.array(10);
+    out.bulk(spec.name);
+    out.integer(match spec.arity {
+        Arity::Exactly(count) => i64::from(count),
+        Arity::AtLeast(count) => -i64::from(count),
+    });
+    status_set(spec.listed_flags().names(), out);
+    first_last_step(spec).into_iter().for_each(|number| out.integer(number));
+    status_set(spec.categories().names().map(|name| format!("@{name}")), out);
+    out.set(spec.tips.len());
+    spec.tips.iter().for_each(|tip| out.bulk(tip));
+    out.set(spec.key_specs.len());
+    spec.key_specs.iter().for_each(|keys| write_key_spec(keys, out));
+    match spec.subcommands.len() {
+        0 => out.set(0),
+        count => out.array(count),
+    }
+    spec.subcommands.iter().for_each(|subcommand| write(subcommand, out));
+}
+
+/// The summary that clients older than key specs read. It covers the leading keys that stand at fixed positions.
+fn first_last_step(spec: &Spec) -> [i64; 3] {
+    let ranges = spec.key_specs.iter().map_while(|keys| match keys.positions {
+        Positions::At(at) => Some([at.into(), at.into(), 1]),
+        Positions::Span { first, last } => Some([first.into(), last.into(), 1]),
+        Positions::Rest { first, step } => Some([first.into(), TO_THE_END, step.into()]),
+        Positions::Counted { .. } => None,
+    });
+    ranges.reduce(|[first, _, _], [_, last, step]| [first, last, step]).unwrap_or_default()
+}
+
+fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
+    let range = |last: i64, step: u8| ("range", [("lastkey", last), ("keystep", step.into()), ("limit", 0)]);
+    let (begin, (method, find)) = match keys.positions {
+        Positions::At(at) => (at, range(0, 1)),
+        Positions::Span { first, last } => (first, range((last - first).into(), 1)),
+        Positions::Rest { first, step } => (first, range(TO_THE_END, step)),
+        Positions::Counted { count_at, step } => {
+            (count_at, ("keynum", [("keynumidx", 0), ("firstkey", 1), ("keystep", step.into())]))
+        }
+    };
+    write_fields(out, |fields| {
+        status_set(keys.flags.names(), fields.add("flags"));
+        write_search("index", &[("index", begin.into())], fields.add("begin_search"));
+        write_search(method, &find, fields.add("find_keys"));
+    });
+}
+
+fn write_search(method: &str, parameters: &[(&str, i64)], out: &mut Reply) {
+    write_fields(out, |fields| {
+        fields.add("type").bulk(method);
+        write_fields(fields.add("spec"), |spec| {
+            parameters.iter().for_each(|(name, value)| spec.add(name).integer(*value))
+        });
+    });
+}

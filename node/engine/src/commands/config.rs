@@ -1,0 +1,33 @@
+//! CONFIG.
+
+use slotwise_proto::commands::ConfigCommand;
+
+use super::prelude::*;
+
+pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    match command {
+        ConfigCommand::Get => {
+            let found = cx.engine.settings.get(args.from(2));
+            out.map(found.len());
+            for (name, value) in found {
+                out.bulk(name);
+                out.bulk(value);
+            }
+        }
+        ConfigCommand::Set => {
+            if !args.len().is_multiple_of(2) {
+                return Err(CommandError::Syntax);
+            }
+            let pairs = args.from(2).step_by(2).zip(args.from(3).step_by(2));
+            cx.engine.settings.set(pairs).map_err(|error| CommandError::Setting(error.into()))?;
+            cx.engine.apply_settings();
+            out.ok();
+        }
+        ConfigCommand::ResetStat => {
+            cx.engine.reset_stats();
+            out.ok();
+        }
+        ConfigCommand::Help => super::help::help(args, out)?,
+    }
+    Ok(())
+}
