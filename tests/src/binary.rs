@@ -1,12 +1,18 @@
 //! Finds the binary under test.
 
 use std::env;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 /// Cargo does not build another package's binary for a test, so the first test to need it asks for a build.
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| env::var_os("SLOTWISE_BIN").map_or_else(build, PathBuf::from));
+static BINARY: LazyLock<PathBuf> = LazyLock::new(|| env::var_os("SLOTWISE_BIN").map_or_else(build, from_root));
+
+/// Takes a relative path from the workspace's root, since tests and nodes run in other folders.
+fn from_root(path: OsString) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
 
 /// A command that runs `slotwise`: the one named by `SLOTWISE_BIN`, or else a fresh debug build.
 pub fn slotwise() -> Command {

@@ -119,6 +119,8 @@ pub enum CommandError {
     WouldOverflow(&'static str),
     #[error("ERR increment would produce NaN or Infinity")]
     IncrementNotFinite,
+    #[error("ERR applied increment would be Infinity")]
+    AppliedIncrementInfinite,
     #[error("ERR {0} cannot be Infinity")]
     Infinite(&'static str),
     #[error("ERR LBOUND can't be greater than UBOUND")]

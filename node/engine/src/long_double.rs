@@ -14,7 +14,10 @@ pub struct LongDouble(X87DoubleExtended);
 
 impl LongDouble {
     pub const ZERO: Self = Self(X87DoubleExtended::ZERO);
-    pub const INFINITY: Self = Self(X87DoubleExtended::INFINITY);
+
+    pub fn largest() -> Self {
+        Self(X87DoubleExtended::largest())
+    }
 
     /// Infinity is accepted by name; NaN and values beyond the range are not.
     pub fn parse(bytes: &[u8]) -> Option<Self> {

@@ -58,6 +58,11 @@ def scores(outcome: Outcome) -> bool:
     return agree(outcome.want, outcome.got)
 
 
+def encoding(outcome: Outcome) -> bool:
+    """We call every string that reads as an integer `int`. Redis does not if a float increment wrote it."""
+    return (outcome.want.text, outcome.got.text) == (b"embstr", b"int")
+
+
 def clock(per_second: int) -> Judge:
     """For a time that depends on when each server ran a command. Deadlines that were given as instants do not."""
 

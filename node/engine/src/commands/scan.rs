@@ -15,7 +15,9 @@ pub struct ScanOptions<'a> {
 }
 
 pub fn parse_cursor(word: &[u8]) -> Outcome<u64> {
-    str::from_utf8(word.trim_ascii_start()).ok().and_then(|text| text.parse().ok()).ok_or(CommandError::InvalidCursor)
+    // Read as signed, so that `-0` passes, as it does in Redis.
+    let number = str::from_utf8(word.trim_ascii_start()).ok().and_then(|text| text.parse::<i128>().ok());
+    number.and_then(|number| number.try_into().ok()).ok_or(CommandError::InvalidCursor)
 }
 
 impl<'a> ScanOptions<'a> {

@@ -11,7 +11,7 @@ GENERATORS = [
     Generator("del unlink", lambda d: d.few(d.key), weight=0.4),
     Generator("exists touch", lambda d: d.few(d.key)),
     Generator("type persist object|refcount object|freq", lambda d: d.key()),
-    Generator("object|encoding", lambda d: d.key(), weight=8),
+    Generator("object|encoding", lambda d: d.key(), judges.encoding, weight=8),
     Generator("object|idletime", lambda d: d.key(), judges.same_type),
     Generator("expire", lambda d: [d.key(), d.duration(1), conditions(d)], timed=True),
     Generator("pexpire", lambda d: [d.key(), d.duration(1000), conditions(d)], timed=True),

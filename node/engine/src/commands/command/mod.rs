@@ -88,11 +88,13 @@ fn get_keys(args: Args<'_>, out: &mut Reply, with_flags: bool) -> Outcome {
 
 /// How a request uses its key, for the commands whose row says `VARIABLE_FLAGS`.
 fn flags_by_options(spec: &Spec, words: resp::Args<'_>) -> Option<KeyFlags> {
+    const COMPARISONS: &[&[u8]] = &[b"IFEQ", b"IFNE", b"IFDEQ", b"IFDNE"];
     let has = |start, options: &[&[u8]]| words.from(start).any(|word| options.contains(&&*keyword(word)));
     Some(match spec.id {
         Id::String(StringCommand::Set) if has(3, &[b"GET"]) => KeyFlags::RW | KeyFlags::ACCESS | KeyFlags::UPDATE,
+        Id::String(StringCommand::Set) if has(3, COMPARISONS) => KeyFlags::RW | KeyFlags::UPDATE,
         Id::String(StringCommand::Set) => KeyFlags::OW | KeyFlags::UPDATE,
-        Id::String(StringCommand::DelEx) if words.len() > 2 => KeyFlags::RW | KeyFlags::DELETE,
+        Id::String(StringCommand::DelEx) if has(2, COMPARISONS) => KeyFlags::RW | KeyFlags::DELETE,
         Id::String(StringCommand::DelEx) => KeyFlags::RM | KeyFlags::DELETE,
         _ => return None,
     })

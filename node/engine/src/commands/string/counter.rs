@@ -159,16 +159,16 @@ fn bounded_float(
     options: &BoundedOptions<'_>,
     step: LongDouble,
 ) -> Outcome {
-    let bounds = options.bounds([-LongDouble::INFINITY, LongDouble::INFINITY], |word, name| {
+    let bounds = options.bounds([-LongDouble::largest(), LongDouble::largest()], |word, name| {
         LongDouble::parse(word).ok_or(CommandError::NamedNotFloat(name))
     })?;
     let (old, deadline) = options.open(cx, args, float)?;
     let old =
         Some(old.unwrap_or(LongDouble::ZERO)).filter(|old| old.is_finite()).ok_or(CommandError::Infinite("value"))?;
-    let new = options.confine(old + step, bounds);
+    let new = options.confine(old + step, bounds).filter(|new| new.is_finite() || options.saturates);
     let applied = new.unwrap_or(old) + -old;
     if !applied.is_finite() {
-        return Err(CommandError::IncrementNotFinite);
+        return Err(CommandError::AppliedIncrementInfinite);
     }
     let text = new.unwrap_or(old).to_string();
     if new.is_some() {
