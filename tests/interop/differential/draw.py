@@ -138,33 +138,15 @@ class Draw:
         """No two are alike, since which of two equal durations ends later depends on the clock."""
         if self.chance(0.85):
             return self.between(1_000, 2_000_000) * 1_000 * per_second
-        edges: list[Word] = [
-            0,
-            -1,
-            -1000,
-            I64_MAX,
-            I64_MIN,
-            I64_MAX // per_second,
-            I64_MIN // per_second - 1,
-            "",
-            "1.5",
-        ]
+        last = LAST_SECOND * per_second
+        edges: list[Word] = [0, -1, -1000, I64_MAX, I64_MIN, last, -last, -last - per_second, "", "1.5"]
         return self.pick(*edges)
 
     def instant(self, per_second: int) -> Word:
         if self.chance(0.8):
             return (YEAR_2100 + self.between(0, 3)) * per_second + self.pick(0, 1, 499, 500) % per_second
-        edges: list[Word] = [
-            0,
-            1,
-            -1,
-            10**9,
-            2**48,
-            LAST_SECOND * per_second,
-            (LAST_SECOND + 1) * per_second,
-            I64_MIN,
-            "x",
-        ]
+        last = LAST_SECOND * per_second
+        edges: list[Word] = [0, 1, -1, 10**9, 2**48, last, last + per_second, I64_MIN, "x"]
         return self.pick(*edges)
 
     def expiry(self, *more: Words) -> Words:
