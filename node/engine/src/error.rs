@@ -147,6 +147,67 @@ pub enum CommandError {
     LcsLenAndIdx,
     #[error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")]
     LcsTooLarge,
+
+    // Collections.
+    #[error("ERR value is out of range, must be positive")]
+    NegativeCount,
+    #[error("ERR value is out of range")]
+    CountOutOfRange,
+    #[error("ERR {0} can't be negative")]
+    Negative(&'static str),
+    #[error("ERR Mandatory argument FIELDS is missing or not at the right position")]
+    FieldsMissing,
+    #[error("ERR Number of fields must be a positive integer")]
+    FieldCountNotPositive,
+    #[error("ERR The `numfields` parameter must match the number of arguments")]
+    FieldCountMismatch,
+    #[error("ERR hash value is not an integer")]
+    HashValueNotInteger,
+    #[error("ERR hash value is not a float")]
+    HashValueNotFloat,
+    #[error("ERR value is NaN or Infinity")]
+    StepNotFinite,
+    #[error("ERR index out of range")]
+    IndexOutOfRange,
+    #[error(
+        "ERR RANK can't be zero: use 1 to start from the first match, 2 from the second ... or use negative to start \
+         from the end of the list"
+    )]
+    ZeroRank,
+    #[error("ERR Number of keys can't be greater than number of args")]
+    TooFewKeys,
+    #[error("ERR at least 1 input key is needed for '{0}' command")]
+    NoInputKeys(&'static str),
+    #[error("ERR weight value is not a float")]
+    WeightNotFloat,
+    #[error("ERR XX and NX options at the same time are not compatible")]
+    AddNxXxConflict,
+    #[error("ERR GT, LT, and/or NX options at the same time are not compatible")]
+    AddGtLtNxConflict,
+    #[error("ERR INCR option supports a single increment-element pair")]
+    IncrementOfSeveral,
+    #[error("ERR resulting score is not a number (NaN)")]
+    ScoreIsNan,
+    #[error("ERR min or max is not a float")]
+    BoundNotFloat,
+    #[error("ERR min or max not valid string range item")]
+    BoundNotMember,
+    #[error("ERR syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX")]
+    LimitByRank,
+    #[error("ERR syntax error, WITHSCORES not supported in combination with BYLEX")]
+    ScoresByLex,
+
+    // RESTORE.
+    #[error("BUSYKEY Target key name already exists.")]
+    BusyKey,
+    #[error("ERR Invalid {0} value, must be >= 0")]
+    NegativeRestoreTime(&'static str),
+    #[error("ERR Invalid FREQ value, must be >= 0 and <= 255")]
+    InvalidFrequency,
+    #[error("ERR DUMP payload version or checksum are wrong")]
+    PayloadFooter,
+    #[error("ERR Bad data format")]
+    PayloadFormat,
 }
 
 impl CommandError {

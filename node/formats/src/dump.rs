@@ -23,6 +23,13 @@ pub fn encode(value: Value<'_>) -> Vec<u8> {
     payload
 }
 
+/// Whether every server that reads our payloads reads this one.
+pub fn is_portable(payload: &[u8]) -> bool {
+    payload
+        .last_chunk::<FOOTER>()
+        .is_some_and(|footer| u16::from_le_bytes([footer[0], footer[1]]) <= rdb::WRITTEN_VERSION)
+}
+
 /// The type byte decides how the value is read, whatever the version: tools label new encodings with old versions.
 pub fn decode(payload: &[u8], limits: &Limits) -> Result<OwnedValue, Error> {
     let (body, &[low, high, stated @ ..]) = payload.split_last_chunk::<FOOTER>().ok_or(Error::Footer)?;

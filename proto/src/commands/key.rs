@@ -20,6 +20,15 @@ family! {
         tips: ["request_policy:multi_shard", "response_policy:agg_sum"],
     }
 
+    Dump {
+        name: "dump", arity: Exactly(2), since: "2.6.0", complexity: "O(size of the value)",
+        summary: "Serializes a key's value for RESTORE, here or on Redis or Valkey.",
+        syntax: "key",
+        flags: READ_ONLY,
+        keys: [At(1) => RO | ACCESS],
+        tips: ["nondeterministic_output"],
+    }
+
     Exists {
         name: "exists", arity: AtLeast(2), since: "1.0.0", complexity: "O(keys)",
         summary: "Counts how many of the named keys exist.",
@@ -174,6 +183,15 @@ family! {
         syntax: "key newkey:key",
         flags: WRITE | FAST,
         keys: [At(1) => RW | ACCESS | DELETE, At(2) => OW | INSERT],
+    }
+
+    Restore {
+        name: "restore", arity: AtLeast(4), since: "2.6.0", complexity: "O(size of the value)",
+        summary: "Creates a key from what DUMP gave.",
+        syntax: "key ttl:int serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:int] [FREQ frequency:int]",
+        flags: WRITE | DENY_OOM,
+        acl: DANGEROUS,
+        keys: [At(1) => OW | UPDATE],
     }
 
     Scan {

@@ -2,15 +2,21 @@
 //!
 //! A handler checks everything before its first change, so that an error leaves nothing half done.
 
+mod algebra;
 mod client;
+mod collection;
 mod command;
 mod config;
 mod connection;
+mod hash;
 mod help;
 mod info;
 mod key;
+mod list;
 mod scan;
 mod server;
+mod set;
+mod sorted_set;
 mod string;
 
 use slotwise_proto::commands::Id;
@@ -37,7 +43,10 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Server(command) => server::handle(command, cx, args, out),
         Id::Container => Err(args.wrong_arity()),
 
-        Id::Hash(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) => Err(CommandError::Syntax),
+        Id::Hash(command) => hash::handle(command, cx, args, out),
+        Id::List(command) => list::handle(command, cx, args, out),
+        Id::Set(command) => set::handle(command, cx, args, out),
+        Id::SortedSet(command) => sorted_set::handle(command, cx, args, out),
 
         Id::Config(command) => config::handle(command, cx, args, out),
         Id::Command(command) => command::handle(command, args, out),

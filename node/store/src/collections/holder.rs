@@ -22,6 +22,7 @@ pub trait Holder: Buffer {
     fn set_bytes(&mut self, kind: Kind, bytes: &[u8]);
     fn set_object(&mut self, kind: Kind, object: Object);
     fn remove(&mut self);
+    fn reencode(&mut self, edit: impl FnOnce(&mut Self));
 
     /// Gives a missing key the `empty` form of its kind, ahead of an insertion.
     #[inline]
@@ -109,6 +110,10 @@ impl Holder for EntryMut<'_> {
     fn remove(&mut self) {
         self.remove();
     }
+
+    fn reencode(&mut self, edit: impl FnOnce(&mut Self)) {
+        self.reencode(edit);
+    }
 }
 
 /// A value that is being made away from any database.
@@ -191,5 +196,9 @@ impl Holder for Draft<'_> {
     fn remove(&mut self) {
         (self.kind, self.object) = (None, None);
         self.bytes.clear();
+    }
+
+    fn reencode(&mut self, edit: impl FnOnce(&mut Self)) {
+        edit(self);
     }
 }

@@ -105,6 +105,11 @@ impl<'a> ListRef<'a> {
         }
     }
 
+    /// The element at `end`.
+    pub fn peek(self, end: End) -> Option<&'a [u8]> {
+        self.get(if end == End::Front { 0 } else { self.len().checked_sub(1)? })
+    }
+
     #[inline]
     pub fn range(self, range: Range<usize>) -> impl DoubleEndedIterator<Item = &'a [u8]> + Clone {
         let (head, middle, tail) = match self.0 {
@@ -231,7 +236,8 @@ impl<'h, H: Holder> ListMut<'h, H> {
         let Form::Packed(extent, bytes) = self.view().0 else { return };
         let expected = extent + Extent::estimate(elements);
         if !self.limit().holds(expected) || expected.len() > MAX_PACKED_LEN {
-            self.0.set_object(Kind::List, Object::Chunks(Chunks::from_chain(bytes, extent)));
+            let chunks = Chunks::from_chain(bytes, extent);
+            self.0.reencode(|holder| holder.set_object(Kind::List, Object::Chunks(chunks)));
         }
     }
 

@@ -184,7 +184,7 @@ pub fn expect(holder: &mut impl Holder, kind: Kind, count: usize, limit: Thresho
     if count > limit.entries {
         holder.create_if_missing(kind, &rows::EMPTY);
         if !holder.bytes().is_empty() && !rows::is_promoted(holder.bytes()) {
-            rows::promote(holder);
+            holder.reencode(rows::promote);
         }
     }
 }

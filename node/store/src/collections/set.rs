@@ -11,7 +11,8 @@ use super::rows;
 use crate::{Kind, Payload, Value, WrongType};
 
 /// A member as its set holds it, so that sets of integers meet without going through text.
-#[derive(Clone, Copy)]
+/// Two compare equal only in the same form; see [`Member::canonical`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Member<'a> {
     Text(&'a [u8]),
     Integer(i64),
@@ -25,6 +26,12 @@ impl Member<'_> {
             Self::Text(text) => text,
             Self::Integer(number) => digits.format(number).as_bytes(),
         })
+    }
+
+    /// As an integer if it is one.
+    #[inline]
+    pub fn canonical(self) -> Self {
+        self.integer().map_or(self, Self::Integer)
     }
 
     #[inline]
@@ -65,6 +72,10 @@ impl<'a> SetRef<'a> {
             Form::Integers(integers) => integers.len(),
             Form::Texts(map) => map.len(),
         }
+    }
+
+    pub(super) fn map(self) -> Option<Map<'a, false>> {
+        if let Form::Texts(map) = self.0 { Some(map) } else { None }
     }
 
     pub fn is_empty(self) -> bool {
@@ -145,7 +156,7 @@ impl<'h, H: Holder> SetMut<'h, H> {
             None if fits_integers && parse_i64(first).is_some() => return,
             None => self.0.set_bytes(Kind::Set, &rows::EMPTY),
             Some(Kind::IntSet) if fits_integers => return,
-            Some(Kind::IntSet) => self.leave_integers(false),
+            Some(Kind::IntSet) => self.0.reencode(|holder| SetMut(holder).leave_integers(false)),
             Some(_) => {}
         }
         map::expect(self.0, Kind::Set, count, self.thresholds());

@@ -45,7 +45,7 @@ impl<'a> SortedSetRef<'a> {
     }
 
     #[inline]
-    fn map(self) -> Map<'a, true> {
+    pub(super) fn map(self) -> Map<'a, true> {
         match self.0 {
             Form::Packed(rows) => Map::Packed(rows),
             Form::Table(table) => Map::Table(table.members()),
@@ -116,7 +116,7 @@ impl<'a> SortedSetRef<'a> {
     }
 
     /// Every member, in whatever order is fastest.
-    pub fn unordered(self) -> impl Iterator<Item = Scored<'a>> {
+    pub(super) fn unordered(self) -> impl Iterator<Item = Scored<'a>> {
         self.map().iter().map(scored)
     }
 

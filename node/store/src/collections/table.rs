@@ -4,6 +4,7 @@
 
 use rand::Rng;
 
+use super::Member;
 use super::arena::{self, Arena};
 use super::rows::Row;
 use crate::hash::hash_bytes;
@@ -190,6 +191,31 @@ impl Table {
     #[inline]
     pub(super) fn get(&self, key: &[u8]) -> Option<&[u8]> {
         self.lookup(key).handle().map(|handle| self.records().row(handle).1)
+    }
+
+    /// Keeps the items of `batch` that `keep` accepts, given their member's value here.
+    pub(super) fn sift<T>(
+        &self,
+        batch: &mut Vec<(Member<'_>, T)>,
+        mut keep: impl FnMut(&mut T, Option<&[u8]>) -> bool,
+    ) {
+        let hash = |(member, _): &(Member<'_>, T)| member.with_text(|key| self.layout.hash(key));
+        let hashes: Vec<u64> = batch.iter().map(hash).inspect(|&hash| self.index.prefetch(hash)).collect();
+        hashes.iter().for_each(|&hash| self.prefetch_record(hash));
+        let mut hashes = hashes.into_iter();
+        batch.retain_mut(|(member, item)| {
+            let found = hashes.next().and_then(|hash| member.with_text(|key| self.lookup_hashed(hash, key).handle()));
+            keep(item, found.map(|handle| self.records().row(handle).1))
+        });
+    }
+
+    /// Starts loading the record that probably has this hash.
+    #[inline]
+    fn prefetch_record(&self, hash: u64) {
+        self.index.find(hash, |handle| {
+            self.records().prefetch(handle);
+            true
+        });
     }
 
     /// Stores `key`, which `lookup` searched for, and returns its handle. Follow an overwrite with `pack`.

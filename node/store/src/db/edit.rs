@@ -51,6 +51,13 @@ impl<'a> EntryMut<'a> {
         self.changed = true;
     }
 
+    /// Makes an edit that leaves the value the same to clients, and so does not count as a change.
+    pub(crate) fn reencode(&mut self, edit: impl FnOnce(&mut Self)) {
+        let changed = self.changed;
+        edit(self);
+        self.changed = changed;
+    }
+
     #[inline]
     pub fn entry(&self) -> Option<Entry<'_>> {
         self.found.map(|found| self.db.read(found))

@@ -1,6 +1,6 @@
 """A module of generators for each family of commands."""
 
-from differential.families import connection, hashes, keys, lists, server, sets, sorted_sets, strings
+from differential.families import connection, hashes, keys, lists, payloads, server, sets, sorted_sets, strings
 
 # By the type of key that they work on.
 TYPED = {
@@ -10,7 +10,7 @@ TYPED = {
     "set": sets.GENERATORS,
     "zset": sorted_sets.GENERATORS,
 }
-UNTYPED = [*keys.GENERATORS, *connection.GENERATORS, *server.GENERATORS]
+UNTYPED = [*keys.GENERATORS, *payloads.GENERATORS, *connection.GENERATORS, *server.GENERATORS]
 
 # The commands that have no generator, as glob patterns, and why.
 EXEMPT = {

@@ -1,5 +1,6 @@
 //! Commands on keys of any type.
 
+mod dump;
 pub(super) mod expire;
 mod transfer;
 
@@ -26,6 +27,8 @@ pub fn handle(command: KeyCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
         RenameNx => transfer::rename(cx, args, out, true)?,
         Move => transfer::move_key(cx, args, out)?,
         Copy => transfer::copy(cx, args, out)?,
+        Dump => dump::dump(cx, args, out),
+        Restore => dump::restore(cx, args, out)?,
         Expire => expire::expire(cx, args, out, TimeForm::SECONDS)?,
         PExpire => expire::expire(cx, args, out, TimeForm::MILLIS)?,
         ExpireAt => expire::expire(cx, args, out, TimeForm::UNIX_SECONDS)?,

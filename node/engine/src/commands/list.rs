@@ -1,0 +1,210 @@
+//! Commands on lists.
+
+use std::iter;
+
+use slotwise_proto::commands::ListCommand;
+use slotwise_store::Key;
+use slotwise_store::collections::End::{self, Back, Front};
+use slotwise_store::collections::{ListMut, ListRef};
+
+use super::collection::{MultiPop, at_least, index_range, named_end, pop_count, signed_count};
+use super::prelude::*;
+
+const END_NAMES: [&[u8]; 2] = [b"LEFT", b"RIGHT"];
+
+pub fn handle(command: ListCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    use ListCommand::*;
+    match command {
+        LPush | LPushX => out.integer(push(cx, args, Front, command == LPush)?),
+        RPush | RPushX => out.integer(push(cx, args, Back, command == RPush)?),
+        LPop => pop(cx, args, out, Front)?,
+        RPop => pop(cx, args, out, Back)?,
+        LMPop => {
+            if !pop_from_first(cx, args, &MultiPop::parse(args, 1, END_NAMES)?, out)? {
+                out.null_array();
+            }
+        }
+        LMove => {
+            let ends = [named_end(args.at(3), END_NAMES)?, named_end(args.at(4), END_NAMES)?];
+            out.bulk_or_null(move_element(cx, args.key(1), args.key(2), ends)?);
+        }
+        RPopLPush => out.bulk_or_null(move_element(cx, args.key(1), args.key(2), [Back, Front])?),
+        LLen => out.integer(read(cx, args)?.len()),
+        LIndex => match read(cx, args)? {
+            list if list.is_empty() => out.null(),
+            list => out.bulk_or_null(index(args.integer(2)?, list.len()).and_then(|index| list.get(index))),
+        },
+        LRange => {
+            let (first, last, list) = (args.integer(2)?, args.integer(3)?, read(cx, args)?);
+            let range = index_range(first, last, list.len());
+            out.array(range.len());
+            list.range(range).for_each(|element| out.bulk(element));
+        }
+        LTrim => {
+            let (first, last) = (args.integer(2)?, args.integer(3)?);
+            let mut entry = cx.write(args.key(1), Event::LTrim);
+            let mut list = ListMut::open(&mut *entry)?;
+            list.trim(index_range(first, last, list.view().len()));
+            out.ok();
+        }
+        LRem => {
+            let count = signed_count(args.at(2))?;
+            let most = if count == 0 { usize::MAX } else { count.unsigned_abs() as usize };
+            let mut entry = cx.write(args.key(1), Event::LRem);
+            out.integer(ListMut::open(&mut *entry)?.remove_equal(
+                if count < 0 { Back } else { Front },
+                most,
+                args.at(3),
+            ));
+        }
+        LSet => set(cx, args).map(|()| out.ok())?,
+        LInsert => out.integer(insert(cx, args)?),
+        LPos => positions(cx, args, out)?,
+    }
+    Ok(())
+}
+
+#[inline]
+fn read<'c>(cx: &'c mut Context<'_>, args: Args<'_>) -> Outcome<ListRef<'c>> {
+    Ok(ListRef::open(cx.read(args.key(1)))?)
+}
+
+fn index(index: i64, len: usize) -> Option<usize> {
+    usize::try_from(if index < 0 { index + len as i64 } else { index }).ok().filter(|&index| index < len)
+}
+
+fn push_event(end: End) -> Event {
+    if end == Front { Event::LPush } else { Event::RPush }
+}
+
+fn pop_event(end: End) -> Event {
+    if end == Front { Event::LPop } else { Event::RPop }
+}
+
+/// Returns the new length.
+#[inline]
+fn push(cx: &mut Context<'_>, args: Args<'_>, end: End, creates: bool) -> Outcome<usize> {
+    let mut entry = cx.write(args.key(1), push_event(end));
+    let mut list = ListMut::open(&mut *entry)?;
+    if creates || !list.view().is_empty() {
+        list.push(end, args.from(2));
+    }
+    Ok(list.view().len())
+}
+
+#[inline]
+fn pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outcome {
+    if args.len() > 3 {
+        return Err(args.wrong_arity());
+    }
+    let count = pop_count(args)?;
+    let mut entry = cx.write(args.key(1), pop_event(end));
+    let mut list = ListMut::open(&mut *entry)?;
+    let len = list.view().len();
+    let taken = count.unwrap_or(1).min(len);
+    match (count, len) {
+        (None, 0) => out.null(),
+        (Some(_), 0) => out.null_array(),
+        (Some(_), _) => out.array(taken),
+        (None, _) => {}
+    }
+    list.pop(end, taken, |element| out.bulk(element));
+    Ok(())
+}
+
+/// Pops from the first of the keys that has a list, and answers with its name and the elements. If none has one, it
+/// writes nothing and returns false.
+fn pop_from_first(cx: &mut Context<'_>, args: Args<'_>, request: &MultiPop, out: &mut Reply) -> Outcome<bool> {
+    for key in request.keys.clone().map(|position| args.key(position)) {
+        let mut entry = cx.write(key, pop_event(request.end));
+        let mut list = ListMut::open(&mut *entry)?;
+        let count = request.count.min(list.view().len());
+        if count > 0 {
+            out.array(2);
+            out.bulk(key.bytes);
+            out.array(count);
+            list.pop(request.end, count, |element| out.bulk(element));
+            drop(entry);
+            let name = if request.end == Front { b"LPOP" } else { b"RPOP" };
+            cx.journal(&[name, key.bytes, itoa::Buffer::new().format(count).as_bytes()]);
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Returns the element that moved; `None` if the source is missing.
+fn move_element(
+    cx: &mut Context<'_>,
+    source: Key<'_>,
+    target: Key<'_>,
+    [from, to]: [End; 2],
+) -> Outcome<Option<Vec<u8>>> {
+    let mut entry = cx.write(source, pop_event(from));
+    let mut list = ListMut::open(&mut *entry)?;
+    let Some(element) = list.view().peek(from).map(<[u8]>::to_vec) else { return Ok(None) };
+    if source.bytes == target.bytes {
+        list.rotate(from, to, &element);
+        return Ok(Some(element));
+    }
+    drop(entry);
+    ListMut::open(&mut *cx.write(target, push_event(to)))?.push(to, iter::once(&element[..]));
+    ListMut::open(&mut *cx.write(source, pop_event(from)))?.pop(from, 1, |_| ());
+    Ok(Some(element))
+}
+
+fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let mut entry = cx.write(args.key(1), Event::LSet);
+    let mut list = ListMut::open(&mut *entry)?;
+    if list.view().is_empty() {
+        return Err(CommandError::NoSuchKey);
+    }
+    let index = index(args.integer(2)?, list.view().len());
+    list.expect(args.from(3));
+    list.set(index.ok_or(CommandError::IndexOutOfRange)?, args.at(3));
+    Ok(())
+}
+
+/// Returns the new length, zero for a missing key, or -1 for a missing pivot.
+fn insert(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<i64> {
+    let side = named_end(args.at(2), [b"BEFORE", b"AFTER"])?;
+    let mut entry = cx.write(args.key(1), Event::LInsert);
+    let mut list = ListMut::open(&mut *entry)?;
+    if list.view().is_empty() {
+        return Ok(0);
+    }
+    list.expect(args.from(4));
+    let Some(pivot) = list.view().iter().position(|element| element == args.at(3)) else { return Ok(-1) };
+    list.insert(pivot, side, args.at(4));
+    Ok(list.view().len() as i64)
+}
+
+fn positions(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let unless_zero =
+        |word, name| at_least(word, 0, || CommandError::Negative(name)).map(|n| if n == 0 { usize::MAX } else { n });
+    let (mut rank, mut count, mut most_compared, mut options) = (1, None, usize::MAX, args.options(3));
+    while let Some(option) = options.next_keyword() {
+        match &*option {
+            b"RANK" => {
+                rank = Some(signed_count(options.value()?)?).filter(|&rank| rank != 0).ok_or(CommandError::ZeroRank)?
+            }
+            b"COUNT" => count = Some(unless_zero(options.value()?, "COUNT")?),
+            b"MAXLEN" => most_compared = unless_zero(options.value()?, "MAXLEN")?,
+            _ => return Err(CommandError::Syntax),
+        }
+    }
+    let (list, wanted, end) = (read(cx, args)?, args.at(2), if rank > 0 { Front } else { Back });
+    let mut elements = list.iter();
+    let found =
+        iter::from_fn(|| end.next(&mut elements)).take(most_compared).enumerate().filter(|&(_, other)| other == wanted);
+    let mut found =
+        found.skip(rank.unsigned_abs() as usize - 1).map(|(at, _)| if end == Front { at } else { list.len() - 1 - at });
+    match count {
+        Some(count) => out.counted(Reply::array, |out| found.take(count).inspect(|&at| out.integer(at)).count()),
+        None => match found.next() {
+            Some(at) => out.integer(at),
+            None => out.null(),
+        },
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! ZADD, and ZINCRBY, which is ZADD with INCR.
+
+use slotwise_store::collections::SortedSetMut;
+
+use super::score_or_null;
+use crate::commands::prelude::*;
+
+#[derive(Clone, Copy, Default)]
+struct Flags {
+    only_new: bool,
+    only_existing: bool,
+    only_greater: bool,
+    only_less: bool,
+    counts_changes: bool,
+    increments: bool,
+}
+
+impl Flags {
+    /// Also returns the position of the first score.
+    #[inline]
+    fn parse(args: Args<'_>, increments: bool) -> Outcome<(Self, usize)> {
+        let (mut flags, mut start) = (Self { increments, ..Self::default() }, 2);
+        for word in args.from(2).take_while(|word| word.first().is_some_and(u8::is_ascii_alphabetic)) {
+            match &*keyword(word) {
+                b"NX" => flags.only_new = true,
+                b"XX" => flags.only_existing = true,
+                b"GT" => flags.only_greater = true,
+                b"LT" => flags.only_less = true,
+                b"CH" => flags.counts_changes = true,
+                b"INCR" => flags.increments = true,
+                _ => break,
+            }
+            start += 1;
+        }
+        let words = args.len() - start;
+        if words == 0 || !words.is_multiple_of(2) {
+            Err(CommandError::Syntax)
+        } else if flags.only_new && flags.only_existing {
+            Err(CommandError::AddNxXxConflict)
+        } else if u8::from(flags.only_new) + u8::from(flags.only_greater) + u8::from(flags.only_less) > 1 {
+            Err(CommandError::AddGtLtNxConflict)
+        } else if flags.increments && words > 2 {
+            Err(CommandError::IncrementOfSeveral)
+        } else {
+            Ok((flags, start))
+        }
+    }
+
+    /// The score that a member should get, which may be NaN; `None` leaves it alone.
+    #[inline]
+    fn apply(self, old: Option<f64>, given: f64) -> Option<f64> {
+        let Some(old) = old else { return (!self.only_existing).then_some(given) };
+        let new = if self.increments { old + given } else { given };
+        let is_refused = self.only_new || (self.only_greater && new <= old) || (self.only_less && new >= old);
+        (!is_refused).then_some(new)
+    }
+}
+
+#[inline]
+pub fn add(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, increments: bool) -> Outcome {
+    let (flags, start) = Flags::parse(args, increments)?;
+    // Nearly every request has one pair, and then nothing is allocated.
+    let first = args.double(start)?;
+    let rest = (start + 2..args.len()).step_by(2).map(|position| args.double(position)).collect::<Outcome<Vec<_>>>()?;
+
+    let mut entry = cx.write(args.key(1), if flags.increments { Event::ZIncr } else { Event::ZAdd });
+    let mut set = SortedSetMut::open(&mut *entry)?;
+    if !flags.only_existing || !set.view().is_empty() {
+        set.expect(1 + rest.len());
+    }
+    let (mut counted, mut last) = (0, None);
+    for (pair, given) in std::iter::once(first).chain(rest).enumerate() {
+        set.update(args.at(start + 2 * pair + 1), |old| {
+            last = flags.apply(old, given);
+            counted += usize::from(last.is_some() && (old.is_none() || (flags.counts_changes && last != old)));
+            last.filter(|score| !score.is_nan())
+        });
+    }
+    match last {
+        Some(score) if score.is_nan() => return Err(CommandError::ScoreIsNan),
+        _ if flags.increments => score_or_null(out, last),
+        _ => out.integer(counted),
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Sets and sorted sets as inputs of unions, intersections and differences.
+
+use super::map::{Either, Map};
+use super::narrow::Score;
+use super::{Member, SetRef, SortedSetRef};
+use crate::{Kind, Value, WrongType};
+
+/// The score of every member of a plain set.
+const SET_SCORE: f64 = 1.0;
+
+#[derive(Clone, Copy)]
+pub enum Operand<'a> {
+    Set(SetRef<'a>),
+    SortedSet(SortedSetRef<'a>),
+}
+
+impl<'a> Operand<'a> {
+    pub fn open(value: Option<Value<'a>>) -> Result<Self, WrongType> {
+        match value {
+            Some(Value { kind: Kind::SortedSet, .. }) => SortedSetRef::open(value).map(Self::SortedSet),
+            _ => SetRef::open(value).map(Self::Set),
+        }
+    }
+
+    pub fn len(self) -> usize {
+        match self {
+            Self::Set(set) => set.len(),
+            Self::SortedSet(set) => set.len(),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every member with its score, in no particular order.
+    pub fn iter(self) -> impl Iterator<Item = (Member<'a>, f64)> {
+        match self {
+            Self::Set(set) => Either::Left(set.iter().map(|member| (member, SET_SCORE))),
+            Self::SortedSet(set) => Either::Right(set.unordered().map(|(member, score)| (Member::Text(member), score))),
+        }
+    }
+
+    /// Looks up a batch of members, whose cache misses overlap, and keeps those that `keep` accepts. It is given
+    /// a member's score in the batch, and its score here if it has one.
+    pub fn sift(self, batch: &mut Vec<(Member<'_>, f64)>, mut keep: impl FnMut(&mut f64, Option<f64>) -> bool) {
+        match self {
+            Self::Set(set) => match set.map() {
+                Some(Map::Table(table)) => table.sift(batch, |score, found| keep(score, found.map(|_| SET_SCORE))),
+                _ => batch.retain_mut(|(member, score)| keep(score, set.contains(*member).then_some(SET_SCORE))),
+            },
+            Self::SortedSet(set) => match set.map() {
+                Map::Table(table) => table.sift(batch, |score, found| keep(score, found.map(Score::decode))),
+                Map::Packed(_) => {
+                    batch.retain_mut(|(member, score)| keep(score, member.with_text(|text| set.score(text))))
+                }
+            },
+        }
+    }
+}

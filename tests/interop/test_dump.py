@@ -1,0 +1,78 @@
+"""DUMP payloads pass between Slotwise, Redis and Valkey, for every type and encoding."""
+
+import pytest
+
+from wire import Connection
+
+INTEGERS = [0, 127, 128, -1, -4096, 4096, 40_000, -(2**23), 2**23, 2**31, -(2**63), 2**63 - 1]
+# Each size is at the edge of a way to write a length.
+SIZES = [0, 63, 64, 125, 126, 4095, 4096, 16_377, 16_378, 16_379, 70_000]
+
+
+def names(count, width=1):
+    return [f"m{number:0{width}}" for number in range(count)]
+
+
+def pairs(firsts, seconds):
+    return [word for pair in zip(firsts, seconds, strict=True) for word in pair]
+
+
+VALUES = {
+    "empty string": ("SET", [""]),
+    "small integer": ("SET", [-7]),
+    "large integer": ("SET", [2**31 - 1]),
+    "binary string": ("SET", [bytes(range(256))]),
+    "compressible string": ("SET", ["abc" * 100_000]),
+    "list of integers": ("RPUSH", INTEGERS),
+    "list of every size": ("RPUSH", ["x" * size for size in SIZES]),
+    "long list": ("RPUSH", names(20_000)),
+    "narrow intset": ("SADD", [3, -2, 1]),
+    "wide intset": ("SADD", INTEGERS),
+    "packed set": ("SADD", ["a", *INTEGERS]),
+    "big set": ("SADD", names(5000)),
+    "big set of integers": ("SADD", range(5000)),
+    "packed hash": ("HSET", pairs(names(12), INTEGERS)),
+    "hash of every size": ("HSET", pairs(names(10), ["x" * size for size in SIZES[:10]])),
+    "big hash": ("HSET", pairs(names(5000), range(5000))),
+    "packed sorted set": ("ZADD", pairs(["-inf", "inf", 0.25, 1e300, -3, 2**40], [*names(5), 12])),
+    "sorted set with long members": ("ZADD", pairs(range(5), names(5, width=100))),
+    "big sorted set": ("ZADD", pairs([number % 97 / 4 for number in range(5000)], names(5000))),
+}
+
+
+def contents(connection: Connection, key):
+    match connection.call("TYPE", key).text:
+        case b"string":
+            return connection.call("GET", key)
+        case b"list":
+            return connection.call("LRANGE", key, 0, -1)
+        case b"set":
+            return connection.call("SMEMBERS", key).unordered()
+        case b"hash":
+            return connection.call("HGETALL", key).unordered(pairs=True)
+        case b"zset":
+            return connection.call("ZRANGE", key, 0, -1, "WITHSCORES")
+    raise AssertionError(f"{key} is missing")
+
+
+@pytest.mark.parametrize("peer", ["redis", "valkey"])
+@pytest.mark.parametrize("direction", ["to", "from"])
+@pytest.mark.parametrize("settings", [(), ("--list-max-listpack-size", -5, "--hash-max-listpack-value", 100_000)])
+def test_payloads_pass(start, peer, direction, settings):
+    with start("slotwise", *settings).connect() as ours, start(peer, *settings).connect() as theirs:
+        source, target = (ours, theirs) if direction == "to" else (theirs, ours)
+        for key, (command, words) in VALUES.items():
+            assert source.call(command, key, *words).kind != "-"
+            target.ok("RESTORE", key, 0, source.call("DUMP", key).text)
+            assert contents(target, key) == contents(source, key), key
+            if command != "SET" and peer == "redis":
+                assert target.call("OBJECT", "ENCODING", key) == source.call("OBJECT", "ENCODING", key), key
+
+
+def test_a_type_that_we_lack_is_refused(slotwise, redis_server):
+    with slotwise.connect() as ours, redis_server.connect() as theirs:
+        theirs.call("XADD", "stream", "*", "f", "v")
+        theirs.call("HSETEX", "hash", "EX", 1000, "FIELDS", 1, "f", "v")
+        for key in ("stream", "hash"):
+            assert ours.call("RESTORE", key, 0, theirs.call("DUMP", key).text).text == b"ERR Bad data format"
+        assert ours.call("DBSIZE").text == b"0"
