@@ -97,6 +97,15 @@ const PAGE_HEAD: &str = "\
 Each command takes the arguments and gives the replies of Redis 8.8. A command that is not listed here is answered
 with an `unknown command` error. In the cost column, N is the number of elements in the key's value.
 
+Where Redis shows an accident of its implementation, the replies differ:
+
+| Request | Slotwise | Redis 8.8 |
+|---|---|---|
+| `OBJECT ENCODING` of a string | Follows from the present key and value, and is `raw` after an edit in place. | Also says `embstr` for a whole number that a float increment wrote, and stays `raw` when a long key is renamed. |
+| `SET ... GET` with a digest of the wrong length | One error. | Two replies. |
+| A failed `AUTH` behind other requests in a pipeline | `WRONGPASS`. | No reply. |
+| `COMMAND GETKEYS` with a count of keys that is not a number, or too large | An error. | May guess at the keys. |
+
 This page is generated from the table in `proto/src/commands/` by `UPDATE_DOCS=1 cargo test --workspace docs_page`.
 ";
 

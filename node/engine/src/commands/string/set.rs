@@ -99,9 +99,10 @@ pub fn set(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         if options.returns_old {
             out.bulk_or_null(current(&entry)?);
         }
-        let old = if options.comparison.is_some() { current(&entry)? } else { None };
-        is_allowed = options.must_exist.is_none_or(|wanted| wanted == entry.exists())
-            && options.comparison.map_or(Ok(true), |(comparison, operand)| comparison.holds(old, operand))?;
+        is_allowed = options.must_exist.is_none_or(|wanted| wanted == entry.exists());
+        if is_allowed && let Some((comparison, operand)) = options.comparison {
+            is_allowed = comparison.holds(current(&entry)?, operand)?;
+        }
     }
     if is_allowed {
         store(cx, key, value, deadline, Event::Set);
