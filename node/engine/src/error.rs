@@ -214,7 +214,9 @@ impl CommandError {
     /// An error line with a client's `word` in the middle. As in Redis, a zero byte ends the word.
     pub fn quoting(before: impl fmt::Display, word: &[u8], after: impl fmt::Display) -> Self {
         let (before, after) = (before.to_string(), after.to_string());
-        Self::Quoting([before.as_bytes(), until_nul(word), after.as_bytes()].concat().into())
+        let mut line = [before.as_bytes(), until_nul(word), after.as_bytes()].concat();
+        while line.pop_if(|last| matches!(last, b'\r' | b'\n')).is_some() {}
+        Self::Quoting(line.into())
     }
 
     pub fn write_to(&self, out: &mut Reply) {

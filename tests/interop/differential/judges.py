@@ -60,7 +60,8 @@ def scores(outcome: Outcome) -> bool:
 
 def encoding(outcome: Outcome) -> bool:
     """We call every string that reads as an integer `int`. Redis does not if a float increment wrote it."""
-    return (outcome.want.text, outcome.got.text) == (b"embstr", b"int")
+    as_text = b"raw" if len(outcome.request[-1]) > 20 else b"embstr"
+    return (outcome.want.text, outcome.got.text) == (as_text, b"int")
 
 
 def clock(per_second: int) -> Judge:

@@ -15,9 +15,12 @@ pub struct ScanOptions<'a> {
 }
 
 pub fn parse_cursor(word: &[u8]) -> Outcome<u64> {
-    // Read as signed, so that `-0` passes, as it does in Redis.
-    let number = str::from_utf8(word.trim_ascii_start()).ok().and_then(|text| text.parse::<i128>().ok());
-    number.and_then(|number| number.try_into().ok()).ok_or(CommandError::InvalidCursor)
+    // Redis refuses a plain negative integer, but lets any other spelling of one, such as `-0`, wrap round.
+    let is_negative = slotwise_proto::number::parse_i64(word).is_some_and(i64::is_negative);
+    match str::from_utf8(word.trim_ascii_start()).ok().and_then(|text| text.parse::<i128>().ok()) {
+        Some(number) if !is_negative && number.unsigned_abs() <= u64::MAX.into() => Ok(number as u64),
+        _ => Err(CommandError::InvalidCursor),
+    }
 }
 
 impl<'a> ScanOptions<'a> {
