@@ -18,6 +18,7 @@ pub enum SetError {
 impl Settings {
     /// The names and values of the settings that match any of the patterns, each name once.
     pub fn get<'a>(&self, patterns: impl IntoIterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let in_force = Self { save: Some(self.save_points().into()), ..self.clone() };
         let mut found: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
         for pattern in patterns {
             let matching =
@@ -26,7 +27,7 @@ impl Settings {
                 // A name given in full comes back as the client spelled it.
                 let name = if pattern.eq_ignore_ascii_case(name.as_bytes()) { pattern } else { name.as_bytes() };
                 if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
-                    found.push((name.into(), (setting.show)(self)));
+                    found.push((name.into(), (setting.show)(&in_force)));
                 }
             }
         }

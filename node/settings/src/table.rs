@@ -33,9 +33,9 @@ settings! {
     dir: PathBuf = ".".into(),
     "dir" as Text, Protected;
 
-    /// The number of databases.
+    /// The number of databases, up to 65,536.
     databases: usize = 16,
-    "databases" as Integer(1..=I32_MAX), AtStart;
+    "databases" as Integer(1..=65536), AtStart;
 
     /// The most clients that may be connected at once.
     maxclients: usize = 10_000,

@@ -60,6 +60,7 @@ fn a_bad_line_stops_the_start_and_is_named() {
         ("repl-backlog-size 1.5gb", "'repl-backlog-size': argument must be a memory value"),
         ("requirepass \"secret", "unbalanced quotes"),
         ("dbfilename ../x", "'dbfilename': argument must be a plain name, not a path"),
+        ("databases 2147483647", "'databases': argument must be between 1 and 65536 inclusive"),
         ("hz", "'hz': wrong number of arguments"),
         (
             "tls-port 6380",
@@ -113,7 +114,7 @@ fn includes_are_read_in_place() {
 #[test]
 fn save_points_default_to_redis_only_without_the_log() {
     assert_eq!(load("", &[]).unwrap().save_points().len(), 0);
-    assert_eq!(load("appendonly no", &[]).unwrap().save_points().len(), 3);
+    assert_eq!(value(&load("appendonly no", &[]).unwrap(), "save"), "3600 1 300 100 60 10000");
     assert_eq!(load("appendonly no\nsave ''", &[]).unwrap().save_points().len(), 0);
 }
 
