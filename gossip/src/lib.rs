@@ -1,1 +1,40 @@
 //! Membership, failure detection and votes for a Slotwise cluster.
+//!
+//! Gossip gives liveness; votes give safety. A wrong suspicion may cost a needless failover, never a write.
+//!
+//! Everything but [`Bus`] and its state file is free of I/O, clocks and global randomness, so the simulator in the
+//! tests replays a whole cluster from a seed. A server starts a [`Bus`], routes by each [`Topology`], carries out each
+//! [`Duty`] with the help of a [`Gate`], and describes its data in a [`Report`].
+
+mod admin;
+mod bus;
+mod context;
+mod detector;
+mod directory;
+mod duty;
+mod gate;
+mod id;
+mod membership;
+mod node;
+mod paxos;
+mod record;
+mod shard;
+#[cfg(test)]
+mod sim;
+mod topology;
+
+mod wire {
+    tonic::include_proto!("slotwise");
+    pub use frame::Message;
+}
+
+pub use admin::{Failover, Refusal, Request};
+pub use bus::{Bus, BusConfig, Event, Log, StartError, now};
+pub use context::{BusAddress, Config, Millis};
+pub use duty::{Duty, Replica, Report, Role, Ticket};
+pub use gate::Gate;
+pub use shard::Wait;
+pub use topology::{Health, Link, Node, Shard, Topology, Traffic};
+pub use wire::{NodeId, Profile, ShardId};
+
+const SLOTS: usize = 16_384;

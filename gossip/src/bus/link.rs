@@ -1,0 +1,223 @@
+//! Links between nodes: one gRPC stream each, which either side may have opened and both write to.
+
+use std::error::Error;
+use std::io;
+use std::net::{IpAddr, TcpListener};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::{ReceiverStream, TcpListenerStream};
+use tonic::transport::{Endpoint, Server};
+use tonic::{Request, Response, Status, Streaming};
+use tracing::{debug, warn};
+
+use crate::context::BusAddress;
+use crate::wire::peer_client::PeerClient;
+use crate::wire::peer_server::{Peer, PeerServer};
+use crate::wire::{Frame, Hello, Message, NodeId};
+
+const BUS_VERSION: u32 = 1;
+const MAX_FRAME_BYTES: usize = 4 << 20;
+/// Frames beyond this many, waiting for one peer, are dropped.
+const QUEUED_FRAMES: usize = 1024;
+const FRAMES_PER_WRITE: usize = 16;
+const HANDSHAKE: Duration = Duration::from_secs(1);
+/// Finds connections whose other end vanished, which would otherwise stay open for ever.
+const KEEP_ALIVE: Duration = Duration::from_secs(60);
+const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
+
+/// What the tasks behind the links tell the driver.
+pub enum News {
+    /// A peer dialled this node, or answered an introduction.
+    Opened(NodeId, Link),
+    Reached {
+        peer: NodeId,
+        link: u64,
+        my_ip: Option<IpAddr>,
+    },
+    Message(NodeId, u64, Box<Message>),
+    Closed {
+        peer: NodeId,
+        link: u64,
+        refused: bool,
+    },
+}
+
+/// The sending half. Dropping it closes the link.
+pub struct Link {
+    pub serial: u64,
+    pub outbound: bool,
+    frames: mpsc::Sender<Frame>,
+}
+
+impl Link {
+    fn new(outbound: bool) -> (Self, mpsc::Receiver<Frame>) {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        let (frames, queue) = mpsc::channel(QUEUED_FRAMES);
+        (Self { serial: SERIALS.fetch_add(1, Ordering::Relaxed), outbound, frames }, queue)
+    }
+
+    /// Like the network behind it, a link may lose a message.
+    pub fn send(&self, message: Message) {
+        let _ = self.frames.try_send(Frame { hello: None, message: Some(message) });
+    }
+}
+
+/// Opens links, in both directions.
+#[derive(Clone)]
+pub struct Switchboard {
+    /// Changes on a hard reset.
+    pub me: tokio::sync::watch::Receiver<NodeId>,
+    pub news: mpsc::Sender<News>,
+}
+
+struct Connection {
+    peer: NodeId,
+    my_ip: Option<IpAddr>,
+    incoming: Streaming<Frame>,
+    outgoing: mpsc::Sender<Frame>,
+}
+
+enum Failure {
+    /// The address is reachable, but the node is not there.
+    Refused,
+    Other,
+}
+
+impl Switchboard {
+    pub fn listen(&self, listener: TcpListener) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        let connections = TcpListenerStream::new(tokio::net::TcpListener::from_std(listener)?).then(|accepted| async {
+            if accepted.is_err() {
+                tokio::time::sleep(ACCEPT_BACK_OFF).await;
+            }
+            accepted.and_then(|socket| socket.set_nodelay(true).map(|()| socket))
+        });
+        let service = PeerServer::new(self.clone()).max_decoding_message_size(MAX_FRAME_BYTES);
+        let server = Server::builder().max_concurrent_streams(1).http2_keepalive_interval(Some(KEEP_ALIVE));
+        tokio::spawn(server.serve_with_incoming(service, connections));
+        Ok(())
+    }
+
+    /// Dials a known node at its last address, and then by its host name. Messages queue meanwhile.
+    pub fn dial(&self, peer: NodeId, addresses: Vec<BusAddress>) -> Link {
+        let (link, mut frames) = Link::new(true);
+        let (this, serial) = (self.clone(), link.serial);
+        tokio::spawn(async move {
+            let mut refused = None;
+            for address in addresses {
+                match this.connect(&address).await {
+                    // Nothing but the Hello goes out until the right node has answered it.
+                    Ok(connection) if connection.peer == peer => {
+                        return this.run(serial, connection, &mut frames).await;
+                    }
+                    Ok(_) | Err(Failure::Refused) => refused.get_or_insert(true),
+                    Err(Failure::Other) => refused.get_or_insert(false),
+                };
+            }
+            let _ = this.news.send(News::Closed { peer, link: serial, refused: refused == Some(true) }).await;
+        });
+        link
+    }
+
+    /// Sends a message to whichever node listens at an address.
+    pub fn introduce(&self, address: BusAddress, message: Message) {
+        let this = self.clone();
+        tokio::spawn(async move {
+            if let Ok(connection) = this.connect(&address).await {
+                this.adopt(connection, true, Some(message)).await;
+            }
+        });
+    }
+
+    /// The frames that this node writes to a new connection, starting with its Hello.
+    fn outgoing(&self, your_ip: String) -> (mpsc::Sender<Frame>, ReceiverStream<Frame>) {
+        let (sender, frames) = mpsc::channel(FRAMES_PER_WRITE);
+        let hello = Hello { bus_version: BUS_VERSION, from: *self.me.borrow(), your_ip };
+        sender.try_send(Frame { hello: Some(hello), message: None }).expect("the queue is empty");
+        (sender, ReceiverStream::new(frames))
+    }
+
+    async fn connect(&self, BusAddress { host, port }: &BusAddress) -> Result<Connection, Failure> {
+        let uri = if host.contains(':') { format!("http://[{host}]:{port}") } else { format!("http://{host}:{port}") };
+        let (outgoing, frames) = self.outgoing(String::new());
+        let handshake = async {
+            let channel = Endpoint::from_shared(uri)?.http2_keep_alive_interval(KEEP_ALIVE).connect().await?;
+            let mut client = PeerClient::new(channel).max_decoding_message_size(MAX_FRAME_BYTES);
+            let mut incoming = client.link(frames).await?.into_inner();
+            Ok::<_, Box<dyn Error + Send + Sync>>((greeting(&mut incoming).await?, incoming))
+        };
+        let (hello, incoming) = timeout(HANDSHAKE, handshake).await.map_err(|_| Failure::Other)?.map_err(|error| {
+            debug!("Cannot reach the bus at {host:?} port {port}: {error}");
+            let mut causes = std::iter::successors(Some(&*error as &dyn Error), |&error| error.source());
+            let refused = |error: &io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+            if causes.any(|cause| cause.downcast_ref().is_some_and(refused)) {
+                Failure::Refused
+            } else {
+                Failure::Other
+            }
+        })?;
+        Ok(Connection { peer: hello.from, my_ip: hello.your_ip.parse().ok(), incoming, outgoing })
+    }
+
+    /// Hands the driver a link that it did not dial.
+    async fn adopt(&self, connection: Connection, outbound: bool, first: Option<Message>) {
+        let (link, mut frames) = Link::new(outbound);
+        first.into_iter().for_each(|message| link.send(message));
+        let serial = link.serial;
+        let _ = self.news.send(News::Opened(connection.peer, link)).await;
+        self.run(serial, connection, &mut frames).await;
+    }
+
+    /// Carries messages both ways until the connection breaks or the driver drops the link.
+    async fn run(&self, link: u64, connection: Connection, frames: &mut mpsc::Receiver<Frame>) {
+        let Connection { peer, my_ip, mut incoming, outgoing } = connection;
+        let _ = self.news.send(News::Reached { peer, link, my_ip }).await;
+        let read = async {
+            while let Ok(Some(frame)) = incoming.message().await {
+                // A later version may have kinds of message that this one skips.
+                if let Some(message) = frame.message {
+                    let _ = self.news.send(News::Message(peer, link, message.into())).await;
+                }
+            }
+        };
+        let write = async {
+            while let Some(frame) = frames.recv().await
+                && timeout(KEEP_ALIVE, outgoing.send(frame)).await.is_ok_and(|sent| sent.is_ok())
+            {}
+        };
+        tokio::select! {
+            () = read => {}
+            () = write => {}
+        }
+        let _ = self.news.send(News::Closed { peer, link, refused: false }).await;
+    }
+}
+
+async fn greeting(incoming: &mut Streaming<Frame>) -> Result<Hello, Status> {
+    let hello = incoming.message().await?.and_then(|frame| frame.hello);
+    let hello = hello.ok_or_else(|| Status::invalid_argument("a link opens with a Hello"))?;
+    if hello.bus_version != BUS_VERSION {
+        warn!("Node {} speaks bus version {}; this node speaks {BUS_VERSION}", hello.from, hello.bus_version);
+        return Err(Status::failed_precondition(format!("this node speaks bus version {BUS_VERSION}")));
+    }
+    Ok(hello)
+}
+
+#[tonic::async_trait]
+impl Peer for Switchboard {
+    type LinkStream = tonic::codegen::BoxStream<Frame>;
+
+    async fn link(&self, request: Request<Streaming<Frame>>) -> Result<Response<Self::LinkStream>, Status> {
+        let [local, remote] = [request.local_addr(), request.remote_addr()].map(|it| Some(it?.ip().to_canonical()));
+        let mut incoming = request.into_inner();
+        let hello = timeout(HANDSHAKE, greeting(&mut incoming)).await.map_err(|_| Status::deadline_exceeded(""))??;
+        let (outgoing, frames) = self.outgoing(remote.map(|ip| ip.to_string()).unwrap_or_default());
+        let (this, connection) = (self.clone(), Connection { peer: hello.from, my_ip: local, incoming, outgoing });
+        tokio::spawn(async move { this.adopt(connection, false, None).await });
+        Ok(Response::new(Box::pin(frames.map(Ok))))
+    }
+}

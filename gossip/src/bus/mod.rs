@@ -1,0 +1,165 @@
+//! Runs the state machine on a thread of its own, so that a slow command does not look like a dead node.
+
+mod driver;
+mod link;
+mod state_file;
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::{fs, io, thread};
+
+use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use self::driver::{Command, Driver};
+use self::state_file::StateFile;
+use crate::admin::{Refusal, Request};
+use crate::context::{Config, Millis};
+use crate::duty::{Duty, Report};
+use crate::node::Gossip;
+use crate::topology::Topology;
+
+/// The time on the clock that leases use. It goes on counting while the machine is suspended.
+pub fn now() -> Millis {
+    #[cfg(target_os = "linux")]
+    let time = clock_gettime(ClockId::Boottime);
+    #[cfg(not(target_os = "linux"))]
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as Millis * 1000 + time.tv_nsec as Millis / 1_000_000
+}
+
+pub struct BusConfig {
+    pub gossip: Config,
+    pub listeners: Vec<TcpListener>,
+    pub state_file: PathBuf,
+    pub log: Log,
+}
+
+/// Where the node's data came from when it started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Log {
+    /// Not from a log, so it may lack acknowledged writes.
+    Missing,
+    /// From a log, which is whole unless the machine went down under the node.
+    Loaded,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot use the cluster state file {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("cannot read the cluster state file {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: &'static str },
+    #[error("another node is using the cluster state file {}; give each node its own dir", .0.display())]
+    InUse(PathBuf),
+    #[error("an announced address or zone is too long, or holds a space, a comma or a character beyond ASCII")]
+    Profile,
+    #[error("cannot start the cluster bus: {0}")]
+    Runtime(#[from] io::Error),
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Topology(Arc<Topology>),
+    Duty(Duty),
+    /// Follows the topology and the duty that show the request's effect.
+    Answer(u64, Result<(), Refusal>),
+}
+
+/// What the two threads read without waiting for each other.
+#[derive(Default)]
+struct Shared {
+    lease: AtomicU64,
+    /// The data's thread was refused a lease, and wants to be woken when there is one.
+    lease_wanted: AtomicBool,
+    /// When the data's thread last showed that it runs; zero until it first does.
+    pulse: AtomicU64,
+}
+
+/// The handle of the thread that owns the node's data.
+pub struct Bus {
+    commands: UnboundedSender<Command>,
+    events: mpsc::Receiver<Event>,
+    shared: Arc<Shared>,
+    thread: thread::JoinHandle<()>,
+}
+
+impl Bus {
+    /// Loads or creates the node's state, and starts gossiping. Calls `wake` whenever there is an event or a new lease.
+    pub fn start(config: BusConfig, wake: impl Fn() + Send + 'static) -> Result<(Self, Arc<Topology>), StartError> {
+        if !config.gossip.profile.is_valid() {
+            return Err(StartError::Profile);
+        }
+        let path = config.state_file;
+        let (file, saved) = StateFile::open(&path)?;
+        let machine_boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let gossip = match saved {
+            None => Gossip::fresh(now(), config.gossip, rand::random()),
+            Some(state) => {
+                let same_boot = !machine_boot.is_empty() && state.machine_boot == machine_boot;
+                let whole = config.log == Log::Loaded && (state.clean_stop || same_boot);
+                Gossip::restore(now(), config.gossip, rand::random(), state, whole)
+                    .ok_or(StartError::Unreadable { path: path.clone(), cause: "it does not describe this node" })?
+            }
+        };
+        let topology = Arc::new(gossip.topology());
+        let (commands, inbox) = unbounded_channel();
+        let (outbox, events) = mpsc::channel();
+        let shared = Arc::<Shared>::default();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let driver = {
+            let _inside = runtime.enter();
+            let engine = driver::Engine { events: outbox, wake: Box::new(wake), shared: shared.clone() };
+            Driver::new(gossip, config.listeners, file, machine_boot, engine)?
+        };
+        driver.save_now(false).map_err(|cause| StartError::File { path, cause })?;
+        let thread = thread::Builder::new().name("bus".into()).spawn(move || {
+            runtime.block_on(driver.run(inbox));
+            runtime.shutdown_background();
+        })?;
+        Ok((Self { commands, events, shared, thread }, topology))
+    }
+
+    pub fn next_event(&self) -> Option<Event> {
+        self.events.try_recv().ok()
+    }
+
+    /// The answer comes as an [`Event::Answer`] with the same token.
+    pub fn request(&self, token: u64, request: Request) {
+        self.tell(Command::Request(token, request));
+    }
+
+    pub fn report(&self, report: Report) {
+        self.tell(Command::Report(report));
+    }
+
+    pub fn configure(&self, config: Config) {
+        self.tell(Command::Configure(config));
+    }
+
+    /// Whether the node, if it leads, may run commands and release replies. If not, it is woken once it may.
+    pub fn has_lease(&self, now: Millis) -> bool {
+        let valid = || now < self.shared.lease.load(Ordering::SeqCst);
+        valid() || {
+            self.shared.lease_wanted.store(true, Ordering::SeqCst);
+            valid()
+        }
+    }
+
+    /// Shows that the data's thread runs. After long without it, the node falls silent so that it is replaced.
+    pub fn pulse(&self, now: Millis) {
+        self.shared.pulse.store(now, Ordering::Relaxed);
+    }
+
+    /// Saves the state and ends the thread. `clean` says that the log is whole and on disk.
+    pub fn stop(self, clean: bool) {
+        self.tell(Command::Stop { clean });
+        self.thread.join().expect("the bus thread does not panic");
+    }
+
+    fn tell(&self, command: Command) {
+        assert!(self.commands.send(command).is_ok(), "the bus thread runs until it is stopped");
+    }
+}

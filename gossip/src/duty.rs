@@ -1,0 +1,75 @@
+//! What gossip and the node's data tell each other.
+
+use std::fmt;
+
+use crate::wire::NodeId;
+
+/// What the node must do with its data, until the next duty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Duty {
+    /// Echoed in a [`Report`] once the duty is in force.
+    pub serial: u64,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// Neither serve nor follow. Apply what was received and flush the log to disk before reporting.
+    #[default]
+    Idle,
+    /// Replicate from `primary`, presenting `ticket`.
+    Follow { primary: NodeId, ticket: Ticket },
+    /// Serve, while the lease lasts, and feed the replicas whose tickets name this reign.
+    Lead {
+        reign: u64,
+        /// A reply leaves only when each of these holds the journal up to it.
+        awaited: Vec<NodeId>,
+        /// Flush the log to disk before reporting, and before each reply.
+        fsync: bool,
+        /// Run no more commands on the data: a hand-over is under way.
+        paused: bool,
+    },
+}
+
+/// Names a replica to its primary. A primary accepts only its own reign, so a replica never copies from a node that
+/// has restarted, been replaced or taken over an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    pub node: NodeId,
+    /// Drawn each time that the replica starts.
+    pub run: u64,
+    pub reign: u64,
+}
+
+impl Ticket {
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (node, rest) = str::from_utf8(text).ok()?.split_once('-')?;
+        let (run, reign) = rest.split_once('-')?;
+        Some(Self { node: NodeId::parse(node.as_bytes())?, run: run.parse().ok()?, reign: reign.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}", self.node, self.run, self.reign)
+    }
+}
+
+/// The state of the node's data. Sent when a duty comes into force, and whenever it changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub serial: u64,
+    /// When idle, the end of the journal.
+    pub offset: u64,
+    /// When leading, the replicas that are linked and keeping up.
+    pub replicas: Vec<Replica>,
+    /// When paused, whether every reply has left.
+    pub drained: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Replica {
+    pub ticket: Ticket,
+    /// It holds all that was written before it linked, and before the primary began to await it.
+    pub caught_up: bool,
+}

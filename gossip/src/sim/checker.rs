@@ -1,0 +1,79 @@
+//! The promises, checked from outside the nodes.
+
+use std::collections::BTreeMap;
+
+use crate::wire::{Record, ShardId, Stamp};
+
+/// A write. Each is unique, so two logs that agree on an entry agree on all before it.
+pub type Entry = u64;
+
+#[derive(Default)]
+pub struct Checker {
+    pub violation: Option<String>,
+    pub replies: u64,
+    /// For each shard, the writes that some reply has acknowledged or revealed.
+    histories: BTreeMap<ShardId, Vec<Entry>>,
+    chosen: BTreeMap<ShardId, BTreeMap<Stamp, Record>>,
+    proposed: Vec<Record>,
+}
+
+impl Checker {
+    pub fn fail(&mut self, violation: String) {
+        self.violation.get_or_insert(violation);
+    }
+
+    /// Notes a record that a node holds. Returns whether it is the first to.
+    pub fn observe(&mut self, record: &Record) -> bool {
+        let known = self.chosen.entry(record.shard).or_default();
+        match known.get(&record.stamp) {
+            None => return known.insert(record.stamp, record.clone()).is_none(),
+            Some(other) if other != record => {
+                let violation = format!("two records were chosen: {record:?} and {other:?}");
+                self.fail(violation);
+            }
+            Some(_) => {}
+        }
+        false
+    }
+
+    pub fn latest(&self, shard: ShardId) -> &Record {
+        self.chosen[&shard].values().next_back().unwrap()
+    }
+
+    pub fn propose(&mut self, record: &Record) {
+        if self.proposed.last() != Some(record) {
+            self.proposed.push(record.clone());
+        }
+    }
+
+    /// The proposals that may yet turn out to be chosen.
+    pub fn undecided(&self, shard: ShardId) -> impl Iterator<Item = &Record> {
+        self.proposed.iter().filter(move |record| record.shard == shard && record.stamp > self.latest(shard).stamp)
+    }
+
+    /// How many writes a command that starts now must see.
+    pub fn acknowledged(&self, shard: ShardId) -> usize {
+        self.histories.get(&shard).map_or(0, Vec::len)
+    }
+
+    /// A reply leaves that shows `seen`, for a command that had to see `required` writes.
+    pub fn reply(&mut self, shard: ShardId, seen: &[Entry], required: usize) {
+        self.replies += 1;
+        let history = self.histories.entry(shard).or_default();
+        let common = seen.len().min(history.len());
+        if seen[..common].last() != history[..common].last() {
+            self.fail(format!("shard {shard:?} lost an acknowledged write"));
+        } else if seen.len() < required.min(history.len()) {
+            self.fail(format!("shard {shard:?} served a stale read"));
+        } else {
+            history.extend(&seen[common..]);
+        }
+    }
+
+    /// Drops the writes that none of these copies holds. Returns whether there were any.
+    pub fn write_off<'a>(&mut self, shard: ShardId, copies: impl Iterator<Item = &'a [Entry]>) -> bool {
+        let history = self.histories.entry(shard).or_default();
+        let kept = copies.map(|copy| copy.iter().zip(&*history).take_while(|(a, b)| a == b).count()).max();
+        history.drain(kept.unwrap_or(0)..).count() > 0
+    }
+}
