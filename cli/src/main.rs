@@ -1,5 +1,9 @@
 //! The `slotwise` binary.
 
+mod cluster;
+mod remote;
+mod up;
+
 use std::ffi::OsString;
 
 use clap::Parser;
@@ -12,15 +16,24 @@ static ALLOCATOR: slotwise_store::memory::CountingAllocator = slotwise_store::me
 #[derive(Parser)]
 #[command(version)]
 enum Command {
+    /// Runs a whole cluster on this machine. Ctrl-C stops it; run again, it resumes with its data
+    Up(up::Up),
     /// Runs one node, with redis-server's command line: [redis.conf] [--directive value ...]
     Node {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         args: Vec<OsString>,
     },
+    /// Forms, inspects and steers a cluster of running nodes
+    Cluster(cluster::Cluster),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
-        Command::Node { args } => slotwise_server::run(Settings::from_command_line(args)?),
+        Command::Up(up) => up.run(),
+        Command::Node { args } => {
+            up::stop_with_parent();
+            slotwise_server::run(Settings::from_command_line(args)?)
+        }
+        Command::Cluster(cluster) => cluster.run(),
     }
 }

@@ -298,6 +298,7 @@ fn forget(cx: &mut Context, node: NodeId) -> Progress {
 /// Promises and votes stay: other shards may rely on them if this node comes back under its id.
 fn reset(Parts { cx, shard, detector, membership }: &mut Parts, hard: bool) {
     let mut myself = cx.myself().clone();
+    let epoch = if hard { 0 } else { cx.my_record().epoch };
     if hard {
         myself.id = NodeId::random(&mut cx.rng);
         cx.me = myself.id;
@@ -306,5 +307,5 @@ fn reset(Parts { cx, shard, detector, membership }: &mut Parts, hard: bool) {
     cx.directory.merge_member(&myself);
     **detector = Detector::default();
     **membership = Membership::new(cx);
-    shard.found(cx);
+    shard.found(cx, epoch);
 }

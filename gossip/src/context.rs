@@ -85,6 +85,8 @@ pub struct Context {
     pub loopback: VecDeque<Message>,
     /// Something in the topology changed that the directory does not hold.
     pub view_changed: bool,
+    /// The end of the node's journal a moment ago.
+    pub offset: u64,
     saves: Saves,
     #[cfg(test)]
     pub broken_rule: Option<Rule>,
@@ -101,6 +103,7 @@ impl Context {
             effects: Vec::new(),
             loopback: VecDeque::new(),
             view_changed: true,
+            offset: 0,
             saves: Saves::default(),
             #[cfg(test)]
             broken_rule: None,

@@ -34,6 +34,8 @@ pub struct Watch {
     /// The oldest ping that has no answer.
     pub unanswered_since: Option<Millis>,
     pub answered_at: Option<Millis>,
+    /// From its last answer.
+    pub offset: u64,
     /// The timeout runs from here.
     silent_since: Millis,
     pinged_at: Millis,
@@ -175,14 +177,14 @@ impl Detector {
         }
     }
 
-    pub fn answered(&mut self, cx: &mut Context, node: NodeId) {
+    pub fn answered(&mut self, cx: &mut Context, node: NodeId, offset: u64) {
         let Some(watch) = self.watches.get_mut(&node) else { return };
         if watch.suspected {
             info!("Node {node} answers again");
             self.chosen_at = None;
         }
         cx.view_changed |= watch.suspected | watch.answered_at.is_none() | self.reports.remove(&node).is_some();
-        (watch.suspected, watch.silent_since) = (false, cx.now);
+        (watch.suspected, watch.silent_since, watch.offset) = (false, cx.now, offset);
         (watch.unanswered_since, watch.answered_at) = (None, Some(cx.now));
     }
 

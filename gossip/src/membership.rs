@@ -94,7 +94,7 @@ impl Membership {
             self.next_repair = cx.now + REPAIR_GAP;
         }
         let buckets = if repair { cx.directory.bucket_digests() } else { Vec::new() };
-        cx.send(from, Message::Pong(Pong { buckets }));
+        cx.send(from, Message::Pong(Pong { buckets, offset: cx.offset }));
     }
 
     pub fn repair(&self, cx: &mut Context, from: NodeId, pong: &Pong) {

@@ -99,6 +99,10 @@ impl Gossip {
         self.shard.lease(&self.cx)
     }
 
+    pub fn set_offset(&mut self, offset: u64) {
+        self.cx.offset = offset;
+    }
+
     pub fn state(&self) -> State {
         State {
             myself: self.cx.me,
@@ -160,6 +164,7 @@ impl Gossip {
             Input::Saved => cx.saved(),
             Input::Report(report) => self.shard.reported(report),
             Input::Request(token, request) => self.admin.submit(cx, token, request),
+            Input::Configure(config) if config == cx.config => {}
             Input::Configure(config) => {
                 cx.config = config;
                 publish_profile(cx);
@@ -180,7 +185,7 @@ impl Gossip {
                 }
             }
             Message::Pong(pong) => {
-                detector.answered(cx, from);
+                detector.answered(cx, from, pong.offset);
                 membership.repair(cx, from, pong);
             }
             Message::Update(update) => membership.updated(cx, from, update),

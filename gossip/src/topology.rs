@@ -34,6 +34,8 @@ pub struct Node {
     pub ping_sent: Option<Millis>,
     /// Only a node's neighbours ping it.
     pub pong_received: Option<Millis>,
+    /// The end of its journal, as of that answer.
+    pub offset: u64,
     shard: usize,
 }
 
@@ -113,6 +115,7 @@ impl Topology {
                 failure_reports: detector.report_count(member.id),
                 ping_sent: watch.and_then(|watch| watch.unanswered_since),
                 pong_received: watch.and_then(|watch| watch.answered_at),
+                offset: watch.map_or(if member.id == cx.me { cx.offset } else { 0 }, |watch| watch.offset),
                 shard,
             });
         }

@@ -5,6 +5,14 @@ pub type Slot = u16;
 
 pub const SLOT_COUNT: usize = 16384;
 
+/// The slot in which the whole of a database other than 0 lives.
+#[inline]
+pub fn database_slot(db: usize) -> Slot {
+    /// The slot count over the golden ratio: the first few databases land far apart, and no two share a slot.
+    const STRIDE: usize = 10_125;
+    (db % SLOT_COUNT * STRIDE % SLOT_COUNT) as Slot
+}
+
 const POLYNOMIAL: u16 = 0x1021;
 
 /// `TABLES[n][b]` is the CRC of byte `b` followed by `n` zero bytes, so eight bytes take one step.

@@ -12,6 +12,7 @@
 
 mod binary;
 mod client;
+mod cluster;
 mod node;
 mod ports;
 mod process;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub use binary::slotwise;
 pub use client::Client;
+pub use cluster::{cli_error, cluster_node, form_cluster, key_in_shard, run_cli};
 pub use node::Node;
 pub use ports::Ports;
 pub use process::Process;

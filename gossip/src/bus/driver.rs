@@ -203,6 +203,7 @@ impl Driver {
 
     fn step(&mut self, input: Input) {
         let mut effects = std::mem::take(&mut self.effects);
+        self.gossip.set_offset(self.engine.shared.offset.load(Ordering::Relaxed));
         self.gossip.handle(now(), input, &mut effects);
         // A shorter lease must be in force before the proposal that shortens it leaves.
         self.engine.shared.lease.store(self.gossip.lease(), Ordering::SeqCst);

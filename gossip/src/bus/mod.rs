@@ -8,9 +8,10 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{fs, io, thread};
 
-use rustix::time::{ClockId, clock_gettime};
+use nix::time::ClockId;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::driver::{Command, Driver};
@@ -24,10 +25,10 @@ use crate::topology::Topology;
 /// The time on the clock that leases use. It goes on counting while the machine is suspended.
 pub fn now() -> Millis {
     #[cfg(target_os = "linux")]
-    let time = clock_gettime(ClockId::Boottime);
+    let clock = ClockId::CLOCK_BOOTTIME;
     #[cfg(not(target_os = "linux"))]
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec as Millis * 1000 + time.tv_nsec as Millis / 1_000_000
+    let clock = ClockId::CLOCK_MONOTONIC;
+    Duration::from(clock.now().expect("the system has this clock")).as_millis() as Millis
 }
 
 pub struct BusConfig {
@@ -76,6 +77,7 @@ struct Shared {
     lease_wanted: AtomicBool,
     /// When the data's thread last showed that it runs; zero until it first does.
     pulse: AtomicU64,
+    offset: AtomicU64,
 }
 
 /// The handle of the thread that owns the node's data.
@@ -149,8 +151,9 @@ impl Bus {
     }
 
     /// Shows that the data's thread runs. After long without it, the node falls silent so that it is replaced.
-    pub fn pulse(&self, now: Millis) {
+    pub fn pulse(&self, now: Millis, journal_offset: u64) {
         self.shared.pulse.store(now, Ordering::Relaxed);
+        self.shared.offset.store(journal_offset, Ordering::Relaxed);
     }
 
     /// Saves the state and ends the thread. `clean` says that the log is whole and on disk.

@@ -120,8 +120,8 @@ impl Shard {
     }
 
     /// Leaves the current shard for a new and empty one, as its primary.
-    pub fn found(&mut self, cx: &mut Context) {
-        let record = Record::founding(ShardId::random(&mut cx.rng), cx.me, cx.rng.random());
+    pub fn found(&mut self, cx: &mut Context, epoch: u64) {
+        let record = Record { epoch, ..Record::founding(ShardId::random(&mut cx.rng), cx.me, cx.rng.random()) };
         cx.directory.merge_record(&record);
         self.join(cx, record.shard);
         self.lead_new_shard(cx);

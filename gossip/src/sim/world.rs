@@ -301,7 +301,7 @@ impl World {
 
     fn data_tick(&mut self, index: usize, clock: Millis) {
         let (serial, shard) = (self.next_serial(), self.hosts[index].shard);
-        if self.clients_active && self.is_serving(index) {
+        if self.clients_active && self.is_serving(index) && !self.checker.latest(shard).claims.is_empty() {
             let rival = |other: usize| other != index && self.hosts[other].shard == shard && self.is_serving(other);
             if !self.setup.asynchronous && (0..self.hosts.len()).any(rival) {
                 self.checker.fail(format!("shard {shard:?} has two writers"));

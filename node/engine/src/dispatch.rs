@@ -15,7 +15,7 @@ pub(crate) enum Ran {
     NotYet,
 }
 
-enum Admission {
+pub(crate) enum Admission {
     Now,
     Later,
 }
@@ -55,6 +55,11 @@ fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
     let flags = args.spec.flags;
     if cx.session.needs_auth(&cx.engine.settings) && !flags.contains(Flags::NO_AUTH) {
         return Err(CommandError::NoAuth);
+    }
+    if let Some(cluster) = &cx.engine.cluster
+        && let Admission::Later = cluster.admit(&cx.engine.settings, cx.session, args)?
+    {
+        return Ok(Admission::Later);
     }
     if flags.contains(Flags::WRITE) {
         if flags.contains(Flags::DENY_OOM) && cx.engine.keyspace.db(cx.session.db).is_full() {

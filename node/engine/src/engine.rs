@@ -7,6 +7,7 @@ use slotwise_settings::Settings;
 use slotwise_store::{Limits, UnixMillis, memory};
 
 use crate::client::{ClientId, Clients, Peer};
+use crate::cluster::Cluster;
 use crate::error::{CommandError, Outcome};
 use crate::keyspace::Keyspace;
 use crate::pipeline::Scratch;
@@ -17,6 +18,8 @@ pub struct Engine {
     pub settings: Settings,
     pub keyspace: Keyspace,
     pub clients: Clients,
+    /// Set by the server, if the node is a member of a cluster.
+    pub cluster: Option<Cluster>,
     pub stats: Stats,
     pub(crate) process: Process,
     /// Differs from every other run of every node.
@@ -33,6 +36,7 @@ impl Engine {
             keyspace: Keyspace::new(settings.databases, settings.cluster_enabled),
             settings,
             clients: Clients::default(),
+            cluster: None,
             stats: Stats::default(),
             process,
             run_id: random_id(),

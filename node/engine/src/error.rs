@@ -83,6 +83,38 @@ pub enum CommandError {
     #[error("ERR Invalid arguments specified for command")]
     InvalidArguments,
 
+    // The cluster.
+    #[error("MOVED {0} {1}")]
+    Moved(u16, Box<str>),
+    #[error("CROSSSLOT Keys in request don't hash to the same slot")]
+    CrossSlot,
+    #[error("CLUSTERDOWN Hash slot not served")]
+    SlotNotServed,
+    #[error("CLUSTERDOWN The cluster is down")]
+    ClusterDown,
+    #[error("READONLY You can't write against a read only replica.")]
+    ReadOnlyReplica,
+    #[error("ERR This instance has cluster support disabled")]
+    ClusterDisabled,
+    #[error("ERR {0}")]
+    Refused(#[from] slotwise_gossip::Refusal),
+    #[error("ERR Invalid slot")]
+    InvalidSlot,
+    #[error("ERR Invalid slot or number of keys")]
+    InvalidSlotOrCount,
+    #[error("ERR Slot {0} specified multiple times")]
+    SlotRepeated(u16),
+    #[error("ERR start slot number {0} is greater than end slot number {1}")]
+    SlotRangeReversed(u16, u16),
+    #[error("ERR Invalid config epoch specified: {0}")]
+    InvalidEpoch(i64),
+    #[error("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")]
+    FlushSlotsWithKeys,
+    #[error("ERR CLUSTER RESET can't be called with master nodes containing keys")]
+    ResetWithKeys,
+    #[error("ERR The specified node is not a master")]
+    NotAPrimary,
+
     // Keys and databases.
     #[error("ERR DB index is out of range")]
     NoSuchDatabase,

@@ -6,6 +6,7 @@
 
 mod args;
 mod client;
+mod cluster;
 mod commands;
 mod context;
 mod dispatch;
@@ -18,6 +19,7 @@ mod request;
 mod status;
 
 pub use client::{Client, ClientId, Clients, Output, Peer, Released};
+pub use cluster::{Cluster, Service};
 pub use engine::Engine;
 pub use error::CommandError;
 pub use keyspace::{Garbage, Journal, Keyspace};

@@ -4,6 +4,7 @@
 #[derive(Debug)]
 pub enum Request {
     Shutdown(Shutdown),
+    Cluster(slotwise_gossip::Request),
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,5 +1,6 @@
 //! A node's sockets, files and clock, and the turn loop that joins them to the engine.
 
+mod cluster;
 mod connection;
 mod freeing;
 mod listener;

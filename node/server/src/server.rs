@@ -4,10 +4,11 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpListener;
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Interest, Poll, Token, Waker};
 use slotwise_engine::{Engine, Released, Request};
 use slotwise_settings::Settings;
 
+use crate::cluster::Membership;
 use crate::connection::Connections;
 use crate::freeing::Freeing;
 use crate::signals::StopSignals;
@@ -16,6 +17,7 @@ use crate::{listener, logging, process};
 /// Every other token is a client's.
 const LISTENERS: Token = Token(usize::MAX - 1);
 const SIGNALS: Token = Token(usize::MAX - 2);
+const WAKER: Token = Token(usize::MAX - 3);
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a turn may spend on work that no client asked for.
@@ -28,6 +30,7 @@ pub struct Server {
     connections: Connections,
     signals: StopSignals,
     freeing: Freeing,
+    cluster: Option<Membership>,
     next_tick: Instant,
     has_upkeep: bool,
     is_stopped: bool,
@@ -47,8 +50,15 @@ impl Server {
             slotwise_engine::VERSION,
             settings.port
         );
+        let mut engine = Engine::new(settings, process::describe());
+        let waker = std::sync::Arc::new(Waker::new(poll.registry(), WAKER)?);
+        let cluster = engine
+            .settings
+            .cluster_enabled
+            .then(|| Membership::start(&mut engine, waker, slotwise_gossip::Log::Missing));
         Ok(Self {
-            engine: Engine::new(settings, process::describe()),
+            engine,
+            cluster: cluster.transpose()?,
             connections: Connections::new(poll.registry().try_clone()?),
             poll,
             listeners,
@@ -72,6 +82,7 @@ impl Server {
             }
             self.turn(&events);
         }
+        self.cluster.into_iter().for_each(|cluster| cluster.stop(false));
         tracing::info!("stopped");
         // The system frees a large keyspace faster than we could.
         std::mem::forget(self.engine);
@@ -83,9 +94,13 @@ impl Server {
         for event in events {
             match event.token() {
                 LISTENERS => self.accept(),
+                WAKER => {}
                 SIGNALS => self.is_stopped |= self.signals.take(),
                 _ => self.connections.note(&mut self.engine, event),
             }
+        }
+        if let Some(cluster) = &mut self.cluster {
+            cluster.begin_turn(&mut self.engine);
         }
         self.connections.serve(&mut self.engine);
         self.answer_requests();
@@ -113,10 +128,14 @@ impl Server {
         if self.engine.take_new_settings() {
             logging::set_level(self.engine.settings.loglevel);
             process::allow_descriptors(self.engine.settings.maxclients);
+            self.cluster.iter().for_each(|cluster| cluster.apply_settings(&self.engine));
         }
-        while let Some((_client, request)) = self.engine.next_request() {
+        while let Some((client, request)) = self.engine.next_request() {
             match request {
                 Request::Shutdown(_) => self.is_stopped = true,
+                Request::Cluster(request) => {
+                    self.cluster.as_mut().expect("only a member asks").request(client, request)
+                }
             }
         }
     }

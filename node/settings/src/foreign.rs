@@ -55,14 +55,14 @@ pub(crate) const IGNORED: &str = "
     active-defrag-threshold-upper active-expire-effort activedefrag activerehashing always-show-logo
     aof-load-corrupt-tail-max-size aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync
     aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist array-slice-size array-sparse-kmax
-    array-sparse-kmin availability-zone bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist bio_cpulist
+    array-sparse-kmin bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist bio_cpulist
     busy-reply-threshold cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
     cluster-allow-replica-migration cluster-announce-client-ipv4 cluster-announce-client-ipv6
     cluster-announce-client-port cluster-announce-client-tls-port cluster-announce-human-nodename
     cluster-announce-tls-port cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-save-behavior
     cluster-databases cluster-link-sendbuf-limit cluster-manual-failover-timeout cluster-migration-barrier
-    cluster-preferred-endpoint-type cluster-replica-no-failover cluster-replica-validity-factor
-    cluster-require-full-coverage cluster-slave-no-failover cluster-slave-validity-factor
+    cluster-replica-validity-factor
+    cluster-slave-validity-factor
     cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
     cluster-slot-migration-write-pause-timeout cluster-slot-stats-enabled commandlog-execution-slower-than
     commandlog-large-reply-max-len commandlog-large-request-max-len commandlog-reply-larger-than
@@ -81,9 +81,9 @@ pub(crate) const IGNORED: &str = "
     rdma-completion-vector rdma-port rdma-rx-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load
     repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp replica-announce-ip
     replica-announce-port replica-announced replica-full-sync-buffer-limit replica-ignore-disk-write-errors
-    replica-ignore-maxmemory replica-lazy-flush replica-priority sanitize-dump-payload server-cpulist server_cpulist
+    replica-ignore-maxmemory replica-lazy-flush sanitize-dump-payload server-cpulist server_cpulist
     set-proc-title shutdown-on-sigint shutdown-on-sigterm shutdown-timeout slave-announce-ip slave-announce-port
-    slave-ignore-maxmemory slave-lazy-flush slave-priority slot-migration-max-failover-repl-bytes
+    slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
     slowlog-entry-max-argc slowlog-entry-max-string-len slowlog-log-slower-than slowlog-max-len socket-mark-id
     stop-writes-on-bgsave-error stream-idmp-duration stream-idmp-maxsize stream-node-max-bytes
     stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients

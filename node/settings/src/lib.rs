@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod declare;
+mod cluster;
 
 mod foreign;
 mod forms;
@@ -16,6 +17,7 @@ mod table;
 mod tests;
 mod values;
 
+pub use cluster::{EndpointType, ReplicationMode, Seed};
 pub use live::SetError;
 pub use load::LoadError;
 pub use table::Settings;

@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::cluster::{EndpointType, ReplicationMode, Seed};
 use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, Text, YesNo};
 use crate::values::{AppendFsync, BindAddress, LogLevel, OutputBufferLimits, Primary, SavePoint};
 
@@ -137,6 +138,40 @@ settings! {
     /// A host name that is published beside the node's address.
     cluster_announce_hostname: Option<String> = None,
     "cluster-announce-hostname" as Host::Name, Live;
+
+    /// What redirects and slot maps call a node: its `ip`, its `hostname`, or `unknown-endpoint` for the host that the
+    /// client already uses.
+    cluster_preferred_endpoint_type: EndpointType = EndpointType::Ip,
+    "cluster-preferred-endpoint-type" as Choice(EndpointType::NAMES), Live;
+
+    /// `host:port` of nodes to meet whenever this one is alone or misses a peer. Names are resolved each time.
+    cluster_seeds: Vec<Seed> = Vec::new(),
+    "cluster-seeds" as Compound, Live;
+
+    /// Refuses all keys while any slot is not served. Off, healthy shards keep serving.
+    cluster_require_full_coverage: bool = false,
+    "cluster-require-full-coverage" as YesNo, Live;
+
+    /// While one shard owns every slot, shows clients a plain Redis: keys need not share a slot, and nothing redirects.
+    cluster_single_shard: bool = false,
+    "cluster-single-shard" as YesNo, Live;
+
+    /// `sync` acknowledges a write in a cluster once every in-sync replica has it. `async` waits for none, and a
+    /// failover may lose writes. The primary's setting holds for its shard.
+    replication_mode: ReplicationMode = ReplicationMode::Sync,
+    "replication-mode" as Choice(ReplicationMode::NAMES), Live;
+
+    /// In a cluster, the replica with the lowest number is the first to replace its primary; with 0 it never does.
+    replica_priority: u32 = 100,
+    "replica-priority" or "slave-priority" as Integer(0..=I32_MAX), Live;
+
+    /// The same as `replica-priority 0`.
+    cluster_replica_no_failover: bool = false,
+    "cluster-replica-no-failover" or "cluster-slave-no-failover" as YesNo, Live;
+
+    /// The name of the place where this node runs. A shard's voters are spread over zones.
+    availability_zone: Option<String> = None,
+    "availability-zone" as Host::Name, Live;
 
     /// Logs every write before it is acknowledged.
     appendonly: bool = true,

@@ -1,7 +1,21 @@
-//! The subcommands of CLUSTER.
+//! The subcommands of CLUSTER, and the other commands of a cluster's clients.
 
 family! {
     enum ClusterCommand in Id::Cluster, Group::Cluster;
+
+    ReadOnly {
+        name: "readonly", arity: Exactly(1), since: "3.0.0", complexity: "O(1)",
+        summary: "Lets this connection read from a replica, which may be behind.",
+        flags: FAST | LOADING | STALE,
+        categories: CONNECTION,
+    }
+
+    ReadWrite {
+        name: "readwrite", arity: Exactly(1), since: "3.0.0", complexity: "O(1)",
+        summary: "Undoes READONLY.",
+        flags: FAST | LOADING | STALE,
+        categories: CONNECTION,
+    }
 
     AddSlots {
         name: "cluster|addslots", arity: AtLeast(3), since: "3.0.0", complexity: "O(slots named)",
@@ -15,6 +29,21 @@ family! {
         summary: "Gives ranges of unowned slots to this node's shard.",
         syntax: "<range: start-slot:int end-slot:int>...",
         flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
+    BumpEpoch {
+        name: "cluster|bumpepoch", arity: Exactly(2), since: "3.0.0", complexity: "O(1)",
+        summary: "Raises this shard's slot claims above all others.",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+        tips: ["nondeterministic_output"],
+    }
+
+    CountFailureReports {
+        name: "cluster|count-failure-reports", arity: Exactly(3), since: "3.0.0", complexity: "O(1)",
+        summary: "Counts the nodes that have lately told this one that they suspect a node.",
+        syntax: "node-id",
+        flags: ADMIN | LOADING | STALE,
+        tips: ["nondeterministic_output"],
     }
 
     CountKeysInSlot {
@@ -38,9 +67,23 @@ family! {
         flags: ADMIN | STALE | NO_ASYNC_LOADING,
     }
 
+    Failover {
+        name: "cluster|failover", arity: AtLeast(2), since: "3.0.0", complexity: "O(1)",
+        summary: "Makes this replica its shard's primary, and replies once it is.",
+        syntax: "[options: FORCE | TAKEOVER]",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
     FlushSlots {
         name: "cluster|flushslots", arity: Exactly(2), since: "3.0.0", complexity: "O(1)",
         summary: "Gives up every slot of this node's shard, which must hold no keys.",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
+    Forget {
+        name: "cluster|forget", arity: Exactly(3), since: "3.0.0", complexity: "O(1)",
+        summary: "Removes a node from the whole cluster.",
+        syntax: "node-id",
         flags: ADMIN | STALE | NO_ASYNC_LOADING,
     }
 
@@ -72,6 +115,13 @@ family! {
         flags: LOADING | STALE,
     }
 
+    Links {
+        name: "cluster|links", arity: Exactly(2), since: "7.0.0", complexity: "O(links)",
+        summary: "Lists this node's open connections on the cluster bus.",
+        flags: LOADING | STALE,
+        tips: ["nondeterministic_output"],
+    }
+
     Meet {
         name: "cluster|meet", arity: AtLeast(4), since: "3.0.0", complexity: "O(1)",
         summary: "Introduces this node to another, joining their clusters.",
@@ -99,6 +149,27 @@ family! {
         tips: ["nondeterministic_output"],
     }
 
+    Replicas {
+        name: "cluster|replicas", arity: Exactly(3), since: "5.0.0", complexity: "O(replicas)",
+        summary: "Describes the replicas of a primary.",
+        syntax: "node-id",
+        flags: ADMIN | LOADING | STALE,
+        tips: ["nondeterministic_output"],
+    }
+
+    Reset {
+        name: "cluster|reset", arity: AtLeast(2), since: "3.0.0", complexity: "O(nodes)",
+        summary: "Makes this node forget the others and its slots; HARD also gives it a new id.",
+        syntax: "[reset-type: HARD | SOFT]",
+        flags: ADMIN | STALE | NO_SCRIPT,
+    }
+
+    SaveConfig {
+        name: "cluster|saveconfig", arity: Exactly(2), since: "3.0.0", complexity: "O(nodes)",
+        summary: "Writes the node's cluster state to disk now.",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
     SetConfigEpoch {
         name: "cluster|set-config-epoch", arity: Exactly(3), since: "3.0.0", complexity: "O(1)",
         summary: "Seeds the epoch of a fresh node's slot claims.",
@@ -111,6 +182,15 @@ family! {
         summary: "Lists the shards, with their slots and nodes.",
         flags: LOADING | STALE,
         tips: ["nondeterministic_output"],
+    }
+
+    Slaves {
+        name: "cluster|slaves", arity: Exactly(3), since: "3.0.0", complexity: "O(replicas)",
+        summary: "Describes the replicas of a primary.",
+        syntax: "node-id",
+        flags: ADMIN | LOADING | STALE,
+        tips: ["nondeterministic_output"],
+        deprecated: { since: "5.0.0", instead: "`CLUSTER REPLICAS`" },
     }
 
     Slots {

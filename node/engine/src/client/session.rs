@@ -71,6 +71,8 @@ pub struct Session {
     pub db: usize,
     pub state: State,
     pub is_authenticated: bool,
+    /// `READONLY`.
+    pub reads_from_replica: bool,
     pub reply_mode: ReplyMode,
     pub name: String,
     pub library_name: String,
@@ -94,6 +96,7 @@ impl Session {
             db: 0,
             state: State::Ready,
             is_authenticated,
+            reads_from_replica: false,
             reply_mode: ReplyMode::On,
             name: String::new(),
             library_name: String::new(),

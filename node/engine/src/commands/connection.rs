@@ -104,6 +104,7 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 fn reset(cx: &mut Context<'_>, out: &mut Reply) {
     let session = &mut *cx.session;
     session.db = 0;
+    session.reads_from_replica = false;
     session.name.clear();
     session.reply_mode = ReplyMode::On;
     session.is_authenticated = cx.engine.settings.requirepass.is_none();

@@ -34,7 +34,7 @@ const SECTIONS: &[Section] = &[
     ("Memory", memory),
     ("Stats", stats),
     ("CPU", cpu),
-    ("Cluster", |engine, report| report.field("cluster_enabled", u8::from(engine.settings.cluster_enabled))),
+    ("Cluster", |engine, report| report.field("cluster_enabled", u8::from(shows_cluster(engine)))),
     ("Keyspace", keyspace),
 ];
 
@@ -49,8 +49,12 @@ pub fn report(engine: &Engine, args: Args<'_>) -> String {
     report.0
 }
 
+fn shows_cluster(engine: &Engine) -> bool {
+    engine.cluster.as_ref().is_some_and(|cluster| !cluster.is_plain(&engine.settings))
+}
+
 pub fn mode(engine: &Engine) -> &'static str {
-    if engine.settings.cluster_enabled { "cluster" } else { "standalone" }
+    if shows_cluster(engine) { "cluster" } else { "standalone" }
 }
 
 fn server(engine: &Engine, report: &mut Report) {

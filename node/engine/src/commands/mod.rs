@@ -4,6 +4,7 @@
 
 mod algebra;
 mod client;
+mod cluster;
 mod collection;
 mod command;
 mod config;
@@ -51,6 +52,6 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Config(command) => config::handle(command, cx, args, out),
         Id::Command(command) => command::handle(command, args, out),
 
-        Id::Cluster(_) => Err(CommandError::Syntax),
+        Id::Cluster(command) => cluster::handle(command, cx, args, out),
     }
 }

@@ -16,6 +16,8 @@ UNTYPED = [*keys.GENERATORS, *payloads.GENERATORS, *connection.GENERATORS, *serv
 EXEMPT = {
     "*|help": "the text is our own",
     "cluster|*": "replies describe one cluster, and the comparison runs on single servers",
+    "readonly": "only a cluster node has it",
+    "readwrite": "only a cluster node has it",
     "client|kill": "it would end the run's connection",
     "client|reply": "it would leave requests without replies",
     "quit": "it would end the run's connection",

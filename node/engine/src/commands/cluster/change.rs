@@ -1,0 +1,98 @@
+//! The subcommands that change the cluster. Each becomes a request to the bus, which answers after the vote.
+
+use std::net::IpAddr;
+
+use slotwise_gossip::{BusAddress, Failover, Refusal, Request, Topology};
+use slotwise_proto::commands::ClusterCommand;
+use slotwise_proto::number::parse_i64;
+use slotwise_proto::slot::{SLOT_COUNT, Slot};
+use slotwise_settings::BUS_PORT_OFFSET;
+
+use super::node_id;
+use crate::commands::prelude::*;
+
+pub fn parse(command: ClusterCommand, topology: &Topology, has_keys: bool, args: Args<'_>) -> Outcome<Request> {
+    use ClusterCommand::*;
+    let would_lose_keys = has_keys && topology.is_primary(topology.myself());
+    Ok(match command {
+        AddSlots | AddSlotsRange => Request::AddSlots(slots(topology, args, command == AddSlotsRange, true)?),
+        DelSlots | DelSlotsRange => Request::DelSlots(slots(topology, args, command == DelSlotsRange, false)?),
+        FlushSlots if has_keys => return Err(CommandError::FlushSlotsWithKeys),
+        FlushSlots => Request::FlushSlots,
+        SetConfigEpoch => {
+            let epoch = args.integer(2)?;
+            Request::SetConfigEpoch(epoch.try_into().map_err(|_| CommandError::InvalidEpoch(epoch))?)
+        }
+        BumpEpoch => Request::BumpEpoch,
+        Meet => Request::Meet(bus_address(args)?),
+        Forget => Request::Forget(node_id(args.at(2))?),
+        Failover => Request::Failover(failover(args)?),
+        Reset => match last_option(args)?.as_deref() {
+            Some(mode) if mode != b"HARD" && mode != b"SOFT" => return Err(CommandError::Syntax),
+            _ if would_lose_keys => return Err(CommandError::ResetWithKeys),
+            mode => Request::Reset { hard: mode == Some(b"HARD") },
+        },
+        SaveConfig => Request::SaveConfig,
+        _ => unreachable!("the other subcommands change nothing"),
+    })
+}
+
+/// The slots to add or delete, with faults reported in the order that Redis finds them.
+fn slots(topology: &Topology, args: Args<'_>, ranges: bool, adding: bool) -> Outcome<Vec<Slot>> {
+    if ranges && !args.len().is_multiple_of(2) {
+        return Err(args.wrong_arity());
+    }
+    let numbers: Option<Vec<_>> = args.from(2).map(|word| parse_i64(word).and_then(super::slot)).collect();
+    let (mut slots, mut seen) = (Vec::new(), vec![false; SLOT_COUNT]);
+    for bounds in numbers.ok_or(Refusal::InvalidSlot)?.chunks(if ranges { 2 } else { 1 }) {
+        let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
+        if first > last {
+            return Err(CommandError::SlotRangeReversed(first, last));
+        }
+        for slot in first..=last {
+            match (adding, topology.owner(slot)) {
+                (true, Some(_)) => return Err(Refusal::SlotBusy(slot).into()),
+                (false, None) => return Err(Refusal::SlotUnassigned(slot).into()),
+                _ if std::mem::replace(&mut seen[usize::from(slot)], true) => {
+                    return Err(CommandError::SlotRepeated(slot));
+                }
+                _ => slots.push(slot),
+            }
+        }
+    }
+    Ok(slots)
+}
+
+fn bus_address(args: Args<'_>) -> Outcome<BusAddress> {
+    at_most(args, 5)?;
+    let number = |at, name| {
+        let invalid = || CommandError::quoting(format_args!("ERR Invalid {name} port specified: "), args.at(at), "");
+        parse_i64(args.at(at)).ok_or_else(invalid)
+    };
+    let port = number(3, "base")?;
+    let bus_port = if args.len() == 5 { number(4, "bus")? } else { port.saturating_add(BUS_PORT_OFFSET.into()) };
+    let ip = str::from_utf8(args.at(2)).ok().and_then(|text| text.parse::<IpAddr>().ok());
+    match (ip, u16::try_from(port), u16::try_from(bus_port)) {
+        (Some(ip), Ok(1..), Ok(port @ 1..)) => Ok(BusAddress { host: ip.to_string(), port }),
+        _ => Err(CommandError::quoting("ERR Invalid node address specified: ", args.at(2), format_args!(":{port}"))),
+    }
+}
+
+fn failover(args: Args<'_>) -> Outcome<Failover> {
+    match last_option(args)?.as_deref() {
+        None => Ok(Failover::Planned),
+        Some(b"FORCE") => Ok(Failover::Force),
+        Some(b"TAKEOVER") => Ok(Failover::Takeover),
+        Some(_) => Err(CommandError::Syntax),
+    }
+}
+
+fn last_option(args: Args<'_>) -> Outcome<Option<crate::args::Keyword>> {
+    at_most(args, 3)?;
+    Ok(args.get(2).map(keyword))
+}
+
+fn at_most(args: Args<'_>, words: usize) -> Outcome {
+    let lead = "ERR unknown subcommand or wrong number of arguments for '";
+    if args.len() > words { Err(CommandError::quoting(lead, args.at(1), "'. Try CLUSTER HELP.")) } else { Ok(()) }
+}
