@@ -60,13 +60,20 @@ pub fn is_cheaper_to_subtract(operands: &[Operand<'_>]) -> bool {
 
 /// A copy of the first operand's members, less those of the others.
 pub fn subtract(operands: &[Operand<'_>], limits: &Limits) -> Outcome<Option<OwnedValue>> {
-    let mut draft = Draft::new(limits);
+    let mut draft = add_one_by_one(operands[0].iter().map(|(member, _)| member), limits)?;
     let mut left = SetMut::open(&mut draft)?;
-    operands[0].iter().for_each(|(member, _)| _ = left.insert(member));
     for (member, _) in operands[1..].iter().flat_map(|other| other.iter()) {
         member.with_text(|text| left.remove(text));
     }
     Ok(draft.finish())
+}
+
+/// A set with the encoding that adding `members` in this order gives.
+pub fn add_one_by_one<'a, 'l>(members: impl Iterator<Item = Member<'a>>, limits: &'l Limits) -> Outcome<Draft<'l>> {
+    let mut draft = Draft::new(limits);
+    let mut set = SetMut::open(&mut draft)?;
+    members.for_each(|member| _ = set.insert(member));
+    Ok(draft)
 }
 
 /// The LIMIT of SINTERCARD or ZINTERCARD, where zero means none.

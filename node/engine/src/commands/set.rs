@@ -258,18 +258,25 @@ fn combine_and_store(
     event: Event,
 ) -> Outcome {
     let limits = cx.limits();
-    let result = combined(operation, &mut read_operands(cx, args, 2..args.len())?, &limits)?;
+    let result = combined(operation, &read_operands(cx, args, 2..args.len())?, &limits)?;
     store(cx, args.key(1), result, event, out);
     Ok(())
 }
 
-fn combined(operation: Operation, sets: &mut [Operand<'_>], limits: &Limits) -> Outcome<Option<OwnedValue>> {
+fn combined(operation: Operation, sets: &[Operand<'_>], limits: &Limits) -> Outcome<Option<OwnedValue>> {
     if operation == Operation::Difference && algebra::is_cheaper_to_subtract(sets) {
         return algebra::subtract(sets, limits);
     }
     let mut members = Vec::new();
-    let len = combine(operation, sets, limits, |member| members.push(member))?;
-    let mut builder = Builder::new(Kind::Set, len, limits);
+    let len = combine(operation, &mut sets.to_vec(), limits, |member| members.push(member))?;
+    // Too many for an intset and few enough for a listpack: in Redis, the order of arrival then decides.
+    if len > limits.intset_entries && len <= limits.set_entries && operation != Operation::Intersection {
+        if operation == Operation::Union {
+            members = sets.iter().flat_map(|set| set.iter()).map(|(member, _)| member).collect();
+        }
+        return Ok(algebra::add_one_by_one(members.into_iter(), limits)?.finish());
+    }
+    let mut builder = Builder::new(Kind::Set, limits);
     members.into_iter().for_each(|member| builder.set_member(member));
     Ok(builder.finish().expect("each member was visited once"))
 }

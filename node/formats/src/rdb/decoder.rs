@@ -58,7 +58,7 @@ impl Decoder {
     ) -> Result<Builder<'l>, Cause> {
         let Self { first, second } = self;
         let len = source.length()?;
-        let mut builder = Builder::new(kind, len, limits);
+        let mut builder = Builder::new(kind, limits);
         for _ in 0..len {
             let node = if code == code::LIST_OF_LISTPACKS { source.length()? } else { PLAIN_NODE };
             source.string(first)?;
@@ -86,8 +86,7 @@ impl Decoder {
     ) -> Result<Builder<'l>, Cause> {
         source.string(&mut self.first)?;
         let entries = container.entries(&self.first)?;
-        let len = if matches!(kind, Kind::Hash | Kind::SortedSet) { entries.len() / 2 } else { entries.len() };
-        let mut builder = Builder::new(kind, len, limits);
+        let mut builder = Builder::new(kind, limits);
         add_entries(&mut builder, kind, &entries)?;
         Ok(builder)
     }

@@ -49,7 +49,7 @@ fn sample(kind: Kind, len: usize, width: usize) -> OwnedValue {
         return OwnedValue::new(kind, Object::Bytes(vec![b'x'; len * width]));
     }
     let limits = Limits::default();
-    let mut builder = Builder::new(kind, len, &limits);
+    let mut builder = Builder::new(kind, &limits);
     for (id, text) in (0..len).map(|id| (id, format!("{id:0width$}").into_bytes())) {
         match kind {
             Kind::List => builder.list_element(&text),

@@ -1,90 +1,152 @@
 //! Makes whole collections away from any keyspace, for STORE commands and for loading.
 
+use std::ops::Range;
+
 use super::holder::Draft;
-use super::map::MAX_PROMOTED_ROWS;
+use super::map::{Growth, Thresholds};
 use super::narrow::Score;
-use super::sorted_table::SortedTable;
+use super::rows::{self, Row};
+use super::sorted_table::{SortedTable, compare_scores};
 use super::table::Unindexed;
 use super::tree::Item;
-use super::{End, HashMut, ListMut, Member, SetMut, SortedSetMut};
+use super::{End, ListMut, Member, integers};
 use crate::{Kind, Limits, Object, OwnedValue};
 
 /// A field or member came twice.
 #[derive(Debug)]
 pub struct Repeated;
 
-/// Takes the elements of one collection through the method for its kind.
+/// Takes the elements of one collection, in any order, through the method for its kind.
 pub struct Builder<'l> {
     kind: Kind,
-    /// A small collection is made by the code that commands use.
-    draft: Draft<'l>,
-    /// A big one is indexed and sorted at the end.
-    big: Option<(Unindexed, Vec<Item>)>,
-    repeated: bool,
+    limits: &'l Limits,
+    stage: Stage<'l>,
+}
+
+enum Stage<'l> {
+    List(Draft<'l>),
+    Integers(Vec<i64>),
+    Small(Staged),
+    /// With an item for each record, in a sorted set.
+    Big(Unindexed, Vec<Item>),
+}
+
+/// Rows that may yet be packed.
+struct Staged {
+    data: Vec<u8>,
+    /// Each row's place in `data`, and the length of its key.
+    rows: Vec<(Range<usize>, usize)>,
+    longest: usize,
+}
+
+impl Staged {
+    fn new() -> Self {
+        Self { data: Vec::with_capacity(512), rows: Vec::with_capacity(32), longest: 0 }
+    }
+
+    fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
+        self.rows.iter().map(|(span, key_len)| self.data[span.clone()].split_at(*key_len))
+    }
 }
 
 impl<'l> Builder<'l> {
-    /// `expected_len` chooses the form, and nothing is allocated on its word.
-    pub fn new(kind: Kind, expected_len: usize, limits: &'l Limits) -> Self {
-        let most_packed = match kind {
-            Kind::Hash => limits.hash_entries,
-            Kind::SortedSet => limits.zset_entries,
-            Kind::Set => limits.intset_entries.max(limits.set_entries),
-            _ => usize::MAX,
+    pub fn new(kind: Kind, limits: &'l Limits) -> Self {
+        let stage = match kind {
+            Kind::List => Stage::List(Draft::new(limits)),
+            Kind::Set => Stage::Integers(Vec::new()),
+            _ => Stage::Small(Staged::new()),
         };
-        let is_big = expected_len > most_packed.max(MAX_PROMOTED_ROWS);
-        let big = is_big.then(|| (Unindexed::new(kind != Kind::Set), Vec::new()));
-        Self { kind, draft: Draft::new(limits), big, repeated: false }
+        Self { kind, limits, stage }
     }
 
     #[inline]
     pub fn list_element(&mut self, element: &[u8]) {
-        ListMut(&mut self.draft).push(End::Back, std::iter::once(element));
+        let Stage::List(draft) = &mut self.stage else { unreachable!("only a list has elements") };
+        ListMut(draft).push(End::Back, std::iter::once(element));
     }
 
     #[inline]
     pub fn hash_field(&mut self, field: &[u8], value: &[u8]) {
-        match &mut self.big {
-            Some((records, _)) => _ = records.push(field, value),
-            None => self.repeated |= !HashMut(&mut self.draft).set(field, value),
-        }
+        self.push(field, value, field.len().max(value.len()));
     }
 
     #[inline]
     pub fn set_member(&mut self, member: Member<'_>) {
-        match &mut self.big {
-            Some((records, _)) => _ = member.with_text(|text| records.push(text, &[])),
-            None => self.repeated |= !SetMut(&mut self.draft).insert(member),
+        if let Stage::Integers(numbers) = &mut self.stage {
+            if let Some(number) = member.integer().filter(|_| numbers.len() < self.limits.intset_entries) {
+                return numbers.push(number);
+            }
+            let numbers = std::mem::take(numbers);
+            self.stage = Stage::Small(Staged::new());
+            numbers.into_iter().for_each(|number| self.set_member(Member::Integer(number)));
         }
+        member.with_text(|text| self.push(text, &[], text.len()));
     }
 
     /// `score` is not NaN.
     #[inline]
     pub fn scored_member(&mut self, member: &[u8], score: f64) {
-        match &mut self.big {
-            Some((records, items)) => {
-                items.push(Item { score, handle: records.push(member, Score::encode(score).bytes()) })
+        self.push(member, Score::encode(score).bytes(), member.len());
+    }
+
+    /// `part_len` is what the thresholds limit.
+    #[inline]
+    fn push(&mut self, key: &[u8], value: &[u8], part_len: usize) {
+        if let Stage::Small(staged) = &mut self.stage {
+            staged.longest = staged.longest.max(part_len);
+            let (start, end) = (staged.data.len(), staged.data.len() + key.len() + value.len());
+            if Growth::of(false, staged.rows.len() + 1, end, staged.longest, Thresholds::of(self.kind, self.limits))
+                != Growth::Unpack
+            {
+                staged.data.extend_from_slice(key);
+                staged.data.extend_from_slice(value);
+                return staged.rows.push((start..end, key.len()));
             }
-            None => SortedSetMut(&mut self.draft).update(member, |old| {
-                self.repeated |= old.is_some();
-                Some(score)
-            }),
+            let big = Stage::Big(Unindexed::new(self.kind != Kind::Set), Vec::new());
+            if let Stage::Small(staged) = std::mem::replace(&mut self.stage, big) {
+                staged.iter().for_each(|(key, value)| self.push(key, value, 0));
+            }
+        }
+        let Stage::Big(records, items) = &mut self.stage else { unreachable!("a list has no rows") };
+        let handle = records.push(key, value);
+        if self.kind == Kind::SortedSet {
+            items.push(Item { score: Score::decode(value), handle });
         }
     }
 
     /// `None` if it is empty.
     pub fn finish(self) -> Result<Option<OwnedValue>, Repeated> {
-        let Some((records, items)) = self.big else {
-            return if self.repeated { Err(Repeated) } else { Ok(self.draft.finish()) };
+        let (kind, object) = match self.stage {
+            Stage::List(draft) => return Ok(draft.finish()),
+            Stage::Integers(numbers) if numbers.is_empty() => return Ok(None),
+            Stage::Small(staged) if staged.rows.is_empty() => return Ok(None),
+            Stage::Integers(numbers) => (Kind::IntSet, integers::pack(numbers).map(Object::Bytes)),
+            Stage::Small(staged) => (self.kind, pack(staged, self.kind, self.limits).map(Object::Bytes)),
+            Stage::Big(records, items) if self.kind == Kind::SortedSet => {
+                (self.kind, records.index().map(|table| Object::SortedTable(SortedTable::from_items(table, items))))
+            }
+            Stage::Big(records, _) => (self.kind, records.index().map(Object::Table)),
         };
-        let table = records.index().ok_or(Repeated)?;
-        if table.len() == 0 {
-            return Ok(None);
+        Ok(Some(OwnedValue::new(kind, object.ok_or(Repeated)?)))
+    }
+}
+
+/// `None` if a key came twice.
+fn pack(staged: Staged, kind: Kind, limits: &Limits) -> Option<Vec<u8>> {
+    let promoted =
+        Growth::of(false, staged.rows.len(), 0, staged.longest, Thresholds::of(kind, limits)) != Growth::None;
+    match kind {
+        Kind::Set => rows::pack::<false>(staged.iter(), promoted),
+        Kind::Hash => rows::pack::<true>(staged.iter(), promoted),
+        _ => {
+            let mut sorted: Vec<_> =
+                staged.iter().map(|(member, score)| (member, Score::decode(score), score)).collect();
+            sorted.sort_unstable_by(|a, b| compare_scores(a.1, b.1).then_with(|| a.0.cmp(b.0)));
+            // A listpack forgets the sign of zero, and zero takes no bytes.
+            let rows = sorted
+                .iter()
+                .map(|&(member, score, bytes)| (member, if score == 0.0 && !promoted { &[][..] } else { bytes }));
+            rows::pack::<true>(rows, promoted)
         }
-        let object = match self.kind {
-            Kind::SortedSet => Object::SortedTable(SortedTable::from_items(table, items)),
-            _ => Object::Table(table),
-        };
-        Ok(Some(OwnedValue::new(self.kind, object)))
     }
 }

@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::check;
 use super::holder::Holder;
-use super::map::{self, Map, Thresholds};
+use super::map::{self, Map};
 use super::rows::Row;
 use crate::{Kind, Value, WrongType};
 
@@ -77,24 +77,18 @@ impl<'h, H: Holder> HashMut<'h, H> {
     /// Announces that one command is about to set `count` fields, which can decide the encoding.
     #[inline]
     pub fn expect(&mut self, count: usize) {
-        map::expect(self.0, Kind::Hash, count, self.thresholds());
+        map::expect(self.0, Kind::Hash, count);
     }
 
     /// Says whether the field is new.
     #[inline]
     pub fn set(&mut self, field: &[u8], value: &[u8]) -> bool {
-        map::put::<true>(self.0, field, value, self.thresholds())
+        map::put::<true>(self.0, field, value)
     }
 
     /// Shows the field's value to `leaving`, and says whether it was there.
     #[inline]
     pub fn remove(&mut self, field: &[u8], leaving: impl FnOnce(&[u8])) -> bool {
         map::remove::<true>(self.0, field, leaving)
-    }
-
-    #[inline]
-    fn thresholds(&self) -> Thresholds {
-        let limits = self.0.limits();
-        Thresholds { entries: limits.hash_entries, value: limits.hash_value }
     }
 }

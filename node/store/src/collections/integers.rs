@@ -43,17 +43,30 @@ impl<'a> Integers<'a> {
         if nearest == member { Ok(low) } else { Err(low + usize::from(nearest < member)) }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = i64> + Clone + use<'a> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = i64> + Clone + use<'a> {
         self.members.chunks_exact(self.width).map(read_integer)
     }
+}
+
+/// `None` if a member comes twice.
+pub fn pack(mut members: Vec<i64>) -> Option<Vec<u8>> {
+    members.sort_unstable();
+    let width = members.iter().map(|&member| width(member)).fold(1, usize::max);
+    members.is_sorted_by(|a, b| a < b).then(|| encode(members.iter().copied(), width))
+}
+
+fn encode(members: impl ExactSizeIterator<Item = i64>, width: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(1 + members.len() * width);
+    bytes.push(width as u8);
+    members.for_each(|member| bytes.extend_from_slice(&member.to_le_bytes()[..width]));
+    bytes
 }
 
 pub fn insert(buffer: &mut impl Buffer, index: usize, member: i64) {
     let old = Integers::new(buffer.bytes());
     let width = width(member).max(old.width);
     if width > old.width {
-        let mut wider = vec![width as u8];
-        old.iter().for_each(|member| wider.extend_from_slice(&member.to_le_bytes()[..width]));
+        let wider = encode(old.iter(), width);
         buffer.splice(0..buffer.bytes().len(), wider.len()).copy_from_slice(&wider);
     }
     let at = 1 + index * width;

@@ -10,9 +10,9 @@ use rand::{Rng, RngExt};
 use super::holder::Holder;
 use super::rows::{self, Row, Rows};
 use super::table::{self, Table};
-use crate::{Kind, Object, Payload, Value};
+use crate::{Kind, Limits, Object, Payload, Value};
 
-pub const MAX_PROMOTED_ROWS: usize = 128;
+const MAX_PROMOTED_ROWS: usize = 128;
 const MAX_PROMOTED_BYTES: usize = 3800;
 /// A table that shrinks to this is packed again.
 const TINY_TABLE_ROWS: usize = 32;
@@ -20,8 +20,19 @@ const TINY_TABLE_ROWS: usize = 32;
 /// Redis's `*-max-listpack-entries` and `*-max-listpack-value` for one type.
 #[derive(Clone, Copy)]
 pub struct Thresholds {
-    pub entries: usize,
-    pub value: usize,
+    entries: usize,
+    value: usize,
+}
+
+impl Thresholds {
+    #[inline]
+    pub fn of(kind: Kind, limits: &Limits) -> Self {
+        match kind {
+            Kind::Hash => Self { entries: limits.hash_entries, value: limits.hash_value },
+            Kind::SortedSet => Self { entries: limits.zset_entries, value: limits.zset_value },
+            _ => Self { entries: limits.set_entries, value: limits.set_value },
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -158,17 +169,8 @@ pub enum Growth {
 impl Growth {
     /// For rows that will number `len` and take `bytes`, and are getting a key or value of `part_len` bytes.
     #[inline]
-    pub fn of<const PAIRS: bool>(
-        rows: Rows<PAIRS>,
-        len: usize,
-        bytes: usize,
-        part_len: usize,
-        limit: Thresholds,
-    ) -> Self {
-        if !rows.is_promoted()
-            && len <= limit.entries.min(rows::MAX_ROWS)
-            && part_len <= limit.value.min(rows::MAX_PART_LEN)
-        {
+    pub fn of(is_promoted: bool, len: usize, bytes: usize, part_len: usize, limit: Thresholds) -> Self {
+        if !is_promoted && len <= limit.entries.min(rows::MAX_ROWS) && part_len <= limit.value.min(rows::MAX_PART_LEN) {
             Self::None
         } else if len <= MAX_PROMOTED_ROWS && bytes <= MAX_PROMOTED_BYTES {
             Self::Promote
@@ -180,8 +182,8 @@ impl Growth {
 
 /// Applies Redis's rule that a command with more rows than a listpack may hold converts it before adding any.
 #[inline]
-pub fn expect(holder: &mut impl Holder, kind: Kind, count: usize, limit: Thresholds) {
-    if count > limit.entries {
+pub fn expect(holder: &mut impl Holder, kind: Kind, count: usize) {
+    if count > Thresholds::of(kind, holder.limits()).entries {
         holder.create_if_missing(kind, &rows::EMPTY);
         if !holder.bytes().is_empty() && !rows::is_promoted(holder.bytes()) {
             holder.reencode(rows::promote);
@@ -191,7 +193,7 @@ pub fn expect(holder: &mut impl Holder, kind: Kind, count: usize, limit: Thresho
 
 /// Stores a row of a hash or a set, and says whether its key is new.
 #[inline]
-pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8], limit: Thresholds) -> bool {
+pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]) -> bool {
     holder.create_if_missing(kind::<PAIRS>(), &rows::EMPTY);
     if let Some(Value { payload: Payload::Bytes(bytes), .. }) = holder.value() {
         let rows = Rows::<PAIRS>::new(bytes);
@@ -203,7 +205,8 @@ pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]
         let (len, bytes) =
             found.map_or((rows.len() + 1, bytes + key.len()), |(_, old)| (rows.len(), bytes - old.len()));
         let found = found.map(|(place, _)| place);
-        let growth = Growth::of(rows, len, bytes, key.len().max(value.len()), limit);
+        let limit = Thresholds::of(kind::<PAIRS>(), holder.limits());
+        let growth = Growth::of(rows.is_promoted(), len, bytes, key.len().max(value.len()), limit);
         if growth != Growth::Unpack {
             if growth == Growth::Promote {
                 rows::promote(holder);
@@ -270,13 +273,7 @@ where
     if len > TINY_TABLE_ROWS || bytes() > MAX_PROMOTED_BYTES / 2 {
         return None;
     }
-    let mut packed = rows::EMPTY.to_vec();
-    rows::promote(&mut packed);
-    for (key, value) in table_rows() {
-        let end = Rows::<PAIRS>::new(&packed).end();
-        rows::insert::<PAIRS>(&mut packed, end, key, value);
-    }
-    Some(packed)
+    rows::pack::<PAIRS>(table_rows().collect::<Vec<_>>().into_iter(), true)
 }
 
 fn kind<const PAIRS: bool>() -> Kind {

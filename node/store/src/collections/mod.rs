@@ -39,7 +39,7 @@ pub use list::{End, ListMut, ListRef};
 pub use operand::Operand;
 pub use set::{Member, SetMut, SetRef};
 pub use sorted_set::{Scored, SortedSetMut, SortedSetRef};
-pub use sorted_table::SortedTable;
+pub use sorted_table::{SortedTable, compare_scores};
 pub use table::Table;
 
 use crate::{Kind, Value, WrongType};

@@ -169,6 +169,42 @@ impl<'a, const PAIRS: bool> DoubleEndedIterator for Iter<'a, PAIRS> {
     }
 }
 
+/// Packs `rows` in one go; `None` if a key comes twice. The caller keeps within `MAX_ROWS` and `MAX_PART_LEN`.
+pub fn pack<'a, const PAIRS: bool>(rows: impl Iterator<Item = Row<'a>> + Clone, promoted: bool) -> Option<Vec<u8>> {
+    let (count, size, longest) = rows.clone().fold((0, 0, 0), |(count, size, longest), (key, value)| {
+        (count + 1, size + key.len() + value.len(), key.len().max(value.len()).max(longest))
+    });
+    let wide = longest > usize::from(u8::MAX);
+    let directory_len = HEADER + count * (1 + stride::<PAIRS>(wide));
+    let mut bytes = Vec::with_capacity(directory_len + size);
+    bytes.resize(directory_len, 0);
+    bytes[0] = if wide { WIDE } else { 0 } | if promoted { PROMOTED } else { 0 };
+    set_count(&mut bytes, count);
+
+    // Rows with one tag are chained, so that each key is compared with those alone.
+    let (mut last_with_tag, mut earlier) = ([u16::MAX; 256], Vec::<(&[u8], u16)>::with_capacity(count));
+    for (index, (key, value)) in rows.enumerate() {
+        let tag = tag(key);
+        let previous = std::mem::replace(&mut last_with_tag[usize::from(tag)], index as u16);
+        let mut same_tag =
+            std::iter::successors(earlier.get(usize::from(previous)), |(_, at)| earlier.get(usize::from(*at)));
+        if same_tag.any(|(other, _)| *other == key) {
+            return None;
+        }
+        earlier.push((key, previous));
+        bytes[HEADER + index] = tag;
+        write_lengths::<PAIRS>(
+            &mut bytes[HEADER + count + index * stride::<PAIRS>(wide)..],
+            wide,
+            key.len(),
+            value.len(),
+        );
+        bytes.extend_from_slice(key);
+        bytes.extend_from_slice(value);
+    }
+    Some(bytes)
+}
+
 pub fn is_promoted(bytes: &[u8]) -> bool {
     bytes[0] & PROMOTED != 0
 }

@@ -6,7 +6,7 @@ use slotwise_proto::number::parse_i64;
 use super::check;
 use super::holder::Holder;
 use super::integers::{self, Integers};
-use super::map::{self, Either, Map, Thresholds};
+use super::map::{self, Either, Map};
 use super::rows;
 use crate::{Kind, Payload, Value, WrongType};
 
@@ -35,7 +35,7 @@ impl Member<'_> {
     }
 
     #[inline]
-    fn integer(self) -> Option<i64> {
+    pub(super) fn integer(self) -> Option<i64> {
         match self {
             Self::Text(text) => parse_i64(text),
             Self::Integer(number) => Some(number),
@@ -159,7 +159,7 @@ impl<'h, H: Holder> SetMut<'h, H> {
             Some(Kind::IntSet) => self.0.reencode(|holder| SetMut(holder).leave_integers(false)),
             Some(_) => {}
         }
-        map::expect(self.0, Kind::Set, count, self.thresholds());
+        map::expect(self.0, Kind::Set, count);
     }
 
     /// Says whether the member is new.
@@ -185,8 +185,7 @@ impl<'h, H: Holder> SetMut<'h, H> {
 
     #[inline]
     fn insert_text(&mut self, member: Member<'_>) -> bool {
-        let thresholds = self.thresholds();
-        member.with_text(|text| map::put::<false>(self.0, text, &[], thresholds))
+        member.with_text(|text| map::put::<false>(self.0, text, &[]))
     }
 
     /// Says whether the member was there.
@@ -214,11 +213,5 @@ impl<'h, H: Holder> SetMut<'h, H> {
         for number in numbers {
             self.insert_text(Member::Integer(number));
         }
-    }
-
-    #[inline]
-    fn thresholds(&self) -> Thresholds {
-        let limits = self.0.limits();
-        Thresholds { entries: limits.set_entries, value: limits.set_value }
     }
 }

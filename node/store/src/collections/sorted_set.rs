@@ -155,7 +155,7 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
     /// If the key is missing, an insertion must follow.
     #[inline]
     pub fn expect(&mut self, count: usize) {
-        map::expect(self.0, Kind::SortedSet, count, self.thresholds());
+        map::expect(self.0, Kind::SortedSet, count);
     }
 
     /// Gives `member` the score that `decide` makes of its current one, if any.
@@ -178,7 +178,8 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
             let place = if to.index <= from.index { to } else { Rows::<true>::new(self.0.bytes()).place(to.index - 1) };
             return rows::set_value(self.0, place, score.bytes());
         }
-        match Growth::of(rows, rows.len() + 1, self.0.bytes().len() + member.len(), member.len(), self.thresholds()) {
+        let limit = Thresholds::of(Kind::SortedSet, self.0.limits());
+        match Growth::of(rows.is_promoted(), rows.len() + 1, self.0.bytes().len() + member.len(), member.len(), limit) {
             growth @ (Growth::None | Growth::Promote) => {
                 self.0.create_if_missing(Kind::SortedSet, &rows::EMPTY);
                 if growth == Growth::Promote {
@@ -241,12 +242,6 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
             Some(Object::SortedTable(table)) => table,
             _ => unreachable!("a sorted set that is not packed is a sorted table"),
         }
-    }
-
-    #[inline]
-    fn thresholds(&self) -> Thresholds {
-        let limits = self.0.limits();
-        Thresholds { entries: limits.zset_entries, value: limits.zset_value }
     }
 }
 

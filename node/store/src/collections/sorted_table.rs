@@ -1,5 +1,6 @@
 //! The big form of a sorted set: a table from member to score, and a tree of scores and the table's handles.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::narrow::Score;
@@ -26,10 +27,7 @@ impl SortedTable {
     /// From a table and an item for each of its records, in any order.
     pub(super) fn from_items(members: Table, mut items: Vec<Item>) -> Self {
         let member = |item: &Item| members.records().row(item.handle).0;
-        // Adding zero makes -0 equal to 0.
-        items.sort_unstable_by(|a, b| {
-            (a.score + 0.0).total_cmp(&(b.score + 0.0)).then_with(|| member(a).cmp(member(b)))
-        });
+        items.sort_unstable_by(|a, b| compare_scores(a.score, b.score).then_with(|| member(a).cmp(member(b))));
         Self { order: Tree::from_sorted(&items), members }
     }
 
@@ -114,6 +112,12 @@ impl SortedTable {
             self.order.set_handle(rank(&self.order, records, member, Score::decode(score)), handle);
         });
     }
+}
+
+#[inline]
+pub fn compare_scores(a: f64, b: f64) -> Ordering {
+    // Adding zero makes -0 equal to 0.
+    (a + 0.0).total_cmp(&(b + 0.0))
 }
 
 #[inline]

@@ -243,7 +243,7 @@ fn a_builder_sorts_members_and_refuses_repeats() {
     let limits = Limits::default();
     for (len, encoding) in [(128, "listpack"), (129, "skiplist"), (3000, "skiplist")] {
         let build = |repeat: bool| {
-            let mut builder = Builder::new(Kind::SortedSet, len, &limits);
+            let mut builder = Builder::new(Kind::SortedSet, &limits);
             for id in (0..len).rev().chain(repeat.then_some(7)) {
                 builder.scored_member(format!("{id:04}").as_bytes(), (id / 3) as f64);
             }

@@ -19,7 +19,11 @@ GENERATORS = [
     Generator("lindex", lambda d: [d.key(), d.index()]),
     Generator("lrange", lambda d: [d.key(), d.one([0, -1], [d.index(), d.index()])], weight=3),
     Generator("ltrim", lambda d: [d.key(), d.one([d.count(), d.integer(-3, -1)], [d.index(), d.index()])], weight=0.5),
-    Generator("lset lrem", lambda d: [d.key(), d.index(), d.member()]),
+    Generator("lrem", lambda d: [d.key(), d.index(), d.member()]),
+    # Redis cuts LSET's index to 32 bits and overwrites some other element; we refuse it. So no index here is huge.
+    Generator(
+        "lset", lambda d: [d.key(), d.pick(d.between(-6, 6), d.between(-60, 60), "1.0"), d.member()], garble=False
+    ),
     Generator("linsert", lambda d: [d.key(), d.pick("BEFORE", "AFTER"), d.member(), d.member()], weight=2),
     Generator("lpos", lpos, weight=2),
     Generator("lmove", lambda d: [d.key(), d.key(), end(d), end(d)]),

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 use slotwise_proto::number::parse_f64;
 use slotwise_store::Kind;
-use slotwise_store::collections::{Builder, Member, Operand};
+use slotwise_store::collections::{Builder, Member, Operand, compare_scores};
 
 use super::write_item;
 use crate::commands::algebra::{self, cardinality_limit};
@@ -123,11 +123,10 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, operation: Ope
         }
     }
     result.sort_unstable_by(|(a, a_score), (b, b_score)| {
-        // Adding zero makes -0 equal to 0.
-        (a_score + 0.0).total_cmp(&(b_score + 0.0)).then_with(|| a.with_text(|a| b.with_text(|b| a.cmp(b))))
+        compare_scores(*a_score, *b_score).then_with(|| a.with_text(|a| b.with_text(|b| a.cmp(b))))
     });
     if let Output::Store(event) = output {
-        let mut builder = Builder::new(Kind::SortedSet, result.len(), &limits);
+        let mut builder = Builder::new(Kind::SortedSet, &limits);
         result.into_iter().for_each(|(member, score)| member.with_text(|text| builder.scored_member(text, score)));
         store(cx, args.key(1), builder.finish().expect("each member is there once"), event, out);
     } else {

@@ -75,7 +75,7 @@ pub fn copy(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let (query, limits) = (Query::parse(args, 3, None, false)?, cx.limits());
     let set = SortedSetRef::open(cx.read(args.key(2)))?;
     let ranks = query.ranks(set);
-    let mut builder = Builder::new(Kind::SortedSet, ranks.len(), &limits);
+    let mut builder = Builder::new(Kind::SortedSet, &limits);
     set.for_each(ranks, false, |member, score| builder.scored_member(member, score));
     store(cx, args.key(1), builder.finish().expect("the members come from one set"), Event::ZRangeStore, out);
     Ok(())
