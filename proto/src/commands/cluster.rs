@@ -7,14 +7,14 @@ family! {
         name: "readonly", arity: Exactly(1), since: "3.0.0", complexity: "O(1)",
         summary: "Lets this connection read from a replica, which may be behind.",
         flags: FAST | LOADING | STALE,
-        categories: CONNECTION,
+        acl: CONNECTION,
     }
 
     ReadWrite {
         name: "readwrite", arity: Exactly(1), since: "3.0.0", complexity: "O(1)",
         summary: "Undoes READONLY.",
         flags: FAST | LOADING | STALE,
-        categories: CONNECTION,
+        acl: CONNECTION,
     }
 
     AddSlots {
