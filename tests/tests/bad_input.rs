@@ -101,4 +101,5 @@ fn a_taken_port_stops_the_start_and_is_named() {
     let _taken = TcpListener::bind((Ipv4Addr::LOCALHOST, ports.first())).unwrap();
     let port = ports.first().to_string();
     assert!(Node::refusal(&["--port", &port]).contains(&port));
+    assert!(Node::refusal(&["--cluster-enabled", "yes", "--cluster-port", &port]).contains(&port));
 }
