@@ -13,11 +13,15 @@ pub struct Context<'a> {
     pub session: &'a mut Session,
     /// Whether the handler has journalled its effects itself.
     pub(crate) is_journalled: bool,
+    /// Whether the command is part of a transaction, and so must not block.
+    pub(crate) is_nested: bool,
+    /// Whether a reply so far may depend on the data, and so must wait until the journal is safe.
+    pub(crate) saw_data: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(engine: &'a mut Engine, session: &'a mut Session) -> Self {
-        Self { engine, session, is_journalled: false }
+        Self { engine, session, is_journalled: false, is_nested: false, saw_data: false }
     }
 
     #[inline]

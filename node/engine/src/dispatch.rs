@@ -1,17 +1,18 @@
 //! The checks that every command passes, and the bookkeeping around its handler.
 
-use slotwise_proto::commands::{self, Flags, Id, Spec};
+use slotwise_proto::commands::{self, Flags, Id, Spec, TransactionCommand};
 use slotwise_proto::resp::{self, Reply};
 
 use crate::args::{Args, keyword};
-use crate::commands::handle;
+use crate::commands::{Transaction, handle, transaction};
 use crate::context::Context;
 use crate::error::{CommandError, Outcome, until_nul};
 
+const EXEC: Id = Id::Transaction(TransactionCommand::Exec);
+
 pub(crate) enum Ran {
-    /// `saw_data` says whether the reply may depend on the keyspace, and so must wait for the journal.
-    Done { saw_data: bool },
-    /// Nothing happened. The client is parked, and the command is offered again when it is woken.
+    Done,
+    /// Nothing happened, and the client cannot go on. If it is woken, the command is offered again.
     NotYet,
 }
 
@@ -36,40 +37,103 @@ pub(crate) fn find(words: resp::Args<'_>) -> Option<&'static Spec> {
 #[inline]
 pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
     cx.session.last_command = Some(args.spec);
-    match admit(cx, args) {
-        Ok(Admission::Now) => {}
-        Ok(Admission::Later) => return Ran::NotYet,
-        Err(error) => {
-            fail(cx, &error, out);
-            return Ran::Done { saw_data: false };
+    let is_queued = cx.session.transaction.is_some() && Transaction::takes(args.spec.id);
+    let admission = match admit(cx, args) {
+        Ok(_) if is_queued => transaction::check_queueable(args).map(|()| Admission::Now),
+        Ok(Admission::Now) if args.spec.id == EXEC => transaction::admit_queued(cx),
+        admission => admission,
+    };
+    match (admission, &mut cx.session.transaction) {
+        (Ok(Admission::Now), Some(transaction)) if is_queued => transaction.queue(args, out),
+        (Ok(Admission::Now), _) => {
+            let changes = cx.engine.keyspace.changes();
+            cx.engine.keyspace.journal.begin_step();
+            call(cx, args, out);
+            cx.engine.keyspace.journal.end_step();
+            if cx.engine.keyspace.changes() != changes {
+                cx.session.written_offset = cx.engine.keyspace.journal.head();
+            }
+        }
+        (Ok(Admission::Later), _) => {
+            cx.engine.clients.park(cx.session);
+            return Ran::NotYet;
+        }
+        (Err(error), _) => refuse(cx, error, out),
+    }
+    if cx.session.origin.is_journal() { relay(cx, *args) } else { Ran::Done }
+}
+
+/// Passes on a command that came from a journal, unless it failed.
+#[inline]
+fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
+    if cx.engine.replay_failure.is_some() {
+        cx.session.close_after_replies();
+        return Ran::NotYet;
+    }
+    cx.engine.keyspace.journal.relay(words.wire(), cx.session.transaction.is_some(), cx.session.db);
+    Ran::Done
+}
+
+/// Whether a command may run now, later or not at all.
+#[inline]
+pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
+    let flags = args.spec.flags;
+    if !cx.session.origin.is_journal() {
+        let engine = &*cx.engine;
+        if cx.session.needs_auth(&engine.settings) && !flags.contains(Flags::NO_AUTH) {
+            return Err(CommandError::NoAuth);
+        }
+        if engine.persistence.is_loading && (!flags.contains(Flags::LOADING) || matches!(args.spec.id, Id::Cluster(_)))
+        {
+            return Err(CommandError::Loading);
+        }
+        if let Some(cluster) = &engine.cluster
+            && let Admission::Later = cluster.admit(&engine.settings, cx.session, args)?
+        {
+            return Ok(Admission::Later);
+        }
+        if flags.contains(Flags::WRITE) {
+            check_writable(cx, flags)?;
+            if engine.is_stopping {
+                return Ok(Admission::Later);
+            }
+        }
+        if !engine.settings.replica_serve_stale_data
+            && !engine.replication.is_current()
+            && !flags.contains(Flags::STALE)
+        {
+            return Err(CommandError::PrimaryDown);
         }
     }
-    cx.engine.keyspace.journal.begin_step();
-    call(cx, args, out);
-    cx.engine.keyspace.journal.end_step();
-    Ran::Done { saw_data: args.keys().len() > 0 || args.spec.flags.intersects(Flags::WRITE | Flags::READ_ONLY) }
+    let must_wait = flags.contains(Flags::WRITE) && cx.engine.keyspace.must_wait_for_snapshot(cx.session.db, args);
+    Ok(if must_wait { Admission::Later } else { Admission::Now })
 }
 
 #[inline]
-fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
-    let flags = args.spec.flags;
-    if cx.session.needs_auth(&cx.engine.settings) && !flags.contains(Flags::NO_AUTH) {
-        return Err(CommandError::NoAuth);
+fn check_writable(cx: &Context<'_>, flags: Flags) -> Outcome {
+    let (engine, settings) = (&*cx.engine, &cx.engine.settings);
+    if flags.contains(Flags::DENY_OOM) && engine.keyspace.db(cx.session.db).is_full() {
+        return Err(CommandError::DatabaseFull);
     }
-    if let Some(cluster) = &cx.engine.cluster
-        && let Admission::Later = cluster.admit(&cx.engine.settings, cx.session, args)?
+    if !engine.replication.is_primary() {
+        let is_writable = !settings.replica_read_only && !settings.cluster_enabled;
+        return if is_writable { Ok(()) } else { Err(CommandError::ReadOnly) };
+    }
+    if let Some(cause) = &engine.persistence.log_failure {
+        return Err(CommandError::LogFailing(cause.as_str().into()));
+    }
+    if engine.persistence.save.failures > 0
+        && settings.stop_writes_on_bgsave_error
+        && !settings.appendonly
+        && !settings.save_points().is_empty()
     {
-        return Ok(Admission::Later);
+        return Err(CommandError::SaveFailing);
     }
-    if flags.contains(Flags::WRITE) {
-        if flags.contains(Flags::DENY_OOM) && cx.engine.keyspace.db(cx.session.db).is_full() {
-            return Err(CommandError::DatabaseFull);
-        }
-        if cx.engine.keyspace.must_wait_for_snapshot(cx.session.db, args) {
-            return Ok(Admission::Later);
-        }
+    let needs_replicas = settings.min_replicas_to_write > 0 && !settings.min_replicas_max_lag.is_zero();
+    if needs_replicas && engine.good_replicas() < settings.min_replicas_to_write {
+        return Err(CommandError::NoReplicas);
     }
-    Ok(Admission::Now)
+    Ok(())
 }
 
 /// Runs the handler of a command that has been admitted, and journals it if it changed something.
@@ -78,9 +142,14 @@ pub(crate) fn call(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
     let (start, changes, db) = (out.bytes.len(), cx.engine.keyspace.changes(), cx.session.db);
     cx.is_journalled = false;
     let outcome = handle(cx, args, out);
-    if cx.engine.keyspace.changes() != changes && !cx.is_journalled {
-        cx.engine.keyspace.journal.record_wire(db, args.wire());
+    if cx.engine.keyspace.changes() != changes {
+        if !cx.is_journalled {
+            cx.engine.keyspace.journal.record_wire(db, args.wire());
+        }
+        cx.engine.replication.has_local_writes |=
+            !cx.engine.replication.is_primary() && !cx.session.origin.is_journal();
     }
+    cx.saw_data |= args.keys().len() > 0 || args.spec.flags.intersects(Flags::WRITE | Flags::READ_ONLY);
     cx.engine.stats.commands += 1;
     if let Err(error) = outcome {
         out.bytes.truncate(start);
@@ -92,18 +161,37 @@ pub(crate) fn call(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
 fn fail(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
     cx.engine.stats.error_replies += 1;
     error.write_to(out);
+    // A command that worked where it first ran can fail here only if our data has drifted, or if we lack something.
+    if cx.session.origin.is_journal() && (cx.engine.settings.replica_read_only || cx.session.last_command.is_none()) {
+        let name = cx.session.last_command.map_or("a command", |spec| spec.name);
+        cx.engine.replay_failure.get_or_insert_with(|| format!("{name} failed with {:?}", error.to_string()));
+    }
+}
+
+/// Answers a command that will not run. That dooms the transaction that it is in, or ends it if it is EXEC.
+#[cold]
+fn refuse(cx: &mut Context<'_>, mut error: CommandError, out: &mut Reply) {
+    if cx.session.last_command.is_some_and(|spec| spec.id == EXEC) {
+        transaction::discard(cx);
+        error = error.aborting_exec();
+    } else if let Some(transaction) = &mut cx.session.transaction {
+        transaction.is_doomed = true;
+    }
+    fail(cx, &error, out);
 }
 
 /// Answers a request that [`resolve`] made nothing of.
 #[cold]
-pub(crate) fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) {
+pub(crate) fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
     // A web page can make a browser send commands in the body of an HTTP request.
     if let b"POST" | b"HOST:" = &*keyword(words.at(0)) {
         tracing::warn!("closing client {}: it sent HTTP to the RESP port", cx.session.peer.address);
-        return cx.session.close_after_replies();
+        cx.session.close_after_replies();
+        return Ran::Done;
     }
     cx.session.last_command = find(words);
-    fail(cx, &why_malformed(words), out);
+    refuse(cx, why_malformed(words), out);
+    if cx.session.origin.is_journal() { relay(cx, words) } else { Ran::Done }
 }
 
 pub(crate) fn why_malformed(words: resp::Args<'_>) -> CommandError {

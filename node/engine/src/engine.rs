@@ -6,13 +6,14 @@ use slotwise_proto::resp::Reply;
 use slotwise_settings::Settings;
 use slotwise_store::{Limits, UnixMillis, memory};
 
-use crate::client::{ClientId, Clients, Peer};
+use crate::client::{ClientId, Clients, Peer, State};
 use crate::cluster::Cluster;
 use crate::error::{CommandError, Outcome};
 use crate::keyspace::Keyspace;
 use crate::pipeline::Scratch;
+use crate::replication::Replication;
 use crate::request::Request;
-use crate::status::{Process, Stats};
+use crate::status::{Persistence, Process, Stats};
 
 pub struct Engine {
     pub settings: Settings,
@@ -21,12 +22,19 @@ pub struct Engine {
     /// Set by the server, if the node is a member of a cluster.
     pub cluster: Option<Cluster>,
     pub stats: Stats,
+    pub persistence: Persistence,
+    pub replication: Replication,
+    /// The node is about to stop, so writes wait.
+    pub is_stopping: bool,
     pub(crate) process: Process,
     /// Differs from every other run of every node.
     pub(crate) run_id: String,
     /// Since the Unix epoch.
     pub(crate) time: Duration,
     pub(crate) scratch: Option<Box<Scratch>>,
+    pub(crate) transaction_scratch: Option<Box<Scratch>>,
+    /// Why a command from the log or the primary could not run.
+    pub(crate) replay_failure: Option<String>,
     settings_are_new: bool,
 }
 
@@ -38,10 +46,15 @@ impl Engine {
             clients: Clients::default(),
             cluster: None,
             stats: Stats::default(),
+            persistence: Persistence { saved_at: process.started, ..Persistence::default() },
+            replication: Replication::default(),
+            is_stopping: false,
             process,
             run_id: random_id(),
             time: Duration::ZERO,
             scratch: None,
+            transaction_scratch: None,
+            replay_failure: None,
             settings_are_new: false,
         };
         engine.apply_settings();
@@ -75,11 +88,13 @@ impl Engine {
         Err(refusal)
     }
 
-    /// Notes that a client will send no more. What it has sent still runs, and it gets the replies.
+    /// Notes that a client will send no more. What it has sent still runs and it gets the replies, unless it is blocked.
     pub fn end_of_input(&mut self, id: ClientId) {
         if let Some(client) = self.clients.get_mut(id) {
             client.session.is_input_over = true;
-            if client.is_runnable() && !client.has_yielded() {
+            if client.session.state == State::Blocked {
+                self.clients.kill(id);
+            } else if client.is_runnable() && !client.has_yielded() {
                 client.session.close_after_replies();
                 self.clients.queue_to_send(id);
             }
@@ -88,7 +103,10 @@ impl Engine {
 
     /// Forgets a client whose connection has closed.
     pub fn disconnect(&mut self, id: ClientId) {
-        self.clients.remove(id);
+        if let Some(mut client) = self.clients.remove(id) {
+            self.keyspace.unwatch(&mut client.session.watches);
+            self.forget_link(id);
+        }
     }
 
     /// The next thing that a command has asked of the server.
@@ -112,7 +130,10 @@ impl Engine {
         self.stats.command_rate.sample(self.now(), self.stats.commands);
         self.stats.peak_memory = self.stats.peak_memory.max(self.used_memory());
         self.stats.output_limit_disconnections += self.clients.review(&self.settings, self.now());
-        self.keyspace.schedule_upkeep();
+        self.review_links();
+        if !self.is_stopping && !self.persistence.is_loading {
+            self.keyspace.schedule_upkeep();
+        }
     }
 
     /// Puts changed settings into effect. The server learns of them from [`Engine::take_new_settings`].

@@ -92,8 +92,6 @@ pub enum CommandError {
     SlotNotServed,
     #[error("CLUSTERDOWN The cluster is down")]
     ClusterDown,
-    #[error("READONLY You can't write against a read only replica.")]
-    ReadOnlyReplica,
     #[error("ERR This instance has cluster support disabled")]
     ClusterDisabled,
     #[error("ERR {0}")]
@@ -114,6 +112,68 @@ pub enum CommandError {
     ResetWithKeys,
     #[error("ERR The specified node is not a master")]
     NotAPrimary,
+    // Transactions.
+    #[error("ERR MULTI calls can not be nested")]
+    NestedMulti,
+    #[error("ERR WATCH inside MULTI is not allowed")]
+    WatchInMulti,
+    #[error("ERR {0} without MULTI")]
+    WithoutMulti(&'static str),
+    #[error("ERR Command not allowed inside a transaction")]
+    NotInTransaction,
+    #[error("EXECABORT Transaction discarded because of previous errors.")]
+    ExecAborted,
+
+    // Files and replication.
+    #[error("LOADING Redis is loading the dataset in memory")]
+    Loading,
+    #[error("MISCONF Errors writing to the AOF file: {0}")]
+    LogFailing(Box<str>),
+    #[error(
+        "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to persist to disk. Commands \
+         that may modify the data set are disabled (stop-writes-on-bgsave-error option). The node's log has the cause."
+    )]
+    SaveFailing,
+    #[error("ERR Background save already in progress")]
+    AlreadySaving,
+    #[error("ERR Background append only file rewriting already in progress")]
+    AlreadyRewriting,
+    #[error("ERR the snapshot could not be written: {0}")]
+    SaveFailed(Box<str>),
+    #[error("ERR Errors trying to SHUTDOWN. Check logs.")]
+    ShutdownFailed,
+    #[error("READONLY You can't write against a read only replica.")]
+    ReadOnly,
+    #[error("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.")]
+    PrimaryDown,
+    #[error("NOREPLICAS Not enough good replicas to write.")]
+    NoReplicas,
+    #[error("NOMASTERLINK Can't SYNC while not connected with my master")]
+    NoPrimaryLink,
+    #[error("ERR REPLICAOF not allowed in cluster mode.")]
+    ReplicaOfInCluster,
+    #[error("ERR Invalid master {0}")]
+    InvalidPrimary(&'static str),
+    #[error("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)")]
+    Demoted,
+    #[error(
+        "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a replica is \
+         configured to be writable (which is not the default) writes to replicas are just local and are not propagated."
+    )]
+    WaitOnReplica,
+    #[error(
+        "ERR WAITAOF cannot be used with replica instances. Please also note that writes to replicas are just local \
+         and are not propagated."
+    )]
+    WaitAofOnReplica,
+    #[error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")]
+    WaitAofWithoutLog,
+    #[error("ERR value is out of range, must be positive")]
+    NegativeReplicaCount,
+    #[error("ERR timeout is negative")]
+    NegativeTimeout,
+    #[error("ERR timeout is out of range")]
+    TimeoutOutOfRange,
 
     // Keys and databases.
     #[error("ERR DB index is out of range")]
@@ -249,6 +309,18 @@ impl CommandError {
         let mut line = [before.as_bytes(), until_nul(word), after.as_bytes()].concat();
         while line.pop_if(|last| matches!(last, b'\r' | b'\n')).is_some() {}
         Self::Quoting(line.into())
+    }
+
+    /// How EXEC reports this reason for not running at all. A redirection stays as it is, so that clients follow it.
+    pub(crate) fn aborting_exec(self) -> Self {
+        let text = self.to_string();
+        match text.split_once(' ').unwrap_or_default() {
+            ("MOVED" | "ASK" | "TRYAGAIN" | "CROSSSLOT" | "CLUSTERDOWN", _) => self,
+            (code, rest) => {
+                let reason = if code == "ERR" { rest } else { &text };
+                Self::quoting("EXECABORT Transaction discarded because of: ", reason.as_bytes(), "")
+            }
+        }
     }
 
     pub fn write_to(&self, out: &mut Reply) {

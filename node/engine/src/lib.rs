@@ -15,6 +15,8 @@ mod error;
 mod keyspace;
 mod long_double;
 mod pipeline;
+mod replay;
+pub mod replication;
 mod request;
 mod status;
 
@@ -24,8 +26,9 @@ pub use engine::Engine;
 pub use error::CommandError;
 pub use keyspace::{Garbage, Journal, Keyspace};
 pub use pipeline::Progress;
+pub use replay::{Replay, ReplayError};
 pub use request::{Request, Shutdown};
-pub use status::{Process, Stats, Usage};
+pub use status::{Persistence, Process, Stats, Task, Usage};
 
 /// The version of Redis whose behaviour we have. Clients choose features by it.
 pub const REDIS_VERSION: &str = "8.8.0";

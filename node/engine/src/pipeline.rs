@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use slotwise_proto::commands::Spec;
-use slotwise_proto::resp::{Batch, RequestLimits};
+use slotwise_proto::resp::{Batch, Parser, RequestLimits};
 use slotwise_store::{Db, Key};
 
 use crate::args::{Args, HashedKey};
-use crate::client::{Client, ClientId, ReplyMode};
+use crate::client::{Client, ClientId, Origin, ReplyMode};
 use crate::context::Context;
 use crate::dispatch::{self, Ran};
 use crate::engine::Engine;
@@ -42,6 +42,7 @@ impl Engine {
         let mut scratch = self.scratch.take().unwrap_or_default();
         let (replies_before, changes_before) = (client.output.reply.bytes.len(), self.keyspace.changes());
         let mut saw_data = false;
+        self.keyspace.set_replaying(client.session.origin.is_journal());
         client.session.last_active = self.now();
 
         while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
@@ -59,7 +60,10 @@ impl Engine {
                 client.parser.reset();
                 progress.yielded = client.session.is_runnable();
             } else if let Err(error) = parsed {
-                if client.session.is_runnable() {
+                if client.session.origin.is_journal() {
+                    self.replay_failure = Some(format!("the bytes are not RESP ({error})"));
+                    client.session.close_after_replies();
+                } else if client.session.is_runnable() {
                     client.output.reply.error(format_args!("ERR Protocol error: {error}"));
                     client.session.close_after_replies();
                 }
@@ -73,7 +77,11 @@ impl Engine {
         if client.session.is_input_over && client.session.is_runnable() && !progress.yielded {
             client.session.close_after_replies();
         }
-        if saw_data {
+        self.keyspace.set_replaying(false);
+        if let Some(cause) = self.replay_failure.take_if(|_| client.session.origin == Origin::Primary) {
+            self.halt_replication(format!("the primary sent what we cannot apply: {cause}"));
+        }
+        if saw_data && client.session.origin == Origin::Client {
             self.clients.hold(&mut client, replies_before, self.keyspace.changes() != changes_before);
         }
         self.enforce_buffer_limits(&mut client);
@@ -93,35 +101,29 @@ impl Engine {
         saw_data: &mut bool,
     ) -> usize {
         let (mut cx, out) = (Context::new(self, &mut client.session), &mut client.output.reply);
-        for (index, (spec, keys)) in scratch.commands.iter().enumerate() {
-            let start = out.bytes.len();
-            if !cx.session.is_runnable() || start > reply_limit {
-                return index;
-            }
-            let (words, was_skipped) = (scratch.batch.args(input, index), cx.session.reply_mode.take_skip());
-            match spec {
-                Some(spec) => {
-                    match dispatch::execute(&mut cx, Args::new(spec, words, &scratch.keys[keys.clone()]), out) {
-                        Ran::Done { saw_data: saw } => *saw_data |= saw,
-                        Ran::NotYet => {
-                            cx.session.reply_mode.restore_skip(was_skipped);
-                            cx.engine.clients.park(cx.session);
-                            return index;
-                        }
-                    }
-                }
-                None => dispatch::reject_malformed(&mut cx, words, out),
-            }
+        let mut ran = 0;
+        while ran < scratch.commands.len() && cx.session.is_runnable() && out.bytes.len() <= reply_limit {
+            let (start, was_skipped) = (out.bytes.len(), cx.session.reply_mode.take_skip());
+            let outcome = match scratch.command(input, ran) {
+                Some(args) => dispatch::execute(&mut cx, args, out),
+                None => dispatch::reject_malformed(&mut cx, scratch.batch.args(input, ran), out),
+            };
             if was_skipped || cx.session.reply_mode == ReplyMode::Off {
                 cx.session.drop_reply(out, start);
             }
+            if let Ran::NotYet = outcome {
+                cx.session.reply_mode.restore_skip(was_skipped);
+                break;
+            }
+            ran += 1;
         }
-        scratch.commands.len()
+        *saw_data |= cx.saw_data;
+        ran
     }
 
     #[inline]
     fn enforce_buffer_limits(&mut self, client: &mut Client) {
-        if client.session.unread_bytes > client.session.query_limit(&self.settings) {
+        if client.session.is_over_query_limit(&self.settings) {
             tracing::warn!("closing client {}: its request passed the query buffer limit", client.session.peer.address);
             self.stats.query_limit_disconnections += 1;
             client.kill();
@@ -131,6 +133,22 @@ impl Engine {
 }
 
 impl Scratch {
+    /// Parses and prepares requests that are known to be whole and well formed.
+    pub fn prepare_all(&mut self, requests: &[u8], db: &Db) {
+        _ = Parser::default().parse(requests, RequestLimits::TRUSTED, usize::MAX, &mut self.batch);
+        self.prepare(requests, db);
+    }
+
+    pub fn commands<'a>(&'a self, input: &'a [u8]) -> impl Iterator<Item = Args<'a>> {
+        (0..self.commands.len()).filter_map(move |index| self.command(input, index))
+    }
+
+    #[inline]
+    fn command<'a>(&'a self, input: &'a [u8], index: usize) -> Option<Args<'a>> {
+        let (spec, keys) = &self.commands[index];
+        Some(Args::new((*spec)?, self.batch.args(input, index), &self.keys[keys.clone()]))
+    }
+
     /// Looks up the batch's commands, and brings its keys' entries into the cache.
     #[inline]
     fn prepare(&mut self, input: &[u8], db: &Db) {

@@ -5,6 +5,11 @@
 pub enum Request {
     Shutdown(Shutdown),
     Cluster(slotwise_gossip::Request),
+    AbortShutdown,
+    /// Write a snapshot file.
+    Save,
+    /// Become a replica, or with `None` a primary. Roles change only between turns, when the journal has been taken.
+    Follow(Option<slotwise_settings::Primary>),
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,12 +2,18 @@
 
 mod cluster;
 mod connection;
+mod durability;
+mod files;
 mod freeing;
 mod listener;
 mod logging;
 mod process;
+mod release;
+mod replica;
 mod server;
+mod shutdown;
 mod signals;
+mod snapshot;
 
 use anyhow::Context;
 use slotwise_settings::Settings;
@@ -19,5 +25,5 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     if let Some(warning) = settings.warning() {
         tracing::warn!("{warning}");
     }
-    server::Server::start(settings)?.run()
+    server::run(settings)
 }

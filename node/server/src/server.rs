@@ -1,16 +1,22 @@
-//! The turn loop.
+//! The turn loop: read and run every ready client, log once, feed replicas once, and release the replies that are safe.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token, Waker};
-use slotwise_engine::{Engine, Released, Request};
+use slotwise_engine::{ClientId, CommandError, Engine, Released, Request, Shutdown};
 use slotwise_settings::Settings;
 
 use crate::cluster::Membership;
 use crate::connection::Connections;
+use crate::durability::Durability;
+use crate::files::{self, Folder};
 use crate::freeing::Freeing;
+use crate::release::Releases;
+use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
 use crate::{listener, logging, process};
 
@@ -22,96 +28,194 @@ const WAKER: Token = Token(usize::MAX - 3);
 const TICK: Duration = Duration::from_millis(100);
 /// How long a turn may spend on work that no client asked for.
 const UPKEEP_SHARE: Duration = Duration::from_micros(300);
+/// For this long, clients wait for the data to load. After it they are told LOADING.
+const QUIET_LOADING: Duration = Duration::from_millis(500);
 
 pub struct Server {
     engine: Engine,
     poll: Poll,
+    events: Events,
+    /// Other threads use this to start a turn.
+    waker: Arc<Waker>,
     listeners: Vec<TcpListener>,
     connections: Connections,
     signals: StopSignals,
     freeing: Freeing,
+    durability: Durability,
     cluster: Option<Membership>,
+    releases: Releases,
+    stopping: Option<Stopping>,
+    started: Instant,
     next_tick: Instant,
+    /// The latest time for the next turn.
+    next_turn: Instant,
     has_upkeep: bool,
     is_stopped: bool,
 }
 
+/// Runs a node until it is stopped.
+pub fn run(settings: Settings) -> anyhow::Result<()> {
+    let listeners = listener::listen(&settings, settings.port)?;
+    let folder = Arc::new(Folder::open(&settings)?);
+    let mut server = Server::new(settings, listeners, Arc::clone(&folder))?;
+    server.load(folder)?;
+    while !server.is_stopped {
+        server.turn()?;
+    }
+    server.cluster.take().into_iter().for_each(|cluster| cluster.stop(false));
+    tracing::info!("stopped");
+    // The system frees a large keyspace faster than we could.
+    std::mem::forget(server);
+    Ok(())
+}
+
 impl Server {
-    pub fn start(settings: Settings) -> anyhow::Result<Self> {
+    fn new(settings: Settings, listeners: Vec<std::net::TcpListener>, folder: Arc<Folder>) -> anyhow::Result<Self> {
         let poll = Poll::new()?;
-        let signals = StopSignals::register(poll.registry(), SIGNALS)?;
-        let mut listeners: Vec<_> =
-            listener::listen(&settings, settings.port)?.into_iter().map(TcpListener::from_std).collect();
+        let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
+        let mut listeners: Vec<_> = listeners.into_iter().map(TcpListener::from_std).collect();
         for listener in &mut listeners {
             poll.registry().register(listener, LISTENERS, Interest::READABLE)?;
         }
-        tracing::info!(
-            "Slotwise {} is ready to accept connections on port {}",
-            slotwise_engine::VERSION,
-            settings.port
-        );
-        let mut engine = Engine::new(settings, process::describe());
-        let waker = std::sync::Arc::new(Waker::new(poll.registry(), WAKER)?);
-        let cluster = engine
-            .settings
-            .cluster_enabled
-            .then(|| Membership::start(&mut engine, waker, slotwise_gossip::Log::Missing));
+        let now = Instant::now();
         Ok(Self {
-            engine,
-            cluster: cluster.transpose()?,
+            engine: Engine::new(settings, process::describe()),
             connections: Connections::new(poll.registry().try_clone()?),
+            signals: StopSignals::register(poll.registry(), SIGNALS)?,
+            durability: Durability::new(folder, &waker)?,
+            events: Events::with_capacity(1024),
             poll,
+            waker,
             listeners,
-            signals,
             freeing: Freeing::start()?,
-            next_tick: Instant::now(),
+            cluster: None,
+            releases: Releases::default(),
+            stopping: None,
+            started: now,
+            next_tick: now,
+            next_turn: now,
             has_upkeep: false,
             is_stopped: false,
         })
     }
 
-    pub fn run(mut self) -> anyhow::Result<()> {
-        let mut events = Events::with_capacity(1024);
-        while !self.is_stopped {
-            let is_busy = self.connections.is_busy() || self.has_upkeep;
-            let timeout =
-                if is_busy { Duration::ZERO } else { self.next_tick.saturating_duration_since(Instant::now()) };
-            match self.poll.poll(&mut events, Some(timeout)) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                outcome => outcome?,
+    /// Reads the node's files on another thread, while clients are told to wait.
+    fn load(&mut self, folder: Arc<Folder>) -> anyhow::Result<()> {
+        self.engine.persistence.is_loading = true;
+        let (settings, waker, (sender, outcome)) =
+            (self.engine.settings.clone(), Arc::clone(&self.waker), std::sync::mpsc::channel());
+        std::thread::Builder::new().name("recovery".into()).spawn(move || {
+            _ = sender.send(files::recover(&folder, &settings));
+            _ = waker.wake();
+        })?;
+        let recovered = loop {
+            if let Ok(recovered) = outcome.try_recv() {
+                break recovered?;
             }
-            self.turn(&events);
+            self.next_turn = Instant::now() + TICK;
+            self.is_stopped = self.serve_clients()?;
+            if self.is_stopped {
+                return Ok(());
+            }
+            self.accept();
+            self.connections.send(&mut self.engine, Released { reads: u64::MAX, writes: u64::MAX });
+        };
+        self.engine.set_time(process::unix_time());
+        self.engine.take_new_settings();
+        self.durability.resume(&mut self.engine, recovered)?;
+        self.next_turn = Instant::now();
+        // Data that came from elsewhere than the log must be in the log before anything is added to it.
+        while self.engine.settings.appendonly && !self.durability.log.is_whole() && !self.is_stopped {
+            self.turn()?;
+            ensure!(
+                self.engine.persistence.rewrite.failures == 0,
+                "cannot start the log in {:?}",
+                self.engine.settings.dir
+            );
         }
-        self.cluster.into_iter().for_each(|cluster| cluster.stop(false));
-        tracing::info!("stopped");
-        // The system frees a large keyspace faster than we could.
-        std::mem::forget(self.engine);
+        self.engine.persistence.is_loading = false;
+        self.take_first_role();
+        if self.engine.settings.cluster_enabled {
+            self.cluster =
+                Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), slotwise_gossip::Log::Missing)?);
+        }
+        let (keys, port) =
+            (self.engine.keyspace.dbs().iter().map(|db| db.len()).sum::<usize>(), self.engine.settings.port);
+        tracing::info!(
+            "Slotwise {} is ready to accept connections on port {port}, with {keys} keys",
+            slotwise_engine::VERSION
+        );
+        self.apply_settings();
+        self.accept();
         Ok(())
     }
 
-    fn turn(&mut self, events: &Events) {
+    fn take_first_role(&mut self) {
+        match self.engine.settings.replicaof.clone() {
+            Some(primary) => self.engine.follow(primary, None),
+            None => self.engine.promote(),
+        }
+        self.engine.tick();
+        while self.engine.keyspace.upkeep_step() {}
+    }
+
+    fn turn(&mut self) -> anyhow::Result<()> {
+        if self.serve_clients()? {
+            self.begin_stopping(None, Shutdown::default());
+        }
+        self.do_upkeep();
+        self.durability.commit(&mut self.engine);
+        self.answer_requests();
+        self.durability.advance(&mut self.engine, &mut self.connections);
+        self.continue_stopping();
+        self.next_turn = self.next_tick;
+        if let Some(deadline) = self.engine.review_waiters() {
+            let wait = Duration::from_millis(deadline.saturating_sub(self.engine.now()) as u64);
+            self.next_turn = self.next_tick.min(Instant::now() + wait.min(TICK));
+        }
+
+        let (turn, head) = (self.engine.clients.end_turn(), self.engine.keyspace.journal.head());
+        let released = self.releases.advance(turn, head, self.durability.safe(&self.engine));
+        self.connections.send(&mut self.engine, released);
+        self.connections.resume_woken(&mut self.engine);
+        Ok(())
+    }
+
+    /// Waits for something to happen, and runs what clients have sent. Says whether a signal asks the node to stop.
+    fn serve_clients(&mut self) -> anyhow::Result<bool> {
+        let is_busy = self.connections.is_busy()
+            || self.has_upkeep
+            || !self.engine.keyspace.journal.pending().is_empty()
+            || self.durability.snapshots.is_busy(&mut self.engine);
+        let timeout = if is_busy { Duration::ZERO } else { self.next_turn.saturating_duration_since(Instant::now()) };
+        match self.poll.poll(&mut self.events, Some(timeout)) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => self.events.clear(),
+            outcome => outcome?,
+        }
         self.engine.set_time(process::unix_time());
-        for event in events {
+        let (mut has_callers, mut is_signalled) = (false, false);
+        for event in &self.events {
             match event.token() {
-                LISTENERS => self.accept(),
-                WAKER => {}
-                SIGNALS => self.is_stopped |= self.signals.take(),
+                LISTENERS => has_callers = true,
+                SIGNALS => is_signalled |= self.signals.take(),
+                WAKER => self.durability.log.collect(),
                 _ => self.connections.note(&mut self.engine, event),
             }
+        }
+        if has_callers {
+            self.accept();
         }
         if let Some(cluster) = &mut self.cluster {
             cluster.begin_turn(&mut self.engine);
         }
         self.connections.serve(&mut self.engine);
-        self.answer_requests();
-        self.do_upkeep();
-
-        let turn = self.engine.clients.end_turn();
-        self.connections.send(&mut self.engine, Released { reads: turn, writes: turn });
-        self.connections.resume_woken(&mut self.engine);
+        Ok(is_signalled)
     }
 
     fn accept(&mut self) {
+        if self.engine.persistence.is_loading && self.started.elapsed() < QUIET_LOADING {
+            return;
+        }
         for listener in &self.listeners {
             loop {
                 match listener.accept() {
@@ -124,27 +228,12 @@ impl Server {
         }
     }
 
-    fn answer_requests(&mut self) {
-        if self.engine.take_new_settings() {
-            logging::set_level(self.engine.settings.loglevel);
-            process::allow_descriptors(self.engine.settings.maxclients);
-            self.cluster.iter().for_each(|cluster| cluster.apply_settings(&self.engine));
-        }
-        while let Some((client, request)) = self.engine.next_request() {
-            match request {
-                Request::Shutdown(_) => self.is_stopped = true,
-                Request::Cluster(request) => {
-                    self.cluster.as_mut().expect("only a member asks").request(client, request)
-                }
-            }
-        }
-    }
-
     fn do_upkeep(&mut self) {
         let now = Instant::now();
         if now >= self.next_tick {
             self.next_tick = now + TICK;
             self.engine.tick();
+            self.durability.tick(&mut self.engine);
             self.connections.shrink();
             self.accept();
             self.has_upkeep = true;
@@ -155,6 +244,58 @@ impl Server {
         let garbage = self.engine.keyspace.take_garbage();
         if !garbage.is_empty() {
             self.freeing.discard(garbage);
+        }
+    }
+
+    fn apply_settings(&mut self) {
+        logging::set_level(self.engine.settings.loglevel);
+        process::allow_descriptors(self.engine.settings.maxclients);
+        self.durability.apply_settings(&mut self.engine);
+        self.cluster.iter().for_each(|cluster| cluster.apply_settings(&self.engine));
+    }
+
+    fn answer_requests(&mut self) {
+        if self.engine.take_new_settings() {
+            self.apply_settings();
+        }
+        while let Some((client, request)) = self.engine.next_request() {
+            match request {
+                Request::Cluster(request) => {
+                    self.cluster.as_mut().expect("only a member asks").request(client, request)
+                }
+                Request::Save => self.durability.snapshots.save_for(&mut self.engine, client),
+                Request::Follow(primary) => {
+                    self.engine.settings.replicaof.clone_from(&primary);
+                    match primary {
+                        Some(primary) => self.engine.follow(primary, None),
+                        None => self.engine.promote(),
+                    }
+                    self.engine.answer(client, |out| {
+                        out.ok();
+                        Ok(())
+                    });
+                }
+                Request::Shutdown(how) => self.begin_stopping(Some(client), how),
+                Request::AbortShutdown => {
+                    let aborted = self.stopping.take().map(|stopping| stopping.abort(&mut self.engine));
+                    self.engine.answer(client, |out| aborted.map(|()| out.ok()).ok_or(CommandError::NoShutdown));
+                }
+            }
+            self.durability.commit(&mut self.engine);
+        }
+    }
+
+    fn begin_stopping(&mut self, client: Option<ClientId>, how: Shutdown) {
+        self.stopping.get_or_insert_with(|| Stopping::begin(&mut self.engine, how)).join(client, how);
+    }
+
+    fn continue_stopping(&mut self) {
+        match self.stopping.as_mut().map(|stopping| stopping.advance(&mut self.engine, &mut self.durability)) {
+            None | Some(Verdict::NotYet) => {}
+            Some(Verdict::Stop) => self.is_stopped = true,
+            Some(Verdict::GoOn) => {
+                self.stopping.take().into_iter().for_each(|stopping| stopping.abort(&mut self.engine))
+            }
         }
     }
 }

@@ -79,13 +79,13 @@ pub(crate) const IGNORED: &str = "
     oom-score-adj-values pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
     rdb-del-sync-files rdb-save-incremental-fsync rdb-version-check rdbchecksum rdbcompression rdma-bind
     rdma-completion-vector rdma-port rdma-rx-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load
-    repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp replica-announce-ip
-    replica-announce-port replica-announced replica-full-sync-buffer-limit replica-ignore-disk-write-errors
+    repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp
+    replica-announced replica-full-sync-buffer-limit replica-ignore-disk-write-errors
     replica-ignore-maxmemory replica-lazy-flush sanitize-dump-payload server-cpulist server_cpulist
-    set-proc-title shutdown-on-sigint shutdown-on-sigterm shutdown-timeout slave-announce-ip slave-announce-port
+    set-proc-title shutdown-on-sigint shutdown-on-sigterm
     slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
     slowlog-entry-max-argc slowlog-entry-max-string-len slowlog-log-slower-than slowlog-max-len socket-mark-id
-    stop-writes-on-bgsave-error stream-idmp-duration stream-idmp-maxsize stream-node-max-bytes
+    stream-idmp-duration stream-idmp-maxsize stream-node-max-bytes
     stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
     tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
     tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-dh-params-file

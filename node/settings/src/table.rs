@@ -206,6 +206,14 @@ settings! {
     save: Option<Vec<SavePoint>> = None,
     "save" as Compound, Live;
 
+    /// Refuses writes while the log is off, there are save points, and the last snapshot failed.
+    stop_writes_on_bgsave_error: bool = true,
+    "stop-writes-on-bgsave-error" as YesNo, Live;
+
+    /// The most seconds for which a stopping node waits for its replicas to catch up.
+    shutdown_timeout: Duration = Duration::from_secs(10),
+    "shutdown-timeout" as Seconds(0..=I32_MAX), Live;
+
     /// `host port` of a primary to copy.
     replicaof: Option<Primary> = None,
     "replicaof" or "slaveof" as Compound, AtStart;
@@ -217,6 +225,14 @@ settings! {
     /// The user as which a replica logs in to its primary.
     masteruser: Option<String> = None,
     "masteruser" or "primaryuser" as Text, Live;
+
+    /// The address that a replica's primary reports for it; empty for the one that it connects from.
+    replica_announce_ip: Option<String> = None,
+    "replica-announce-ip" or "slave-announce-ip" as Host::NameOrIp, Live;
+
+    /// The port that a replica's primary reports for it; 0 for `port`.
+    replica_announce_port: u16 = 0,
+    "replica-announce-port" or "slave-announce-port" as Integer(0..=65535), Live;
 
     /// Makes a replica refuse writes from clients.
     replica_read_only: bool = true,

@@ -21,10 +21,3 @@ pub use hash::Key;
 pub use index::{Index, Position, Records};
 pub use limits::Limits;
 pub use value::{Kind, Object, OwnedValue, Payload, Value, WrongType};
-
-/// Property tests replay the same cases on every run.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}

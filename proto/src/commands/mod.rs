@@ -12,6 +12,7 @@ mod command;
 mod config;
 mod connection;
 mod container;
+mod durability;
 mod flags;
 mod hash;
 mod key;
@@ -26,6 +27,7 @@ mod string;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
+mod transaction;
 
 pub use flags::{Categories, Flags, Group, KeyFlags};
 pub use keys::{KeySpec, Positions};
@@ -42,6 +44,8 @@ families! {
     Connection(connection::ConnectionCommand),
     Client(client::ClientCommand),
     Server(server::ServerCommand),
+    Transaction(transaction::TransactionCommand),
+    Durability(durability::DurabilityCommand),
     Config(config::ConfigCommand),
     Command(command::CommandCommand),
     Cluster(cluster::ClusterCommand),

@@ -17,11 +17,12 @@ pub struct RequestLimits {
     pub max_bulk_len: u64,
     /// A client that still has to log in may send only small requests.
     pub authenticated: bool,
+    /// Without this, parsing stops at a request that is not an array.
+    pub inline: bool,
 }
 
 impl RequestLimits {
-    /// For our own log, and for a primary's stream.
-    pub const TRUSTED: Self = Self { max_bulk_len: u64::MAX, authenticated: true };
+    pub const TRUSTED: Self = Self { max_bulk_len: u64::MAX, authenticated: true, inline: true };
 }
 
 /// Why a connection's bytes are not RESP, in Redis's words.
@@ -142,9 +143,9 @@ impl Parser {
         while batch.requests.len() < most {
             let (start, rest) = (batch.consumed, &input[batch.consumed..]);
             let step = match rest.first() {
-                None => None,
                 Some(b'*') => self.array(rest, limits, batch)?,
-                Some(_) => inline(rest, batch)?,
+                Some(_) if limits.inline => inline(rest, batch)?,
+                _ => None,
             };
             let Some((len, words)) = step else { break };
             batch.consumed += len;
@@ -293,7 +294,7 @@ mod tests {
 
     #[test]
     fn malformed_requests_are_named() {
-        let limits = RequestLimits { max_bulk_len: 1 << 20, authenticated: false };
+        let limits = RequestLimits { max_bulk_len: 1 << 20, authenticated: false, inline: true };
         for (input, error) in [
             (&b"*x\r\n"[..], ProtocolError::InvalidCount),
             (b"*3000000000\r\n", ProtocolError::InvalidCount),

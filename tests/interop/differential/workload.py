@@ -5,7 +5,7 @@ from itertools import accumulate, chain, islice
 
 from differential import judges
 from differential.draw import Draw
-from differential.families import TYPED, UNTYPED, keys
+from differential.families import TYPED, UNTYPED, keys, transactions
 from differential.generator import Generator, Request, Step, flatten, request
 
 GARBLED_SHARE = 0.06
@@ -64,5 +64,5 @@ def mixed_workload(seed: int, count: int) -> list[tuple[bytes, ...]]:
 
     Each request has one reply, none changes the connection or the settings, and no deadline passes during a test.
     """
-    requests = chain.from_iterable(islice(steps(Draw(seed), keys.GENERATORS), count))
+    requests = chain.from_iterable(islice(steps(Draw(seed), [*keys.GENERATORS, *transactions.GENERATORS]), count))
     return [each.words for each in requests]

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 pub use output::{Output, Released};
 use session::Deferred;
-pub use session::{Peer, ReplyMode, Session, State};
+pub use session::{Origin, Peer, ReplyMode, Session, State};
 use slab::Slab;
 use slotwise_proto::resp::{Parser, Reply};
 use slotwise_settings::Settings;
@@ -76,7 +76,14 @@ impl Client {
     /// Kills the client if it is too far behind in reading its replies, and says whether it did.
     #[inline]
     pub(crate) fn enforce_output_limit(&mut self, settings: &Settings, now: UnixMillis) -> bool {
-        let (limit, unsent) = (settings.client_output_buffer_limit.normal, self.output.unsent_len() as u64);
+        let (limits, unsent) = (&settings.client_output_buffer_limit, self.output.unsent_len() as u64);
+        let limit = if self.session.origin == Origin::Replica { &limits.replica } else { &limits.normal };
+        // A replica that resumes is sent up to the whole backlog at once.
+        let unsent = unsent.saturating_sub(if self.session.origin == Origin::Replica {
+            settings.repl_backlog_size as u64
+        } else {
+            0
+        });
         let is_over = |bound: u64| bound != 0 && unsent >= bound;
         self.over_soft_limit_since = is_over(limit.soft).then(|| self.over_soft_limit_since.unwrap_or(now));
         let overstayed = |since| now - since > limit.soft_period.as_millis() as UnixMillis;
@@ -162,7 +169,23 @@ impl Clients {
     /// Lets every parked client try its command again.
     pub fn unpark_all(&mut self) {
         for id in std::mem::take(&mut self.parked) {
-            self.wake(id, State::Parked);
+            self.wake(id, |state| state == State::Parked);
+        }
+    }
+
+    /// Sends a client something that is no reply to its commands.
+    #[inline]
+    pub(crate) fn push(&mut self, id: ClientId, write: impl FnOnce(&mut Reply)) {
+        if let Some(client) = self.get_mut(id).filter(|client| client.session.state != State::Closing) {
+            write(&mut client.output.reply);
+            self.queue_to_send(id);
+        }
+    }
+
+    pub(crate) fn close_after_replies(&mut self, id: ClientId) {
+        if let Some(client) = self.get_mut(id) {
+            client.session.close_after_replies();
+            self.queue_to_send(id);
         }
     }
 
@@ -235,6 +258,12 @@ impl Clients {
         session.state = State::Waiting;
     }
 
+    /// Leaves a gap for the command's reply, which [`Clients::answer`] fills.
+    pub(crate) fn block(&mut self, session: &mut Session, out: &Reply) {
+        session.deferred.push_back(Deferred { at: Some(out.bytes.len()), request: None });
+        session.state = State::Blocked;
+    }
+
     pub(crate) fn next_request(&mut self) -> Option<(ClientId, Request)> {
         self.requests.pop_front()
     }
@@ -246,13 +275,13 @@ impl Clients {
         client.session.deferred.iter_mut().flat_map(|later| &mut later.at).for_each(|at| *at += added);
         match client.session.deferred.front_mut().and_then(|next| next.request.take()) {
             Some(request) => self.requests.push_back((id, request)),
-            None => self.wake(id, State::Waiting),
+            None => self.wake(id, |state| matches!(state, State::Waiting | State::Blocked)),
         }
         self.queue_to_send(id);
     }
 
-    fn wake(&mut self, id: ClientId, from: State) {
-        if let Some(client) = self.get_mut(id).filter(|client| client.session.state == from) {
+    fn wake(&mut self, id: ClientId, is_asleep: impl FnOnce(State) -> bool) {
+        if let Some(client) = self.get_mut(id).filter(|client| is_asleep(client.session.state)) {
             client.session.state = State::Ready;
             self.woken.push(id);
         }
@@ -266,7 +295,9 @@ impl Clients {
             let idle = now - client.session.last_active;
             let is_slow = client.enforce_output_limit(settings, now);
             slow += u64::from(is_slow);
-            if is_slow || (timeout > 0 && idle > timeout && client.is_runnable() && client.output.unsent_len() == 0) {
+            let is_resting =
+                client.session.origin == Origin::Client && client.is_runnable() && client.output.unsent_len() == 0;
+            if is_slow || (timeout > 0 && idle > timeout && is_resting) {
                 closed.push(client.session.id);
             } else if idle > SHRINK_AFTER {
                 client.output.shrink();

@@ -9,6 +9,9 @@ use slotwise_settings::Settings;
 use slotwise_store::UnixMillis;
 
 use super::ClientId;
+use crate::commands::Transaction;
+use crate::keyspace::Watch;
+use crate::replication::Greeting;
 use crate::request::Request;
 
 /// The two ends of a client's connection.
@@ -19,12 +22,32 @@ pub struct Peer {
     pub descriptor: i32,
 }
 
+/// Who is at the other end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Client,
+    Replica,
+    Primary,
+    /// The node's own log, at the start.
+    Log,
+}
+
+impl Origin {
+    /// Whether its commands have already run elsewhere, and so pass no checks.
+    #[inline]
+    pub fn is_journal(self) -> bool {
+        matches!(self, Self::Primary | Self::Log)
+    }
+}
+
 /// Whether a client's next command may run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ready,
     /// Its last command awaits the server's answer.
     Waiting,
+    /// Its last command waits for something that may never happen.
+    Blocked,
     /// Its next command cannot run yet.
     Parked,
     /// It is disconnected once its replies are sent.
@@ -68,6 +91,7 @@ pub(super) struct Deferred {
 pub struct Session {
     pub id: ClientId,
     pub peer: Peer,
+    pub origin: Origin,
     pub db: usize,
     pub state: State,
     pub is_authenticated: bool,
@@ -82,6 +106,11 @@ pub struct Session {
     pub last_command: Option<&'static Spec>,
     /// Bytes that have arrived and not yet run.
     pub unread_bytes: usize,
+    pub transaction: Option<Transaction>,
+    pub watches: Vec<Watch>,
+    /// The journal's offset after the client's last write.
+    pub written_offset: u64,
+    pub greeting: Option<Box<Greeting>>,
     /// The client will send no more.
     pub is_input_over: bool,
     /// More than one only within a transaction.
@@ -93,6 +122,7 @@ impl Session {
         Self {
             id,
             peer,
+            origin: Origin::Client,
             db: 0,
             state: State::Ready,
             is_authenticated,
@@ -105,6 +135,10 @@ impl Session {
             last_active: now,
             last_command: None,
             unread_bytes: 0,
+            transaction: None,
+            watches: Vec::new(),
+            written_offset: 0,
+            greeting: None,
             is_input_over: false,
             deferred: VecDeque::new(),
         }
@@ -126,13 +160,29 @@ impl Session {
 
     #[inline]
     pub fn request_limits(&self, settings: &Settings) -> RequestLimits {
-        RequestLimits { max_bulk_len: settings.proto_max_bulk_len, authenticated: !self.needs_auth(settings) }
+        RequestLimits {
+            max_bulk_len: self.max_string_len(settings),
+            authenticated: !self.needs_auth(settings),
+            inline: self.origin != Origin::Log,
+        }
     }
 
     #[inline]
-    pub fn query_limit(&self, settings: &Settings) -> usize {
+    pub fn max_string_len(&self, settings: &Settings) -> u64 {
+        if self.origin.is_journal() {
+            settings.proto_max_bulk_len.max(u32::MAX.into())
+        } else {
+            settings.proto_max_bulk_len
+        }
+    }
+
+    /// Whether more input is waiting or queued than the client is allowed.
+    #[inline]
+    pub fn is_over_query_limit(&self, settings: &Settings) -> bool {
         const BEFORE_AUTH: usize = 1 << 20;
-        if self.needs_auth(settings) { BEFORE_AUTH } else { settings.client_query_buffer_limit }
+        let limit = if self.needs_auth(settings) { BEFORE_AUTH } else { settings.client_query_buffer_limit };
+        let queued = self.transaction.as_ref().map_or(0, Transaction::queued_bytes);
+        self.unread_bytes + queued > limit && !self.origin.is_journal()
     }
 
     /// Takes back the reply that starts at `start`, and any part of it that is still to come.

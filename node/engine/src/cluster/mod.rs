@@ -138,7 +138,7 @@ impl Cluster {
             }
         }
         match (self.is_primary, self.service) {
-            (false, _) if writes => Err(CommandError::ReadOnlyReplica),
+            (false, _) if writes => Err(CommandError::ReadOnly),
             (false, _) | (true, Service::Open) => Ok(Admission::Now),
             (true, Service::Paused) => Ok(Admission::Later),
             (true, Service::Down) => Err(CommandError::ClusterDown),

@@ -8,7 +8,7 @@ use slotwise_store::UnixMillis;
 
 use super::help::help;
 use super::prelude::*;
-use crate::client::{ReplyMode, Session, State};
+use crate::client::{Origin, ReplyMode, Session, State};
 
 pub fn handle(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     match command {
@@ -56,17 +56,26 @@ fn set_info(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 
 /// A line of CLIENT LIST.
 fn describe(session: &Session, output: &Reply, unsent: usize, now: UnixMillis) -> String {
-    let flags = match session.state {
-        State::Ready => "N",
-        State::Waiting | State::Parked => "b",
-        State::Closing => "c",
-    };
+    let letters = [
+        (session.origin == Origin::Replica, 'S'),
+        (session.origin == Origin::Primary, 'M'),
+        (session.transaction.is_some(), 'x'),
+        (matches!(session.state, State::Waiting | State::Blocked | State::Parked), 'b'),
+        (session.state == State::Closing, 'c'),
+    ];
+    let flags: String = letters.into_iter().filter_map(|(applies, letter)| applies.then_some(letter)).collect();
+    let flags = if flags.is_empty() { "N" } else { &flags };
+    let (queued, queued_bytes) = session.transaction.as_ref().map_or((-1, 0), |it| (it.len as i64, it.queued_bytes()));
     let mut line = String::new();
     let Session { id, peer, name, db, unread_bytes, library_name, library_version, .. } = session;
     let (age, idle) = ((now - session.connected) / 1000, (now - session.last_active) / 1000);
     _ = write!(line, "id={} addr={} laddr={} fd={} ", id.number, peer.address, peer.local_address, peer.descriptor);
-    _ = write!(line, "name={name} age={age} idle={idle} flags={flags} db={db} sub=0 psub=0 ssub=0 multi=-1 watch=0 ");
-    _ = write!(line, "qbuf={unread_bytes} qbuf-free=0 argv-mem=0 multi-mem=0 obl={unsent} oll=0 omem={unsent} ");
+    _ = write!(line, "name={name} age={age} idle={idle} flags={flags} db={db} sub=0 psub=0 ssub=0 ");
+    _ = write!(line, "multi={queued} watch={} ", session.watches.len());
+    _ = write!(
+        line,
+        "qbuf={unread_bytes} qbuf-free=0 argv-mem=0 multi-mem={queued_bytes} obl={unsent} oll=0 omem={unsent} "
+    );
     _ = write!(line, "tot-mem={} ", size_of::<Session>() + unread_bytes + output.bytes.capacity());
     _ = write!(
         line,
@@ -102,8 +111,12 @@ impl Class {
         }
     }
 
-    fn of(_session: &Session) -> Self {
-        Self::Normal
+    fn of(session: &Session) -> Self {
+        match session.origin {
+            Origin::Client | Origin::Log => Self::Normal,
+            Origin::Primary => Self::Primary,
+            Origin::Replica => Self::Replica,
+        }
     }
 }
 

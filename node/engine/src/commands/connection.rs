@@ -94,7 +94,7 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     out.bulk("id");
     out.integer(cx.session.id.number);
     pair(out, "mode", super::info::mode(cx.engine));
-    pair(out, "role", "master");
+    pair(out, "role", if cx.engine.replication.is_primary() { "master" } else { "replica" });
     out.bulk("modules");
     out.array(0);
     pair(out, "slotwise_version", crate::VERSION);
@@ -102,6 +102,7 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 }
 
 fn reset(cx: &mut Context<'_>, out: &mut Reply) {
+    super::transaction::discard(cx);
     let session = &mut *cx.session;
     session.db = 0;
     session.reads_from_replica = false;

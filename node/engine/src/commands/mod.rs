@@ -9,6 +9,7 @@ mod collection;
 mod command;
 mod config;
 mod connection;
+mod durability;
 mod hash;
 mod help;
 mod info;
@@ -19,10 +20,12 @@ mod server;
 mod set;
 mod sorted_set;
 mod string;
+pub(crate) mod transaction;
 
 use slotwise_proto::commands::Id;
 
 use self::prelude::*;
+pub(crate) use self::transaction::Transaction;
 
 /// What every handler needs.
 mod prelude {
@@ -42,6 +45,8 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Connection(command) => connection::handle(command, cx, args, out),
         Id::Client(command) => client::handle(command, cx, args, out),
         Id::Server(command) => server::handle(command, cx, args, out),
+        Id::Transaction(command) => transaction::handle(command, cx, args, out),
+        Id::Durability(command) => durability::handle(command, cx, args, out),
         Id::Container => Err(args.wrong_arity()),
 
         Id::Hash(command) => hash::handle(command, cx, args, out),

@@ -57,7 +57,11 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
             b"NOSAVE" if how.save != Some(true) => how.save = Some(false),
             b"NOW" => how.now = true,
             b"FORCE" => how.force = true,
-            b"ABORT" if args.len() == 2 => return Err(CommandError::NoShutdown),
+            b"ABORT" if args.len() == 2 && !cx.engine.is_stopping => return Err(CommandError::NoShutdown),
+            b"ABORT" if args.len() == 2 => {
+                cx.defer(out, Request::AbortShutdown);
+                return Ok(());
+            }
             _ => return Err(CommandError::Syntax),
         }
     }

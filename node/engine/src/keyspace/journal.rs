@@ -5,46 +5,123 @@ use slotwise_proto::resp::encode_request;
 const MULTI: &[u8] = b"*1\r\n$5\r\nMULTI\r\n";
 const EXEC: &[u8] = b"*1\r\n$4\r\nEXEC\r\n";
 
-/// The changes that the server has yet to take, in the RESP form that Redis's log and replication stream use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum JournalMode {
+    /// There has been neither a log nor a replica.
+    #[default]
+    Off,
+    /// A primary records the effects of its commands.
+    Record,
+    /// A replica passes on its primary's bytes unchanged, so that offsets mean the same on both.
+    Relay,
+}
+
+/// The part of the journal that the server has yet to take, in the RESP form of Redis's log and replication stream.
+/// An offset counts the bytes of the journal since its history began.
 #[derive(Default)]
 pub struct Journal {
-    /// Off while there is neither a log nor a replica.
-    pub is_on: bool,
+    pub(crate) mode: JournalMode,
     pending: Vec<u8>,
+    /// The offset at which `pending` starts.
+    taken: u64,
     /// The database that a reader has selected by now.
-    selected: Option<usize>,
+    selected: usize,
+    /// Whether even a reader that starts here knows that.
+    is_selection_known: bool,
     /// Where the running command's records start, and how many there are.
     step: (usize, usize),
+    /// A relayed transaction whose EXEC has not come.
+    open_transaction: Vec<u8>,
 }
 
 impl Journal {
+    #[inline]
     pub fn pending(&self) -> &[u8] {
         &self.pending
     }
 
-    pub fn clear(&mut self) {
+    /// The offset at which the journal ends.
+    #[inline]
+    pub fn head(&self) -> u64 {
+        self.taken + self.pending.len() as u64
+    }
+
+    #[inline]
+    pub(crate) fn taken(&self) -> u64 {
+        self.taken
+    }
+
+    pub(crate) fn mark_taken(&mut self) {
         const KEPT: usize = 4 << 20;
+        self.taken = self.head();
         self.pending.clear();
         self.pending.shrink_to(KEPT);
     }
 
+    pub(crate) fn selected(&self) -> usize {
+        self.selected
+    }
+
     /// Makes the next record name its database, for a reader that starts there.
-    pub fn forget_selection(&mut self) {
-        self.selected = None;
+    pub(crate) fn forget_selection(&mut self) {
+        self.is_selection_known = false;
+    }
+
+    pub(crate) fn move_to(&mut self, offset: u64, selected: usize) {
+        *self = Self { mode: self.mode, taken: offset, selected, ..Self::default() };
+    }
+
+    #[inline]
+    pub(crate) fn is_recording(&self) -> bool {
+        self.mode == JournalMode::Record
     }
 
     #[inline]
     pub(crate) fn record(&mut self, db: usize, words: &[&[u8]]) {
-        if self.is_on {
+        if self.is_recording() {
             encode_request(self.next_record(db), words);
         }
     }
 
     #[inline]
     pub(crate) fn record_wire(&mut self, db: usize, request: &[u8]) {
-        if self.is_on {
+        if self.is_recording() {
             self.next_record(db).extend_from_slice(request);
         }
+    }
+
+    /// Adds a message to the replicas, which changes no data.
+    pub(crate) fn signal(&mut self, words: &[&str]) {
+        const LONGEST: usize = 64;
+        let mut message = Vec::with_capacity(LONGEST);
+        encode_request(&mut message, words);
+        if self.is_recording() && !self.pending.ends_with(&message) {
+            self.pending.extend(message);
+        }
+    }
+
+    /// Passes on a request of the primary's that has run, or has been queued `in_transaction`. A transaction is
+    /// kept back until it is whole.
+    #[inline]
+    pub(crate) fn relay(&mut self, request: &[u8], in_transaction: bool, selected: usize) {
+        if in_transaction {
+            return self.open_transaction.extend_from_slice(request);
+        }
+        if self.mode == JournalMode::Relay {
+            self.pending.append(&mut self.open_transaction);
+            self.pending.extend_from_slice(request);
+            self.selected = selected;
+        }
+        self.open_transaction.clear();
+    }
+
+    pub(crate) fn open_transaction_len(&self) -> usize {
+        self.open_transaction.len()
+    }
+
+    pub(crate) fn abandon_transaction(&mut self) {
+        self.open_transaction = Vec::new();
+        self.forget_selection();
     }
 
     #[inline]
@@ -63,8 +140,8 @@ impl Journal {
 
     #[inline]
     fn next_record(&mut self, db: usize) -> &mut Vec<u8> {
-        if self.selected != Some(db) {
-            self.selected = Some(db);
+        if self.selected != db || !self.is_selection_known {
+            (self.selected, self.is_selection_known) = (db, true);
             encode_request(&mut self.pending, ["SELECT", itoa::Buffer::new().format(db)]);
         }
         self.step.1 += 1;

@@ -4,13 +4,16 @@ mod event;
 mod journal;
 mod snapshot;
 mod upkeep;
+mod watch;
 mod write;
 
 use std::sync::Arc;
 
 pub use event::Event;
 pub use journal::Journal;
+pub(crate) use journal::JournalMode;
 use slotwise_store::{Access, Db, Entry, Found, Key, Limits, Object, UnixMillis};
+pub use watch::Watch;
 use write::Observers;
 pub use write::Write;
 
@@ -41,7 +44,9 @@ pub(crate) struct Counters {
 pub struct Keyspace {
     pub journal: Journal,
     pub limits: Limits,
-    pub(crate) expiry: Expiry,
+    expiry: Expiry,
+    /// What `expiry` is for anyone but a journal.
+    own_expiry: Expiry,
     pub(crate) counters: Counters,
     dbs: Vec<Db>,
     observers: Observers,
@@ -60,6 +65,7 @@ impl Keyspace {
             journal: Journal::default(),
             limits: Limits::default(),
             expiry: Expiry::Delete,
+            own_expiry: Expiry::Delete,
             counters: Counters::default(),
             dbs: (0..count)
                 .map(|number| if is_clustered && number == 0 { Db::sharded() } else { Db::whole() })
@@ -107,6 +113,17 @@ impl Keyspace {
         (self.now, self.access) = (now, (now / 1000) as Access);
     }
 
+    pub(crate) fn serve_as(&mut self, is_primary: bool) {
+        self.own_expiry = if is_primary { Expiry::Delete } else { Expiry::Hide };
+        self.expiry = self.own_expiry;
+    }
+
+    /// Says whether the commands that run next come from a journal.
+    #[inline]
+    pub(crate) fn set_replaying(&mut self, is_replaying: bool) {
+        self.expiry = if is_replaying { Expiry::Ignore } else { self.own_expiry };
+    }
+
     /// Whether a key with this deadline counts as gone.
     #[inline]
     pub(crate) fn has_expired(&self, deadline: Option<UnixMillis>) -> bool {
@@ -117,6 +134,11 @@ impl Keyspace {
     #[inline]
     pub(crate) fn is_already_due(&self, deadline: UnixMillis) -> bool {
         deadline <= self.now && self.expiry != Expiry::Ignore
+    }
+
+    /// The use record of a key that is made now.
+    pub fn fresh_access(&self) -> Access {
+        self.access
     }
 
     /// The seconds since a key was used.
@@ -147,7 +169,7 @@ impl Keyspace {
             Some(at) => self.dbs[db].touch(at, |_| self.access),
             None => {}
         }
-        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, event)
+        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, db, event)
     }
 
     /// Where a key is, unless it is missing or has expired.
@@ -173,7 +195,7 @@ impl Keyspace {
     #[cold]
     fn expire(&mut self, db: usize, key: Key<'_>) {
         let found = self.dbs[db].find(key);
-        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, Event::Expired)
+        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, db, Event::Expired)
             .remove();
         self.journal.record(db, &[b"DEL", key.bytes]);
         self.counters.expired += 1;
@@ -187,13 +209,31 @@ impl Keyspace {
         }
     }
 
+    /// Empty databases of the same shapes as these, to load data into.
+    pub fn blank_dbs(&self) -> Vec<Db> {
+        self.dbs.iter().map(Db::empty_like).collect()
+    }
+
+    pub(crate) fn replace_all(&mut self, dbs: Vec<Db>) {
+        self.observers.changes += 1;
+        dbs.into_iter().enumerate().for_each(|(number, db)| self.replace(number, db));
+    }
+
+    pub(crate) fn into_dbs(self) -> Vec<Db> {
+        self.dbs
+    }
+
     fn replace(&mut self, number: usize, db: Db) {
+        self.observers.watched.note_replacement(number);
         let old = Box::new(std::mem::replace(&mut self.dbs[number], db));
         self.garbage.extend(self.snapshot.keep(number, old).map(Garbage::Db));
     }
 
     pub(crate) fn swap(&mut self, first: usize, second: usize) {
         self.observers.changes += 1;
+        if first != second {
+            [first, second].into_iter().for_each(|db| self.observers.watched.note_replacement(db));
+        }
         self.dbs.swap(first, second);
         self.snapshot.follow_swap(first, second);
     }

@@ -54,6 +54,7 @@ impl Keyspace {
     pub fn begin_snapshot(&mut self) {
         assert!(!self.snapshot.is_running, "one snapshot at a time");
         self.snapshot.is_running = true;
+        self.journal.forget_selection();
         for (number, db) in self.dbs.iter_mut().enumerate().rev().filter(|(_, db)| !db.is_empty()) {
             db.begin_snapshot();
             self.snapshot.sources.push(Source { number, place: Place::Live(number) });

@@ -17,7 +17,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 pub(crate) use decoder::Decoder;
 pub use reader::{Item, Loaded, Reader, Record};
 pub(crate) use source::Source;
-pub use writer::{ChecksumWriter, write_aux, write_header, write_key, write_resize_hint, write_select_db};
+pub use writer::{ChecksumWriter, fingerprint, write_aux, write_header, write_key, write_resize_hint, write_select_db};
 pub(crate) use writer::{type_code, write_value};
 
 pub const WRITTEN_VERSION: u16 = 11;

@@ -6,6 +6,7 @@ use std::io::{Result, Write};
 use crc_fast::Digest;
 use slotwise_store::collections::View;
 use slotwise_store::{UnixMillis, Value};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{WRITTEN_VERSION, code, digest};
 
@@ -130,4 +131,22 @@ fn write_length(out: &mut impl Write, len: usize) -> Result<()> {
         len @ 0x4000..0x1_0000_0000 => out.write_all(&(0x80 << 32 | len).to_be_bytes()[3..]),
         len => out.write_all(&[0x81]).and_then(|()| out.write_all(&len.to_be_bytes())),
     }
+}
+
+/// A number that is the same for the same key and value, in whatever order a table holds the elements.
+pub fn fingerprint(key: &[u8], deadline: Option<UnixMillis>, value: Value<'_>) -> u64 {
+    struct Sum(u64);
+    impl Write for Sum {
+        fn write(&mut self, piece: &[u8]) -> Result<usize> {
+            self.0 = self.0.wrapping_add(xxh3_64(piece));
+            Ok(piece.len())
+        }
+
+        fn flush(&mut self) -> Result<()> {
+            Ok(())
+        }
+    }
+    let mut sum = Sum(0);
+    _ = write_key(&mut sum, key, deadline, value);
+    xxh3_64(&[key, &sum.0.to_le_bytes()].concat())
 }

@@ -1,6 +1,17 @@
 """A module of generators for each family of commands."""
 
-from differential.families import connection, hashes, keys, lists, payloads, server, sets, sorted_sets, strings
+from differential.families import (
+    connection,
+    hashes,
+    keys,
+    lists,
+    payloads,
+    server,
+    sets,
+    sorted_sets,
+    strings,
+    transactions,
+)
 
 # By the type of key that they work on.
 TYPED = {
@@ -10,7 +21,7 @@ TYPED = {
     "set": sets.GENERATORS,
     "zset": sorted_sets.GENERATORS,
 }
-UNTYPED = [*keys.GENERATORS, *payloads.GENERATORS, *connection.GENERATORS, *server.GENERATORS]
+UNTYPED = [*keys.GENERATORS, *payloads.GENERATORS, *connection.GENERATORS, *server.GENERATORS, *transactions.GENERATORS]
 
 # The commands that have no generator, as glob patterns, and why.
 EXEMPT = {
@@ -21,6 +32,13 @@ EXEMPT = {
     "client|kill": "it would end the run's connection",
     "client|reply": "it would leave requests without replies",
     "quit": "it would end the run's connection",
+    "*save": "test_durability.py checks the files",
+    "bgrewriteaof": "test_durability.py checks the files",
+    "*sync": "test_durability.py replicates with Redis both ways",
+    "repl*": "test_durability.py replicates with Redis both ways",
+    "slaveof": "it would make the server a replica",
+    "role": "offsets differ between servers",
+    "wait*": "it would wait for replicas that the run does not have",
     "shutdown": "it would end the run",
     "command|count": "the servers have different sets of commands",
     "command|list": "the servers have different sets of commands",

@@ -67,7 +67,7 @@ pub fn restore(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome
     let last_use = options.idle_seconds.map(|seconds| (cx.now() / 1000 - seconds) as Access);
     // A Redis replica refuses Valkey's payloads, and a Valkey replica refuses newer Redis ones.
     let portable =
-        (cx.engine.keyspace.journal.is_on && !dump::is_portable(payload)).then(|| dump::encode(value.value()));
+        (cx.engine.keyspace.journal.is_recording() && !dump::is_portable(payload)).then(|| dump::encode(value.value()));
     let payload = portable.as_deref().unwrap_or(payload);
     let mut entry = cx.write(key, Event::Restore);
     entry.put(value, deadline);

@@ -81,7 +81,7 @@ fn get_range(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 
 fn set_range(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let offset = usize::try_from(args.integer(2)?).map_err(|_| CommandError::OffsetOutOfRange)?;
-    let (patch, limit) = (args.at(3), cx.engine.settings.proto_max_bulk_len);
+    let (patch, limit) = (args.at(3), cx.session.max_string_len(&cx.engine.settings));
     let mut entry = cx.write(args.key(1), Event::SetRange);
     let len = current(&entry)?.map_or(0, <[u8]>::len);
     if patch.is_empty() {
@@ -95,7 +95,7 @@ fn set_range(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 }
 
 fn append(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let (tail, limit) = (args.at(2), cx.engine.settings.proto_max_bulk_len);
+    let (tail, limit) = (args.at(2), cx.session.max_string_len(&cx.engine.settings));
     let mut entry = cx.write(args.key(1), Event::Append);
     let len = current(&entry)?.map(<[u8]>::len);
     match len {

@@ -1,5 +1,7 @@
 //! INFO: the node's state and counters, under Redis's names.
 
+mod durability;
+
 use std::fmt::{Display, Write};
 
 use crate::args::Args;
@@ -32,7 +34,9 @@ const SECTIONS: &[Section] = &[
     ("Server", server),
     ("Clients", clients),
     ("Memory", memory),
+    ("Persistence", durability::persistence),
     ("Stats", stats),
+    ("Replication", durability::replication),
     ("CPU", cpu),
     ("Cluster", |engine, report| report.field("cluster_enabled", u8::from(shows_cluster(engine)))),
     ("Keyspace", keyspace),
@@ -57,6 +61,10 @@ pub fn mode(engine: &Engine) -> &'static str {
     if shows_cluster(engine) { "cluster" } else { "standalone" }
 }
 
+fn role(engine: &Engine) -> &'static str {
+    if engine.replication.is_primary() { "master" } else { "slave" }
+}
+
 fn server(engine: &Engine, report: &mut Report) {
     let uptime = (engine.now() - engine.process.started) / 1000;
     report.field("redis_version", crate::REDIS_VERSION);
@@ -74,8 +82,8 @@ fn server(engine: &Engine, report: &mut Report) {
 }
 
 fn clients(engine: &Engine, report: &mut Report) {
-    let is_blocked = |state| matches!(state, State::Waiting | State::Parked);
-    report.field("connected_clients", engine.clients.len());
+    let is_blocked = |state| matches!(state, State::Waiting | State::Blocked | State::Parked);
+    report.field("connected_clients", engine.clients.len() - engine.replication.feeds().len());
     report.field("maxclients", engine.settings.maxclients);
     report.field("blocked_clients", engine.clients.iter().filter(|client| is_blocked(client.session.state)).count());
 }
@@ -99,6 +107,9 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("total_net_input_bytes", stats.input_bytes);
     report.field("total_net_output_bytes", stats.output_bytes);
     report.field("rejected_connections", stats.rejected_connections);
+    report.field("sync_full", stats.full_syncs);
+    report.field("sync_partial_ok", stats.partial_syncs);
+    report.field("sync_partial_err", stats.refused_partial_syncs);
     report.field("expired_keys", keys.expired);
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);

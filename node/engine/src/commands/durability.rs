@@ -1,0 +1,185 @@
+//! Commands on the node's files and replicas.
+
+use slotwise_proto::commands::DurabilityCommand;
+use slotwise_proto::number::parse_i64;
+use slotwise_settings::Primary;
+use slotwise_store::UnixMillis;
+
+use super::client::printable;
+use super::prelude::*;
+use crate::args::{integer, integer_within};
+use crate::client::Origin;
+use crate::replication::{Link, Phase, Role, Waiter};
+use crate::request::Request;
+
+pub fn handle(command: DurabilityCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    use DurabilityCommand::*;
+    let persistence = &mut cx.engine.persistence;
+    match command {
+        BgSave if args.len() > 2 || args.get(1).is_some_and(|word| *keyword(word) != *b"SCHEDULE") => {
+            return Err(CommandError::Syntax);
+        }
+        Save | BgSave if persistence.save.is_under_way() => return Err(CommandError::AlreadySaving),
+        Save => cx.defer(out, Request::Save),
+        BgSave => {
+            persistence.save.is_wanted = true;
+            out.simple("Background saving started");
+        }
+        BgRewriteAof if persistence.rewrite.is_under_way() => return Err(CommandError::AlreadyRewriting),
+        BgRewriteAof => {
+            persistence.rewrite.is_wanted = true;
+            out.simple("Background append only file rewriting started");
+        }
+        LastSave => out.integer(persistence.saved_at / 1000),
+        ReplicaOf | SlaveOf => replica_of(cx, args, out)?,
+        Role => role(cx, out),
+        ReplConf => replconf(cx, args, out)?,
+        Sync => sync(cx, None, out)?,
+        PSync => sync(cx, Some((args.at(1), args.integer(2)?)), out)?,
+    }
+    Ok(())
+}
+
+fn replica_of(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    if cx.engine.settings.cluster_enabled {
+        return Err(CommandError::ReplicaOfInCluster);
+    }
+    let primary = match (&*keyword(args.at(1)), &*keyword(args.at(2))) {
+        (b"NO", b"ONE") => None,
+        _ => Some(Primary {
+            port: parse_i64(args.at(2))
+                .and_then(|port| port.try_into().ok())
+                .ok_or(CommandError::InvalidPrimary("port"))?,
+            host: printable(args.at(1)).ok_or(CommandError::InvalidPrimary("host"))?,
+        }),
+    };
+    match cx.engine.replication.upstream() {
+        Some(upstream) if primary.as_ref() == Some(&upstream.primary) && !matches!(upstream.link, Link::Halted(_)) => {
+            out.simple("OK Already connected to specified master");
+        }
+        None if primary.is_none() => out.ok(),
+        _ => cx.defer(out, Request::Follow(primary)),
+    }
+    Ok(())
+}
+
+fn role(cx: &mut Context<'_>, out: &mut Reply) {
+    let (replication, offset) = (&cx.engine.replication, cx.engine.keyspace.journal.head());
+    let upstream = match &replication.role {
+        Role::Primary => {
+            let feeds: Vec<_> = replication.feeds.iter().filter(|feed| feed.phase == Phase::Streaming).collect();
+            out.array(3);
+            out.bulk("master");
+            out.integer(offset);
+            out.array(feeds.len());
+            for feed in feeds {
+                out.bulks([feed.address(), feed.greeting.port.to_string(), feed.acknowledged.unwrap_or(0).to_string()]);
+            }
+            return;
+        }
+        Role::Replica(upstream) => Some(upstream),
+        Role::Idle => None,
+    };
+    out.array(5);
+    out.bulk("slave");
+    out.bulk(upstream.map_or("", |upstream| &upstream.primary.host));
+    out.integer(upstream.map_or(0, |upstream| upstream.primary.port));
+    out.bulk(match upstream.map(|upstream| &upstream.link) {
+        Some(Link::Down) => "connect",
+        Some(Link::Connecting) => "connecting",
+        Some(Link::Copying) => "sync",
+        Some(Link::Up(_)) => "connected",
+        Some(Link::Halted(_)) | None => "none",
+    });
+    out.integer(if replication.is_current() { offset as i64 } else { -1 });
+}
+
+fn replconf(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    if args.len().is_multiple_of(2) {
+        return Err(CommandError::Syntax);
+    }
+    let offset_at = |at| args.get(at).and_then(parse_i64).and_then(|offset| u64::try_from(offset).ok());
+    // These two get no reply.
+    match args.get(1).map(keyword).as_deref() {
+        Some(b"ACK") => {
+            let offset = offset_at(2).unwrap_or(0);
+            cx.engine.note_acknowledgement(cx.session.id, offset, offset_at(4).unwrap_or(0), out);
+            return Ok(());
+        }
+        Some(b"GETACK") => {
+            cx.engine.replication.upstream().into_iter().for_each(|upstream| upstream.was_asked_to_acknowledge = true);
+            return Ok(());
+        }
+        _ => {}
+    }
+    let (greeting, mut options) = (cx.session.greeting.get_or_insert_default(), args.options(1));
+    while let Some(option) = options.next_keyword() {
+        let (name, value) = (options.last(), options.value()?);
+        match &*option {
+            b"LISTENING-PORT" => greeting.port = integer_within(value, 0, u16::MAX.into())? as u16,
+            b"IP-ADDRESS" => greeting.address = printable(value).filter(|address| !address.contains(',')),
+            b"CAPA" => greeting.reads_marked_end |= value.eq_ignore_ascii_case(b"eof"),
+            b"RDB-ONLY" => greeting.wants_copy_only = integer_within(value, 0, 1)? == 1,
+            b"SLOTWISE-TICKET" => greeting.ticket = printable(value),
+            _ => return Err(CommandError::quoting("ERR Unrecognized REPLCONF option: ", name, "")),
+        }
+    }
+    out.ok();
+    Ok(())
+}
+
+fn sync(cx: &mut Context<'_>, from: Option<(&[u8], i64)>, out: &mut Reply) -> Outcome {
+    if !cx.engine.replication.is_current() {
+        return Err(CommandError::NoPrimaryLink);
+    }
+    if cx.session.origin == Origin::Client {
+        cx.engine.add_feed(cx.session, from, out);
+    }
+    Ok(())
+}
+
+pub fn wait(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    if !cx.engine.replication.is_primary() {
+        return Err(CommandError::WaitOnReplica);
+    }
+    let (replicas, deadline) = (args.integer(1)?, deadline(cx, args.at(2))?);
+    begin_wait(cx, out, replicas, None, deadline);
+    Ok(())
+}
+
+pub fn wait_aof(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let wants_local = integer_within(args.at(1), 0, 1)? == 1;
+    let replicas = integer_within(args.at(2), 0, i64::MAX).map_err(|_| CommandError::NegativeReplicaCount)?;
+    let deadline = deadline(cx, args.at(3))?;
+    if !cx.engine.replication.is_primary() {
+        return Err(CommandError::WaitAofOnReplica);
+    }
+    if wants_local && !cx.engine.settings.appendonly {
+        return Err(CommandError::WaitAofWithoutLog);
+    }
+    begin_wait(cx, out, replicas, Some(wants_local), deadline);
+    Ok(())
+}
+
+fn deadline(cx: &Context<'_>, timeout_ms: &[u8]) -> Outcome<UnixMillis> {
+    let timeout = integer(timeout_ms).map_err(|_| CommandError::NamedNotInteger("timeout"))?;
+    match timeout {
+        ..0 => Err(CommandError::NegativeTimeout),
+        _ if cx.now().checked_add(timeout).is_none() => Err(CommandError::TimeoutOutOfRange),
+        // Nothing waits inside a transaction.
+        _ if cx.is_nested => Ok(cx.now()),
+        0 => Ok(UnixMillis::MAX),
+        // The clock's last millisecond has partly passed already.
+        _ => Ok((cx.now() + timeout).saturating_add(1)),
+    }
+}
+
+fn begin_wait(cx: &mut Context<'_>, out: &mut Reply, replicas: i64, on_disk: Option<bool>, deadline: UnixMillis) {
+    let waiter = Waiter { client: cx.session.id, offset: cx.session.written_offset, replicas, on_disk, deadline };
+    if let Some(reply) = waiter.outcome(cx.engine) {
+        return reply(out);
+    }
+    cx.engine.clients.block(cx.session, out);
+    cx.engine.replication.waiters.push(waiter);
+    cx.engine.ask_replicas_to_acknowledge();
+}

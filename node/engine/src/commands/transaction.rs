@@ -1,0 +1,120 @@
+//! MULTI and EXEC: commands that are queued, and then run as one step.
+
+use slotwise_proto::commands::{ConnectionCommand, Flags, Id, TransactionCommand};
+
+use super::prelude::*;
+use crate::dispatch::{self, Admission};
+use crate::pipeline::Scratch;
+
+/// The commands since MULTI.
+#[derive(Default)]
+pub struct Transaction {
+    /// As they were sent, end to end. They are parsed again at EXEC, so queueing allocates nothing.
+    requests: Vec<u8>,
+    pub len: usize,
+    /// One was refused, so EXEC will run none.
+    pub is_doomed: bool,
+}
+
+impl Transaction {
+    /// Whether a command is queued, rather than run at once.
+    #[inline]
+    pub fn takes(id: Id) -> bool {
+        use ConnectionCommand::{Quit, Reset};
+        id == Id::Transaction(TransactionCommand::Unwatch)
+            || !matches!(id, Id::Transaction(_) | Id::Connection(Quit | Reset))
+    }
+
+    pub fn queue(&mut self, args: Args<'_>, out: &mut Reply) {
+        if !self.is_doomed {
+            self.requests.extend_from_slice(args.wire());
+            self.len += 1;
+        }
+        out.bytes.extend_from_slice(b"+QUEUED\r\n");
+    }
+
+    pub fn queued_bytes(&self) -> usize {
+        self.requests.len()
+    }
+}
+
+pub fn handle(command: TransactionCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    use TransactionCommand::*;
+    match (command, cx.session.transaction.is_some()) {
+        (Multi, true) => return Err(CommandError::NestedMulti),
+        (Watch, true) => return Err(CommandError::WatchInMulti),
+        (Exec, false) => return Err(CommandError::WithoutMulti("EXEC")),
+        (Discard, false) => return Err(CommandError::WithoutMulti("DISCARD")),
+        (Exec, true) => return exec(cx, out),
+        (Multi, false) => cx.session.transaction = Some(Transaction::default()),
+        (Watch, false) => {
+            let (keyspace, db) = (&mut cx.engine.keyspace, cx.session.db);
+            cx.session.watches.extend(args.keys().map(|key| keyspace.watch(db, key)));
+        }
+        (Discard | Unwatch, _) => discard(cx),
+    }
+    out.ok();
+    Ok(())
+}
+
+pub fn discard(cx: &mut Context<'_>) {
+    cx.session.transaction = None;
+    cx.engine.keyspace.unwatch(&mut cx.session.watches);
+}
+
+/// Checks the queued commands again before EXEC: the node's role, or the owner of their slot, may have changed.
+pub fn admit_queued(cx: &mut Context<'_>) -> Outcome<Admission> {
+    let Some(transaction) = cx.session.transaction.take_if(|transaction| !transaction.is_doomed) else {
+        return Ok(Admission::Now);
+    };
+    let (mut scratch, db) = (cx.engine.transaction_scratch.take().unwrap_or_default(), cx.session.db);
+    scratch.prepare_all(&transaction.requests, cx.engine.keyspace.db(db));
+    let admission = admit_each(cx, &scratch, &transaction.requests);
+    (cx.session.db, cx.session.transaction, cx.engine.transaction_scratch) = (db, Some(transaction), Some(scratch));
+    admission
+}
+
+fn admit_each(cx: &mut Context<'_>, scratch: &Scratch, requests: &[u8]) -> Outcome<Admission> {
+    let mut slot = None;
+    for args in scratch.commands(requests) {
+        if let Admission::Later = dispatch::admit(cx, args)? {
+            return Ok(Admission::Later);
+        }
+        if let Some(cluster) =
+            cx.engine.cluster.as_ref().filter(|_| cx.session.db == 0 && !cx.session.origin.is_journal())
+        {
+            slot = cluster.common_slot(&cx.engine.settings, slot.into_iter().chain(args.keys().map(|key| key.slot)))?;
+        }
+        if args.spec.id == Id::Connection(ConnectionCommand::Select) {
+            cx.session.db = super::connection::database_number(cx, args.at(1)).unwrap_or(cx.session.db);
+        }
+    }
+    Ok(Admission::Now)
+}
+
+/// Runs what [`admit_queued`] has just prepared.
+fn exec(cx: &mut Context<'_>, out: &mut Reply) -> Outcome {
+    let transaction = cx.session.transaction.take().unwrap_or_default();
+    let is_outdated = cx.session.watches.iter().any(|watch| cx.engine.keyspace.has_changed(watch));
+    cx.saw_data |= !cx.session.watches.is_empty();
+    discard(cx);
+    if transaction.is_doomed {
+        return Err(CommandError::ExecAborted);
+    }
+    if is_outdated {
+        out.null_array();
+        return Ok(());
+    }
+    let scratch = cx.engine.transaction_scratch.take().unwrap_or_default();
+    out.array(transaction.len);
+    cx.is_nested = true;
+    scratch.commands(&transaction.requests).for_each(|args| dispatch::call(cx, args, out));
+    (cx.is_nested, cx.is_journalled) = (false, true);
+    cx.engine.transaction_scratch = Some(scratch);
+    Ok(())
+}
+
+/// Whether a command may be queued at all.
+pub fn check_queueable(args: Args<'_>) -> Outcome {
+    if args.spec.flags.contains(Flags::NO_MULTI) { Err(CommandError::NotInTransaction) } else { Ok(()) }
+}
