@@ -85,7 +85,7 @@ def main() -> None:
         parser.error("two cores are needed")
 
     os.environ["SLOTWISE_BIN"] = str(options.binary or build("slotwise", "--release"))
-    rig = Rig(options.loadgen or build("slotwise-bench", "--release"), cores[0], cores[-1], options.scale)
+    rig = Rig(options.loadgen or build("loadgen", "--release"), cores[0], cores[-1], options.scale)
     products = PRODUCTS[:1] if options.no_peers else PRODUCTS
     header = ["Row", "Unit", *(product.title() for product in products), "Ratio", "Target"]
     print_line(*header)

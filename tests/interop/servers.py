@@ -37,9 +37,9 @@ def wait_until(what: str, condition: Callable[[], object], seconds: float = PATI
         time.sleep(0.01)
 
 
-def build(package: str, *flags: str) -> Path:
-    """Builds a package of the workspace and gives its binary."""
-    command = ["cargo", "build", "--package", package, "--message-format", "json-render-diagnostics", *flags]
+def build(binary: str, *flags: str) -> Path:
+    """Builds a binary of the workspace and gives its path."""
+    command = ["cargo", "build", "--workspace", "--bin", binary, "--message-format", "json-render-diagnostics", *flags]
     lines = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout.splitlines()
     return Path([path for line in lines if (path := json.loads(line).get("executable"))][-1])
 

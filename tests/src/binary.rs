@@ -21,7 +21,8 @@ pub fn slotwise() -> Command {
 
 fn build() -> PathBuf {
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--package", "slotwise", "--message-format", "json-render-diagnostics"])
+        // With the whole workspace's features, the libraries that the tests were built with serve again.
+        .args(["build", "--workspace", "--bin", "slotwise", "--message-format", "json-render-diagnostics"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
         .expect("cargo runs");
