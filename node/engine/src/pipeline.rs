@@ -8,6 +8,7 @@ use slotwise_store::{Db, Key};
 
 use crate::args::{Args, HashedKey};
 use crate::client::{Client, ClientId, Origin, ReplyMode};
+use crate::commands::sought_member;
 use crate::context::Context;
 use crate::dispatch::{self, Ran};
 use crate::engine::Engine;
@@ -169,6 +170,10 @@ impl Scratch {
         if self.keys.len() > 1 {
             self.keys.iter().for_each(|key| db.prefetch_bucket(key.without_bytes()));
             self.keys.iter().for_each(|key| db.prefetch_entry(key.without_bytes()));
+            db.prefetch_collections(self.commands.iter().enumerate().filter_map(|(index, (spec, keys))| {
+                let member = sought_member((*spec)?.id, self.batch.args(input, index))?;
+                Some((self.keys[keys.clone()].first()?.without_bytes(), member))
+            }));
         }
     }
 }

@@ -67,6 +67,22 @@ pub fn prefetch<T>(target: &T) {
     }
 }
 
+/// Starts loading every cache line of `bytes`.
+#[inline]
+pub fn prefetch_bytes(bytes: &[u8]) {
+    let mut at = 0;
+    while let Some(byte) = bytes.get(at) {
+        prefetch(byte);
+        at += 64;
+    }
+    bytes.last().inspect(|&byte| prefetch(byte));
+}
+
+/// Rounds up to a size that the allocator serves without waste: it has four classes to each doubling.
+pub(crate) fn allocation_for(size: usize) -> usize {
+    size.next_multiple_of((1 << (size | 64).ilog2()) / 4)
+}
+
 /// Gives the memory under `range` back to the system. Its content is then unspecified.
 pub(crate) fn discard(map: &mut memmap2::MmapMut, range: std::ops::Range<usize>) -> std::io::Result<()> {
     assert!(range.end <= map.len());

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use slotwise_proto::commands::{HashCommand, Id, SetCommand, SortedSetCommand};
 use slotwise_proto::number::parse_i64;
+use slotwise_proto::resp;
 use slotwise_store::collections::End;
 use slotwise_store::{Key, OwnedValue};
 
@@ -139,4 +141,18 @@ pub fn store(cx: &mut Context<'_>, key: Key<'_>, result: Option<OwnedValue>, eve
         Some(result) => cx.write(key, event).put(result, None),
         None => _ = cx.write(key, Event::Del).remove(),
     }
+}
+
+/// For a command on a collection, the field or member that it will look up, if any: what is worth prefetching.
+#[inline]
+pub fn sought_member(id: Id, words: resp::Args<'_>) -> Option<Option<&[u8]>> {
+    use {HashCommand::*, SetCommand::*, SortedSetCommand::*};
+    Some(match id {
+        Id::Hash(HGet | HMGet | HSet | HMSet | HSetNx | HDel | HExists | HStrLen | HIncrBy | HIncrByFloat)
+        | Id::Set(SAdd | SRem | SIsMember | SMIsMember)
+        | Id::SortedSet(ZScore | ZMScore | ZRank | ZRevRank | ZRem) => words.get(2),
+        Id::SortedSet(ZAdd | ZIncrBy) => words.get(words.len() - 1),
+        Id::Hash(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) => None,
+        _ => return None,
+    })
 }

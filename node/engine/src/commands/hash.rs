@@ -67,9 +67,8 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<usize> {
         return Err(args.wrong_arity());
     }
     let mut entry = cx.write(args.key(1), Event::HSet);
-    let mut hash = HashMut::open(&mut *entry)?;
-    hash.expect(args.len() / 2 - 1);
-    Ok((1..args.len() / 2).filter(|pair| hash.set(args.at(2 * pair), args.at(2 * pair + 1))).count())
+    let rows = (1..args.len() / 2).map(|pair| (args.at(2 * pair), args.at(2 * pair + 1)));
+    Ok(HashMut::open(&mut *entry)?.set_all(rows))
 }
 
 fn get_and_delete(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {

@@ -24,6 +24,7 @@ pub(crate) mod transaction;
 
 use slotwise_proto::commands::Id;
 
+pub(crate) use self::collection::sought_member;
 use self::prelude::*;
 pub(crate) use self::transaction::Transaction;
 

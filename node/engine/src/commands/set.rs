@@ -25,12 +25,7 @@ enum Operation {
 pub fn handle(command: SetCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use SetCommand::*;
     match command {
-        SAdd => {
-            let mut entry = cx.write(args.key(1), Event::SAdd);
-            let mut set = SetMut::open(&mut *entry)?;
-            set.expect(args.len() - 2, args.at(2));
-            out.integer(args.from(2).filter(|member| set.insert(Member::Text(member))).count());
-        }
+        SAdd => out.integer(SetMut::open(&mut *cx.write(args.key(1), Event::SAdd))?.insert_all(args.from(2))),
         SRem => {
             let mut entry = cx.write(args.key(1), Event::SRem);
             let mut set = SetMut::open(&mut *entry)?;

@@ -4,6 +4,8 @@
 //! Freed cells are reused. Once a size class has too many of them, the owner moves the records out of a sparse page,
 //! which is then returned. A very large record has a page to itself.
 
+use crate::memory::{allocation_for, prefetch};
+
 const CELL_BITS: u32 = 8;
 const MAX_CELLS: usize = 1 << CELL_BITS;
 const MAX_PAGE_BYTES: usize = 64 << 10;
@@ -156,6 +158,15 @@ impl Arena {
         &page.bytes[cell_of(handle) * page.cell_bytes as usize..]
     }
 
+    /// Starts loading the first lines of a record.
+    #[inline]
+    pub fn prefetch(&self, handle: u32) {
+        let page = self.pages.get(handle >> CELL_BITS);
+        let (cell_bytes, start) = (page.cell_bytes as usize, cell_of(handle) * page.cell_bytes as usize);
+        prefetch(&page.bytes[start]);
+        prefetch(&page.bytes[start + cell_bytes.wrapping_sub(1).min(64)]);
+    }
+
     /// The room of a record that is about to become `size` bytes, if it would keep its class.
     #[inline]
     pub fn reuse(&mut self, handle: u32, size: usize) -> Option<&mut [u8]> {
@@ -301,11 +312,6 @@ fn cell_of(handle: u32) -> usize {
 fn cell_bytes_for(size: usize) -> usize {
     let step_mask = (1 << (size | 64).ilog2()) / 16 - 1;
     (size + step_mask) & !step_mask
-}
-
-/// Rounds up to a size that the allocator serves without waste: it has four classes to each doubling.
-pub fn allocation_for(size: usize) -> usize {
-    size.next_multiple_of((1 << (size | 64).ilog2()) / 4)
 }
 
 #[cfg(test)]

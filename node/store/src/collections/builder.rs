@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::holder::Draft;
+use super::holder::{Draft, Holder};
 use super::map::{Growth, Thresholds};
 use super::narrow::Score;
 use super::rows::{self, Row};
@@ -15,6 +15,29 @@ use crate::{Kind, Limits, Object, OwnedValue};
 /// A field or member came twice.
 #[derive(Debug)]
 pub struct Repeated;
+
+/// Below this many elements, adding them one by one is as fast as building the collection.
+const FEW: usize = 4;
+
+/// Gives a missing key a whole collection of `count` elements at once, and says whether it did. It does not if they
+/// are few or if one comes twice; the caller then adds them one by one.
+#[inline]
+pub(super) fn create(holder: &mut impl Holder, kind: Kind, count: usize, fill: impl FnOnce(&mut Builder<'_>)) -> bool {
+    if count < FEW || holder.kind().is_some() {
+        return false;
+    }
+    let mut builder = Builder::new(kind, holder.limits());
+    fill(&mut builder);
+    builder
+        .finish_unshared()
+        .ok()
+        .flatten()
+        .map(|(kind, object)| match object {
+            Object::Bytes(bytes) => holder.set_bytes(kind, &bytes),
+            object => holder.set_object(kind, object),
+        })
+        .is_some()
+}
 
 /// Takes the elements of one collection, in any order, through the method for its kind.
 pub struct Builder<'l> {
@@ -76,7 +99,8 @@ impl<'l> Builder<'l> {
             if let Some(number) = member.integer().filter(|_| numbers.len() < self.limits.intset_entries) {
                 return numbers.push(number);
             }
-            let numbers = std::mem::take(numbers);
+            let mut numbers = std::mem::take(numbers);
+            numbers.sort_unstable();
             self.stage = Stage::Small(Staged::new());
             numbers.into_iter().for_each(|number| self.set_member(Member::Integer(number)));
         }
@@ -116,8 +140,15 @@ impl<'l> Builder<'l> {
 
     /// `None` if it is empty.
     pub fn finish(self) -> Result<Option<OwnedValue>, Repeated> {
+        Ok(self.finish_unshared()?.map(|(kind, object)| OwnedValue::new(kind, object)))
+    }
+
+    fn finish_unshared(self) -> Result<Option<(Kind, Object)>, Repeated> {
         let (kind, object) = match self.stage {
-            Stage::List(draft) => return Ok(draft.finish()),
+            Stage::List(mut draft) => {
+                ListMut(&mut draft).shrink_to_fit();
+                return Ok(draft.into_parts());
+            }
             Stage::Integers(numbers) if numbers.is_empty() => return Ok(None),
             Stage::Small(staged) if staged.rows.is_empty() => return Ok(None),
             Stage::Integers(numbers) => (Kind::IntSet, integers::pack(numbers).map(Object::Bytes)),
@@ -127,7 +158,7 @@ impl<'l> Builder<'l> {
             }
             Stage::Big(records, _) => (self.kind, records.index().map(Object::Table)),
         };
-        Ok(Some(OwnedValue::new(kind, object.ok_or(Repeated)?)))
+        Ok(Some((kind, object.ok_or(Repeated)?)))
     }
 }
 

@@ -107,26 +107,25 @@ impl<'a> DoubleEndedIterator for Chain<'a> {
 
 impl ExactSizeIterator for Chain<'_> {}
 
-/// In the chain of `len` elements that starts `skip` bytes into `buffer`, shows the elements of `range` to `leaving`
+/// In the chain of `len` elements in `buffer`, shows the elements of `range` to `leaving`
 /// and puts `new` in their place.
 #[inline]
 pub fn replace<'e>(
     buffer: &mut impl Buffer,
-    skip: usize,
     len: usize,
     range: Range<usize>,
     new: impl Iterator<Item = &'e [u8]> + Clone,
     leaving: impl FnOnce(Chain<'_>),
 ) {
-    let (start, old) = Chain::new(&buffer.bytes()[skip..], len).locate(range);
-    let old_bytes = skip + start..skip + start + old.bytes.len();
+    let (start, old) = Chain::new(buffer.bytes(), len).locate(range);
+    let old_bytes = start..start + old.bytes.len();
     let (before, after) = (old.length_before, old.length_after);
     leaving(old);
 
     let (size, last) = new.clone().fold((0, before), |(size, previous), element| {
         (size + link_size(previous ^ element.len()) + element.len(), element.len())
     });
-    let mut room = &mut buffer.splice(old_bytes, size + link_size(last ^ after))[skip + start..];
+    let mut room = &mut buffer.splice(old_bytes, size + link_size(last ^ after))[start..];
     let mut previous = before;
     for element in new {
         let (element_room, rest) = write_link(room, previous ^ element.len()).split_at_mut(element.len());

@@ -8,11 +8,11 @@ use std::collections::{VecDeque, vec_deque};
 use std::iter;
 use std::ops::Range;
 
-use super::arena::allocation_for;
 use super::chain::{self, Chain};
 use super::extent::{Extent, NodeLimit};
 use super::holder::Buffer;
 use super::list::End;
+use crate::memory::allocation_for;
 
 const LONG_LIST_CHUNKS: usize = 4;
 /// Past this many chunks they get larger, which keeps the deque quick to walk and to grow.
@@ -137,7 +137,7 @@ impl Chunk {
         new: impl Iterator<Item = &'e [u8]> + Clone,
         leaving: impl FnOnce(Chain<'_>),
     ) {
-        self.extent.replace(&mut self.buffer, 0, range, new, leaving);
+        self.extent.replace(&mut self.buffer, range, new, leaving);
     }
 
     #[inline]
@@ -358,7 +358,7 @@ impl Chunks {
         while removed < most
             && let Some(chunk) = end.next(&mut chunks)
         {
-            removed += chunk.extent.remove_equal(&mut chunk.buffer, 0, end, most - removed, element);
+            removed += chunk.extent.remove_equal(&mut chunk.buffer, end, most - removed, element);
             emptied |= chunk.len() == 0;
             if chunk.buffer.bytes().len() < chunk.buffer.bytes.capacity() * 2 / 3 {
                 chunk.buffer.release_spare();

@@ -45,14 +45,13 @@ impl Extent {
     pub fn replace<'e>(
         &mut self,
         buffer: &mut impl Buffer,
-        skip: usize,
         range: Range<usize>,
         new: impl Iterator<Item = &'e [u8]> + Clone,
         leaving: impl FnOnce(Chain<'_>),
     ) {
         let len = self.len();
         *self = *self + Self::measure(new.clone());
-        chain::replace(buffer, skip, len, range, new, |old| {
+        chain::replace(buffer, len, range, new, |old| {
             let gone = Self::measure(old.clone());
             self.len -= gone.len;
             self.listpack_bytes = self.listpack_bytes.saturating_sub(gone.listpack_bytes);
@@ -61,25 +60,18 @@ impl Extent {
     }
 
     /// Removes up to `most` copies of `element`, those nearest `end` first, and returns how many.
-    pub fn remove_equal(
-        &mut self,
-        buffer: &mut impl Buffer,
-        skip: usize,
-        end: End,
-        most: usize,
-        element: &[u8],
-    ) -> usize {
-        let whole = Chain::new(&buffer.bytes()[skip..], self.len());
+    pub fn remove_equal(&mut self, buffer: &mut impl Buffer, end: End, most: usize, element: &[u8]) -> usize {
+        let whole = Chain::new(buffer.bytes(), self.len());
         let mut numbered = whole.enumerate();
         let mut found = iter::from_fn(|| end.next(&mut numbered)).filter(|(_, other)| *other == element).take(most);
         let Some((nearest, _)) = found.next() else { return 0 };
         let (removed, furthest) = found.fold((1, nearest), |(count, _), (index, _)| (count + 1, index));
 
         let range = nearest.min(furthest)..nearest.max(furthest) + 1;
-        let copy = if removed < range.len() { buffer.bytes()[skip..].to_vec() } else { Vec::new() };
+        let copy = if removed < range.len() { buffer.bytes().to_vec() } else { Vec::new() };
         let between =
             if copy.is_empty() { Chain::default() } else { Chain::new(&copy, self.len()).range(range.clone()) };
-        self.replace(buffer, skip, range, between.filter(|other| *other != element), |_| ());
+        self.replace(buffer, range, between.filter(|other| *other != element), |_| ());
         removed
     }
 }

@@ -2,6 +2,7 @@
 
 use rand::Rng;
 
+use super::builder::{self, Builder};
 use super::check;
 use super::holder::Holder;
 use super::map::{self, Map};
@@ -74,10 +75,15 @@ impl<'h, H: Holder> HashMut<'h, H> {
         HashRef::new(self.0.value())
     }
 
-    /// Announces that one command is about to set `count` fields, which can decide the encoding.
+    /// Sets the fields of one command, whose number can decide the encoding, and returns how many are new.
     #[inline]
-    pub fn expect(&mut self, count: usize) {
-        map::expect(self.0, Kind::Hash, count);
+    pub fn set_all<'r>(&mut self, rows: impl ExactSizeIterator<Item = Row<'r>> + Clone) -> usize {
+        let fill = |builder: &mut Builder<'_>| rows.clone().for_each(|(field, value)| builder.hash_field(field, value));
+        if builder::create(self.0, Kind::Hash, rows.len(), fill) {
+            return rows.len();
+        }
+        map::expect(self.0, Kind::Hash, rows.len());
+        rows.filter(|(field, value)| self.set(field, value)).count()
     }
 
     /// Says whether the field is new.

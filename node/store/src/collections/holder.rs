@@ -130,12 +130,16 @@ impl<'l> Draft<'l> {
     }
 
     /// `None` if it is empty.
-    pub fn finish(mut self) -> Option<OwnedValue> {
+    pub fn finish(self) -> Option<OwnedValue> {
+        self.into_parts().map(|(kind, object)| OwnedValue::new(kind, object))
+    }
+
+    pub(super) fn into_parts(mut self) -> Option<(Kind, Object)> {
         // A long value keeps this allocation, so it must not keep the room that doubling left.
         if self.bytes.len() > 2048 {
             self.bytes = self.bytes.clone();
         }
-        Some(OwnedValue::new(self.kind?, self.object.unwrap_or(Object::Bytes(self.bytes))))
+        Some((self.kind?, self.object.unwrap_or(Object::Bytes(self.bytes))))
     }
 }
 

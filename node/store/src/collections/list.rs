@@ -1,4 +1,4 @@
-//! Lists. A packed one is its [`Extent`] (a `u16` and a `u24`) and then a chain.
+//! Lists.
 
 use std::iter;
 use std::ops::Range;
@@ -8,12 +8,8 @@ use super::check;
 use super::chunks::{Chunk, Chunks};
 use super::extent::{Extent, NodeLimit};
 use super::holder::Holder;
+use super::packed_list;
 use crate::{Kind, Object, Payload, Value, WrongType};
-
-const HEADER: usize = 5;
-const MAX_PACKED_LEN: usize = u16::MAX as usize;
-
-const EMPTY: [u8; HEADER + chain::EMPTY.len()] = [0; _];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -39,21 +35,6 @@ impl End {
     }
 }
 
-#[inline]
-fn read_header(bytes: &[u8]) -> Extent {
-    let header = &bytes[..HEADER];
-    Extent {
-        len: u32::from_le_bytes([header[0], header[1], 0, 0]),
-        listpack_bytes: u32::from_le_bytes([header[2], header[3], header[4], 0]),
-    }
-}
-
-#[inline]
-fn write_header(bytes: &mut [u8], extent: Extent) {
-    bytes[..2].copy_from_slice(&extent.len.to_le_bytes()[..2]);
-    bytes[2..HEADER].copy_from_slice(&extent.listpack_bytes.to_le_bytes()[..3]);
-}
-
 #[derive(Clone, Copy)]
 pub struct ListRef<'a>(Form<'a>);
 
@@ -72,7 +53,10 @@ impl<'a> ListRef<'a> {
     #[inline]
     pub(super) fn new(value: Option<Value<'a>>) -> Self {
         Self(match value.map(|value| value.payload) {
-            Some(Payload::Bytes(bytes)) => Form::Packed(read_header(bytes), &bytes[HEADER..]),
+            Some(Payload::Bytes(bytes)) => {
+                let (extent, chain) = packed_list::read(bytes);
+                Form::Packed(extent, chain)
+            }
             Some(Payload::Object(Object::Chunks(chunks))) => Form::Chunks(chunks),
             _ => Form::Packed(Extent::default(), &chain::EMPTY),
         })
@@ -142,7 +126,7 @@ impl<'h, H: Holder> ListMut<'h, H> {
     /// Adds `elements` at `end`, one after the other.
     #[inline]
     pub fn push<'e>(&mut self, end: End, elements: impl DoubleEndedIterator<Item = &'e [u8]> + Clone) {
-        self.0.create_if_missing(Kind::List, &EMPTY);
+        self.0.create_if_missing(Kind::List, &packed_list::EMPTY);
         self.expect(elements.clone());
         let limit = self.limit();
         match (self.chunks(), end) {
@@ -214,12 +198,8 @@ impl<'h, H: Holder> ListMut<'h, H> {
     /// Removes up to `most` copies of `element`, those nearest `end` first, and returns how many.
     pub fn remove_equal(&mut self, end: End, most: usize, element: &[u8]) -> usize {
         let removed = match self.view().0 {
-            Form::Packed(mut extent, _) if extent.len() > 0 => {
-                let removed = extent.remove_equal(self.0, HEADER, end, most, element);
-                if removed > 0 {
-                    write_header(self.0.bytes_mut(), extent);
-                }
-                removed
+            Form::Packed(extent, _) if extent.len() > 0 => {
+                packed_list::edit(self.0, |extent, chain| extent.remove_equal(chain, end, most, element))
             }
             _ => chunks_of(self.0).map_or(0, |chunks| chunks.remove_equal(end, most, element)),
         };
@@ -235,9 +215,16 @@ impl<'h, H: Holder> ListMut<'h, H> {
     pub fn expect<'e>(&mut self, elements: impl Iterator<Item = &'e [u8]>) {
         let Form::Packed(extent, bytes) = self.view().0 else { return };
         let expected = extent + Extent::estimate(elements);
-        if !self.limit().holds(expected) || expected.len() > MAX_PACKED_LEN {
+        if !self.limit().holds(expected) || expected.len() > packed_list::MAX_LEN {
             let chunks = Chunks::from_chain(bytes, extent);
             self.0.reencode(|holder| holder.set_object(Kind::List, Object::Chunks(chunks)));
+        }
+    }
+
+    /// Gives up the room that a packed list keeps for more elements.
+    pub(super) fn shrink_to_fit(&mut self) {
+        if let Form::Packed(extent @ Extent { len: 1.., .. }, chain) = self.view().0 {
+            self.0.set_bytes(Kind::List, &packed_list::pack(extent, chain));
         }
     }
 
@@ -251,9 +238,7 @@ impl<'h, H: Holder> ListMut<'h, H> {
             && let Some((bytes, extent)) = chunks.only_chain()
             && self.limit().is_half_full(extent)
         {
-            let mut packed = [&[0; HEADER], bytes].concat();
-            write_header(&mut packed, extent);
-            self.0.set_bytes(Kind::List, &packed);
+            self.0.set_bytes(Kind::List, &packed_list::pack(extent, bytes));
         }
     }
 
@@ -264,9 +249,7 @@ impl<'h, H: Holder> ListMut<'h, H> {
         new: impl Iterator<Item = &'e [u8]> + Clone,
         leaving: impl FnOnce(Chain<'_>),
     ) {
-        let mut extent = read_header(self.0.bytes());
-        extent.replace(self.0, HEADER, range, new, leaving);
-        write_header(self.0.bytes_mut(), extent);
+        packed_list::edit(self.0, |extent, chain| extent.replace(chain, range, new, leaving));
     }
 
     /// For an edit that is certain to change something.

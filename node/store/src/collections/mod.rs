@@ -8,7 +8,7 @@
 //! | hash | `rows` | `table`, over an `arena` |
 //! | set | `integers` or `rows` | `table` |
 //! | sorted set | `rows`, in order | `sorted_table`: a `table` and a `tree` |
-//! | list | `chain` | `chunks`: a deque of chains |
+//! | list | `packed_list`: a `chain` | `chunks`: a deque of chains |
 
 mod arena;
 mod builder;
@@ -19,9 +19,11 @@ mod hash;
 mod holder;
 mod integers;
 mod list;
+mod lookahead;
 mod map;
 mod narrow;
 mod operand;
+mod packed_list;
 mod rows;
 mod set;
 mod sorted_set;
@@ -36,6 +38,7 @@ pub use chunks::Chunks;
 pub use hash::{HashMut, HashRef};
 pub use holder::{Draft, Holder};
 pub use list::{End, ListMut, ListRef};
+pub(crate) use lookahead::Lookahead;
 pub use operand::Operand;
 pub use set::{Member, SetMut, SetRef};
 pub use sorted_set::{Scored, SortedSetMut, SortedSetRef};

@@ -10,6 +10,7 @@
 use std::ops::Range;
 
 use super::holder::Buffer;
+use crate::memory::prefetch_bytes;
 
 const HEADER: usize = 3;
 const WIDE: u8 = 1;
@@ -102,6 +103,15 @@ impl<'a, const PAIRS: bool> Rows<'a, PAIRS> {
             }
         }
         None
+    }
+
+    /// Starts loading the row that probably has `key`.
+    #[inline]
+    pub fn prefetch(&self, key: &[u8]) {
+        if let Some(index) = memchr::memchr(tag(key), self.tags) {
+            let rest = &self.data[self.place(index).offset..];
+            prefetch_bytes(&rest[..rest.len().min(96)]);
+        }
     }
 
     /// In sorted rows, the place of the first that is not `before`.

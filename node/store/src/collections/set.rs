@@ -3,6 +3,7 @@
 use rand::{Rng, RngExt};
 use slotwise_proto::number::parse_i64;
 
+use super::builder::{self, Builder};
 use super::check;
 use super::holder::Holder;
 use super::integers::{self, Integers};
@@ -146,6 +147,21 @@ impl<'h, H: Holder> SetMut<'h, H> {
     #[inline]
     pub fn view(&self) -> SetRef<'_> {
         SetRef::new(self.0.value())
+    }
+
+    /// Adds the members of one command, and returns how many are new.
+    #[inline]
+    pub fn insert_all<'m>(&mut self, members: impl ExactSizeIterator<Item = &'m [u8]> + Clone) -> usize {
+        let (count, limits) = (members.len(), self.0.limits());
+        // Such a command makes a listpack in the order of arrival, where a builder would sort leading integers.
+        let skips_integers = count > limits.intset_entries && count <= limits.set_entries;
+        let fill =
+            |builder: &mut Builder<'_>| members.clone().for_each(|member| builder.set_member(Member::Text(member)));
+        if !skips_integers && builder::create(self.0, Kind::Set, count, fill) {
+            return count;
+        }
+        members.clone().take(1).for_each(|first| self.expect(count, first));
+        members.filter(|member| self.insert(Member::Text(member))).count()
     }
 
     /// Announces that one command is about to add `count` members, starting with `first`, which can decide the encoding.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rand::Rng;
 
+use super::builder;
 use super::check;
 use super::holder::Holder;
 use super::map::{self, Growth, Map, Thresholds};
@@ -149,6 +150,17 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
     #[inline]
     pub fn view(&self) -> SortedSetRef<'_> {
         SortedSetRef::new(self.0.value())
+    }
+
+    /// Gives a missing key many different members at once. If it says no, the caller adds them one by one.
+    #[inline]
+    pub fn create<'m>(&mut self, count: usize, members: impl Iterator<Item = Scored<'m>> + Clone) -> bool {
+        // Whether -0 keeps its sign depends on the encoding at the moment when it is added.
+        self.0.kind().is_none()
+            && members.clone().all(|(_, score)| score != 0.0 || score.is_sign_positive())
+            && builder::create(self.0, Kind::SortedSet, count, |builder| {
+                members.for_each(|(member, score)| builder.scored_member(member, score));
+            })
     }
 
     /// Announces that one command is about to add `count` members, which can decide the encoding.

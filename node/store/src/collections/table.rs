@@ -8,7 +8,6 @@ use super::Member;
 use super::arena::{self, Arena};
 use super::rows::Row;
 use crate::hash::hash_bytes;
-use crate::memory::prefetch;
 use crate::{Index, Position};
 
 /// How many lookups wait for memory together.
@@ -74,7 +73,7 @@ impl<'a> Records<'a> {
 
     #[inline]
     pub fn prefetch(self, handle: u32) {
-        prefetch(&self.arena.get(handle)[0]);
+        self.arena.prefetch(handle);
     }
 
     /// The hashes of a batch of records, whose places in `index` start loading.
@@ -199,8 +198,8 @@ impl Table {
         batch: &mut Vec<(Member<'_>, T)>,
         mut keep: impl FnMut(&mut T, Option<&[u8]>) -> bool,
     ) {
-        let hash = |(member, _): &(Member<'_>, T)| member.with_text(|key| self.layout.hash(key));
-        let hashes: Vec<u64> = batch.iter().map(hash).inspect(|&hash| self.index.prefetch(hash)).collect();
+        let hashes: Vec<u64> =
+            batch.iter().map(|(member, _)| member.with_text(|key| self.prefetch_bucket(key))).collect();
         hashes.iter().for_each(|&hash| self.prefetch_record(hash));
         let mut hashes = hashes.into_iter();
         batch.retain_mut(|(member, item)| {
@@ -209,9 +208,17 @@ impl Table {
         });
     }
 
+    /// Starts loading the index's bucket for `key`, and returns its hash.
+    #[inline]
+    pub(super) fn prefetch_bucket(&self, key: &[u8]) -> u64 {
+        let hash = self.layout.hash(key);
+        self.index.prefetch(hash);
+        hash
+    }
+
     /// Starts loading the record that probably has this hash.
     #[inline]
-    fn prefetch_record(&self, hash: u64) {
+    pub(super) fn prefetch_record(&self, hash: u64) {
         self.index.find(hash, |handle| {
             self.records().prefetch(handle);
             true

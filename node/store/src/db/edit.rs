@@ -312,7 +312,7 @@ impl<'a> EntryMut<'a> {
         };
         let (old_len, len) = (bytes.len(), bytes.len() - range.len() + new_len);
         if len > bytes.capacity() {
-            bytes.reserve_exact((len - old_len).max(old_len / 4));
+            bytes.reserve_exact(crate::memory::allocation_for(len) - old_len);
         }
         bytes.resize(len.max(old_len), 0);
         bytes.copy_within(range.end..old_len, range.start + new_len);

@@ -1,6 +1,7 @@
 //! One database: an index per hash slot over entries in a slab.
 
 mod edit;
+mod lookahead;
 mod scan;
 mod snapshot;
 #[cfg(test)]
@@ -16,13 +17,15 @@ pub use upkeep::KeyList;
 
 use crate::entry::{ACCESS, Header};
 use crate::hash::hash_bytes;
-use crate::memory::prefetch;
+use crate::memory::{prefetch, prefetch_bytes};
 use crate::objects::Objects;
 use crate::slab::Slab;
 use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Payload, Position, Records, UnixMillis};
 
 /// Keys are also counted per group of tables, so that a scan or a random pick can skip most of them.
 const GROUP: usize = 128;
+/// How much of an entry is fetched ahead of its command.
+const PREFETCHED_BYTES: usize = 512;
 
 /// A database. It owns all its memory, so it can be filled or freed on another thread.
 ///
@@ -174,11 +177,9 @@ impl Db {
 
     #[inline]
     pub fn prefetch_entry(&self, key: Key<'_>) {
-        const MOST_BYTES: usize = 512;
         self.index(key.slot).find(key.hash, |handle| {
             let cell = self.cells.slab.cell(handle);
-            let wanted = &cell[..cell.len().min(MOST_BYTES)];
-            wanted.iter().step_by(64).chain(wanted.last()).for_each(prefetch);
+            prefetch_bytes(&cell[..cell.len().min(PREFETCHED_BYTES)]);
             true
         });
     }

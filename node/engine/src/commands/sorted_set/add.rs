@@ -65,12 +65,18 @@ pub fn add(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, increments: bo
 
     let mut entry = cx.write(args.key(1), if flags.increments { Event::ZIncr } else { Event::ZAdd });
     let mut set = SortedSetMut::open(&mut *entry)?;
+    let scores = std::iter::once(first).chain(rest.iter().copied());
+    let pairs = args.from(start + 1).step_by(2).zip(scores);
+    if !flags.only_existing && !flags.increments && set.create(1 + rest.len(), pairs.clone()) {
+        out.integer(1 + rest.len());
+        return Ok(());
+    }
     if !flags.only_existing || !set.view().is_empty() {
         set.expect(1 + rest.len());
     }
     let (mut counted, mut last) = (0, None);
-    for (pair, given) in std::iter::once(first).chain(rest).enumerate() {
-        set.update(args.at(start + 2 * pair + 1), |old| {
+    for (member, given) in pairs {
+        set.update(member, |old| {
             last = flags.apply(old, given);
             counted += usize::from(last.is_some() && (old.is_none() || (flags.counts_changes && last != old)));
             last.filter(|score| !score.is_nan())

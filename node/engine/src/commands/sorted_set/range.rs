@@ -76,7 +76,14 @@ pub fn copy(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let set = SortedSetRef::open(cx.read(args.key(2)))?;
     let ranks = query.ranks(set);
     let mut builder = Builder::new(Kind::SortedSet, &limits);
-    set.for_each(ranks, false, |member, score| builder.scored_member(member, score));
+    // Redis fills a listpack for as long as it can, and there -0 becomes 0.
+    let is_known_big = matches!(query.bounds, Bounds::Ranks(..)) && ranks.len() > limits.zset_entries;
+    let mut listpack_room = if is_known_big { 0 } else { limits.zset_entries };
+    set.for_each(ranks, query.reverse, |member, score| {
+        let fits = listpack_room > 0 && member.len() <= limits.zset_value;
+        listpack_room = if fits { listpack_room - 1 } else { 0 };
+        builder.scored_member(member, if fits { score + 0.0 } else { score });
+    });
     store(cx, args.key(1), builder.finish().expect("the members come from one set"), Event::ZRangeStore, out);
     Ok(())
 }

@@ -1,0 +1,60 @@
+//! Brings what a command will read of a collection into the cache, a step at a time, so that a batch of commands
+//! waits for memory together.
+
+use super::Table;
+use super::rows::Rows;
+use crate::memory::{prefetch, prefetch_bytes};
+use crate::{Kind, Object};
+
+/// Beyond this, the processor notices by itself that a value is being read through.
+const MOST_STREAMED: usize = 2048;
+const END_BYTES: usize = 256;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Lookahead<'a> {
+    #[default]
+    Done,
+    /// An object that is on its way into the cache, and the field or member that is wanted from it.
+    Object(Kind, &'a Object, Option<&'a [u8]>),
+    Packed(Kind, &'a [u8], Option<&'a [u8]>),
+    Record(&'a Table, u64),
+}
+
+impl<'a> Lookahead<'a> {
+    pub fn object(kind: Kind, object: &'a Object, member: Option<&'a [u8]>) -> Self {
+        prefetch(object);
+        Self::Object(kind, object, member)
+    }
+
+    /// Reads what the last step asked for, and asks for the next thing.
+    #[inline]
+    pub fn step(self) -> Self {
+        match self {
+            Self::Done => {}
+            Self::Object(kind, object, member) => match (object, member) {
+                (Object::Bytes(bytes), _) => {
+                    prefetch_bytes(&bytes[..bytes.len().min(END_BYTES)]);
+                    return Self::Packed(kind, bytes, member);
+                }
+                (Object::Table(table), Some(member)) => return Self::Record(table, table.prefetch_bucket(member)),
+                (Object::SortedTable(sorted), Some(member)) => {
+                    return Self::Record(sorted.members(), sorted.members().prefetch_bucket(member));
+                }
+                _ => {}
+            },
+            Self::Packed(kind, bytes, member) => match (kind, member) {
+                (Kind::Hash, Some(field)) => Rows::<true>::new(bytes).prefetch(field),
+                (Kind::Set, Some(member)) => Rows::<false>::new(bytes).prefetch(member),
+                (Kind::List, _) => {
+                    let chain = super::packed_list::read(bytes).1;
+                    prefetch_bytes(&chain[..chain.len().min(END_BYTES)]);
+                    prefetch_bytes(&chain[chain.len().saturating_sub(END_BYTES / 2)..]);
+                }
+                (Kind::String | Kind::RawString, _) => {}
+                _ => prefetch_bytes(&bytes[..bytes.len().min(MOST_STREAMED)]),
+            },
+            Self::Record(table, hash) => table.prefetch_record(hash),
+        }
+        Self::Done
+    }
+}
