@@ -27,7 +27,10 @@ def script(seed: int) -> list[Step]:
     """The first step empties the servers and sets everything that the others depend on."""
     d = Draw(seed)
     lowered = d.chance(0.6)
-    thresholds = [(name, d.pick(*values) if lowered else values[0]) for name, values in THRESHOLDS.items()]
+    chosen = {name: d.pick(*values) if lowered else values[0] for name, values in THRESHOLDS.items()}
+    # If a listpack may outgrow an intset, a stored set's encoding depends on the random order of Redis's tables.
+    chosen["set-max-listpack-entries"] = min(chosen["set-max-listpack-entries"], chosen["set-max-intset-entries"])
+    thresholds = list(chosen.items())
     setup = [request("FLUSHALL"), request("CONFIG", "SET", thresholds), request("HELLO", 2 + seed % 2, judge=same_type)]
     return [setup, *islice(steps(d), STEPS_PER_SEED)]
 

@@ -12,6 +12,11 @@ def level_key(d: Draw) -> Word:
     return d.pick(*LEVEL_KEYS)
 
 
+def by_name(outcome: judges.Outcome) -> bool:
+    """Garbling can aim a range by name at a key with mixed scores."""
+    return outcome.request[1].decode("latin-1") not in LEVEL_KEYS and judges.same_type(outcome)
+
+
 def score_range(d: Draw) -> Words:
     def bound() -> Word:
         if d.chance(0.25):
@@ -90,9 +95,9 @@ GENERATORS = [
         surround=after_listing("ZRANGE", "0", "-1", "WITHSCORES", judge=scores),
     ),
     Generator("zadd", lambda d: [level_key(d), d.many(lambda: [0, d.member()])], weight=2, garble=False),
-    Generator("zrange", zrange_by_name),
+    Generator("zrange", zrange_by_name, by_name),
     Generator("zrangestore", lambda d: [level_key(d), zrange_by_name(d)], weight=0.3, garble=False),
-    Generator("zrangebylex zrevrangebylex", lambda d: [level_key(d), name_range(d), d.maybe(limit(d))]),
-    Generator("zlexcount", lambda d: [level_key(d), name_range(d)]),
+    Generator("zrangebylex zrevrangebylex", lambda d: [level_key(d), name_range(d), d.maybe(limit(d))], by_name),
+    Generator("zlexcount", lambda d: [level_key(d), name_range(d)], by_name),
     Generator("zremrangebylex", lambda d: [level_key(d), name_range(d)], weight=0.3, garble=False),
 ]
