@@ -39,7 +39,8 @@ def contents(server: Server) -> Contents:
 
 def write_mix(server: Server, seed: int, count: int) -> None:
     """Runs random commands of every family, in one of three databases."""
-    requests = mixed_workload(seed, count)
+    # Valkey, unlike Redis, refuses hexadecimal scores.
+    requests = [words for words in mixed_workload(seed, count) if not any(b"0x" in word[:4].lower() for word in words)]
     with server.connect() as connection:
         connection.ok("SELECT", seed % 3)
         for start in range(0, len(requests), 100):

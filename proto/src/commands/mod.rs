@@ -28,6 +28,7 @@ pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod wait;
 
 pub use flags::{Categories, Flags, Group, KeyFlags};
 pub use keys::{KeySpec, Positions};
@@ -46,6 +47,7 @@ families! {
     Server(server::ServerCommand),
     Transaction(transaction::TransactionCommand),
     Durability(durability::DurabilityCommand),
+    Wait(wait::WaitCommand),
     Config(config::ConfigCommand),
     Command(command::CommandCommand),
     Cluster(cluster::ClusterCommand),

@@ -22,7 +22,7 @@ mod sorted_set;
 mod string;
 pub(crate) mod transaction;
 
-use slotwise_proto::commands::Id;
+use slotwise_proto::commands::{Id, WaitCommand};
 
 pub(crate) use self::collection::sought_member;
 use self::prelude::*;
@@ -48,6 +48,8 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Server(command) => server::handle(command, cx, args, out),
         Id::Transaction(command) => transaction::handle(command, cx, args, out),
         Id::Durability(command) => durability::handle(command, cx, args, out),
+        Id::Wait(WaitCommand::Wait) => durability::wait(cx, args, out),
+        Id::Wait(WaitCommand::WaitAof) => durability::wait_aof(cx, args, out),
         Id::Container => Err(args.wrong_arity()),
 
         Id::Hash(command) => hash::handle(command, cx, args, out),

@@ -45,8 +45,6 @@ pub fn handle(command: KeyCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
             Some(_) if command == ObjectRefCount => out.integer(1),
             Some(access) => out.integer(cx.engine.keyspace.idle_seconds(access)),
         },
-        Wait => super::durability::wait(cx, args, out)?,
-        WaitAof => super::durability::wait_aof(cx, args, out)?,
         ObjectHelp => help(args, out)?,
     }
     Ok(())
