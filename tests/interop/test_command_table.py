@@ -6,9 +6,9 @@ from servers import Server
 from wire import Reply
 
 SUBCOMMANDS = 9  # the position of that field in a COMMAND INFO entry
-# Prose is our own, as are the labels of arguments, and we keep no history of options.
+# Prose is our own, as are the labels of arguments, and we keep no history of options or mark of internal commands.
 INFO_PROSE = {b"notes"}
-DOCS_PROSE = {b"summary", b"complexity", b"history", b"replaced_by", b"subcommands"}
+DOCS_PROSE = {b"summary", b"complexity", b"history", b"doc_flags", b"replaced_by", b"subcommands"}
 ARGUMENT_PROSE = {b"name", b"display_text", b"summary", b"since", b"deprecated_since"}
 # Our argument trees for these say more exactly what is accepted.
 OWN_SYNTAX = {"client|kill"}

@@ -32,8 +32,8 @@ def test_random_commands_match_redis(slotwise, redis_server):
 
 def test_a_planted_difference_is_found_and_shrunk(start):
     comparison = Comparison(start("redis").address, start("redis", "--rename-command", "LSET", "").address)
-    steps = script(0)
-    report = comparison.report(0, steps, comparison.first_difference(steps))
+    seed, found = next((seed, found) for seed in range(20) if (found := comparison.first_difference(script(seed))))
+    report = comparison.report(seed, script(seed), found)
     assert "unknown command" in report
     assert len(report.splitlines()) < 10
 

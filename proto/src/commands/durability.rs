@@ -40,7 +40,7 @@ family! {
     ReplicaOf {
         name: "replicaof", arity: Exactly(3), since: "5.0.0", complexity: "O(1)",
         summary: "Makes the node a replica of another, or with NO ONE a primary.",
-        syntax: "host port",
+        syntax: "<primary: <address: host port:int> | <none: NO ONE>>",
         flags: ADMIN | NO_SCRIPT | STALE | NO_ASYNC_LOADING,
     }
 
@@ -60,7 +60,7 @@ family! {
     SlaveOf {
         name: "slaveof", arity: Exactly(3), since: "1.0.0", complexity: "O(1)",
         summary: "Makes the node a replica of another, or with NO ONE a primary.",
-        syntax: "host port",
+        syntax: "<primary: <address: host port:int> | <none: NO ONE>>",
         flags: ADMIN | NO_SCRIPT | STALE | NO_ASYNC_LOADING,
         deprecated: { since: "5.0.0", instead: "REPLICAOF" },
     }

@@ -103,6 +103,7 @@ Where Redis shows an accident of its implementation, the replies differ:
 |---|---|---|
 | `OBJECT ENCODING` of a string | Follows from the present key and value, and is `raw` after an edit in place. | Also says `embstr` for a whole number that a float increment wrote, and stays `raw` when a long key is renamed. |
 | `SET ... GET` with a digest of the wrong length | One error. | Two replies. |
+| `LSET` with an index beyond 32 bits | Out of range. | Uses the low 32 bits in a packed list. |
 | A client or library name with a zero byte | Refused. | Accepted. |
 | A failed `AUTH` behind other requests in a pipeline | `WRONGPASS`. | No reply. |
 | `COMMAND GETKEYS` with a count of keys that is not a number, or too large | An error. | May guess at the keys. |

@@ -17,7 +17,8 @@ DAMAGED = (b"\x02\x00", b"\x02\x02\x01a\x01a", b"\x05\x01\x01m" + bytes(6) + b"\
 
 def restore(d: Draw) -> Words:
     payload = d.pick(*SOUND, *SOUND, *DAMAGED) + d.pick(*[FOOTER] * 8, b"\x63\x00" + bytes(8), b"\x0b\x0012345678")
-    lifetime = d.one([0], [-1], [100_000_000], [d.pick(1, 4_102_444_800_000), "ABSTTL"])
+    lifetimes: list[list[Words]] = [[0], [-1], [100_000_000], [d.pick(1, 4_102_444_800_000), "ABSTTL"]]
+    lifetime = d.pick(*lifetimes)
     usage = d.options(["IDLETIME", d.between(-1, 50)], ["FREQ", d.pick(-1, 5, 256)], chance=0.15)
     return [d.key(), lifetime[0], payload, lifetime[1:], d.maybe("REPLACE"), usage]
 
