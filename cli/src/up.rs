@@ -31,7 +31,7 @@ pub struct Up {
     /// Primaries, which share the slots [default: 3, or as the folder was made]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=1000))]
     shards: Option<u16>,
-    /// Replicas of each primary [default: 0, or as the folder was made]
+    /// Replicas of each primary [default: 1, or as the folder was made]
     #[arg(long, value_parser = clap::value_parser!(u16).range(0..=16))]
     replicas: Option<u16>,
     /// The nodes listen on the ports after this one
@@ -127,7 +127,7 @@ impl Up {
     fn layout(&self, file: &Path) -> Result<Layout> {
         let bytes = match fs::read(file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let (shards, replicas) = (self.shards.unwrap_or(3), self.replicas.unwrap_or(0));
+                let (shards, replicas) = (self.shards.unwrap_or(3), self.replicas.unwrap_or(1));
                 return Ok(Layout { version: LAYOUT_VERSION, shards, replicas, formed: false });
             }
             read => read.with_context(|| format!("cannot read {}", file.display()))?,

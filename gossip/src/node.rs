@@ -25,6 +25,8 @@ pub enum Input<'a> {
     Refused(NodeId),
     /// A link shows this to be the node's own address.
     SeenAt(IpAddr),
+    /// The driver has something of its own to save.
+    Save,
     /// The last [`Effect::Save`] is on disk.
     Saved,
     Report(Report),
@@ -161,6 +163,7 @@ impl Gossip {
             Input::LinkLost(node) => self.detector.probe(cx, node),
             Input::Refused(node) => self.detector.suspect(cx, node, "its port refuses connections"),
             Input::SeenAt(ip) => self.membership.seen_at(cx, ip),
+            Input::Save => _ = cx.save(),
             Input::Saved => cx.saved(),
             Input::Report(report) => self.shard.reported(report),
             Input::Request(token, request) => self.admin.submit(cx, token, request),

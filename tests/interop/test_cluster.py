@@ -4,9 +4,12 @@ import re
 import subprocess
 
 import pytest
+from redis.backoff import ConstantBackoff
 from redis.cluster import RedisCluster
+from redis.retry import Retry
+from redis.sentinel import Sentinel
 
-from servers import HOST, peer_program, wait_until
+from servers import HOST, peer_program, slotwise_binary, wait_until
 
 CLUSTERED = ("--cluster-enabled", "yes")
 
@@ -46,7 +49,7 @@ def test_redis_py(start, protocol):
 
 
 def test_redis_cli_follows_redirects_and_checks_the_cluster(start):
-    nodes = create(start, 3)
+    nodes = create(start, 6, "--cluster-replicas", 1)
     for key in "abc":
         assert redis_cli("-c", "-p", nodes[0].port, "SET", key, key.upper()).strip() == "OK"
         assert redis_cli("-c", "-p", nodes[1].port, "GET", key).strip() == key.upper()
@@ -54,6 +57,24 @@ def test_redis_cli_follows_redirects_and_checks_the_cluster(start):
     report = redis_cli("--cluster", "check", f"{HOST}:{nodes[2].port}")
     assert "[OK] All nodes agree about slots configuration." in report
     assert "[OK] 3 keys in 3 masters." in report
+    assert report.count("replicates") == 3
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_a_sentinel_client_follows_a_failover(start, protocol):
+    nodes = [start("slotwise", *CLUSTERED, "--cluster-single-shard", "yes") for _ in range(3)]
+    addresses = [f"{HOST}:{node.port}" for node in nodes]
+    subprocess.run([slotwise_binary(), "cluster", "create", "--yes", "--replicas", "2", *addresses], check=True)
+    sentinel = Sentinel([node.address for node in nodes], min_other_sentinels=2, protocol=protocol)
+    assert sentinel.discover_master("mymaster") == nodes[0].address
+    assert sorted(sentinel.discover_slaves("mymaster")) == sorted(node.address for node in nodes[1:])
+    with sentinel.master_for("mymaster", retry=Retry(ConstantBackoff(0.1), 100)) as client:
+        assert client.mset({"a": 1, "b": 2})
+        assert client.info()["redis_mode"] == "standalone"
+        assert call(nodes[1], "GET", "a").text == b"1"
+        assert call(nodes[1], "DEL", "a").text.startswith(b"READONLY")
+        nodes[0].kill()
+        assert client.mget("a", "b") == [b"1", b"2"]
 
 
 LONE_NODE_SESSION = """
@@ -64,6 +85,7 @@ LONE_NODE_SESSION = """
     cluster countkeysinslot 16384; cluster countkeysinslot x; cluster getkeysinslot 1 -1; cluster getkeysinslot 1 x
     cluster meet foo 1; cluster meet 127.0.0.1 x; cluster meet 127.0.0.1 1 x; cluster meet 127.0.0.1 60000
     cluster meet 127.0.0.1 0; cluster meet 127.0.0.1 1 2 3
+    cluster replicate x; cluster replicate ID
     cluster replicas x; cluster forget x; cluster count-failure-reports x; cluster forget ID; cluster replicas ID
     cluster failover; cluster failover x; cluster failover force x; cluster reset x; cluster reset hard x
     cluster bumpepoch; cluster saveconfig; cluster links; cluster myid

@@ -46,7 +46,7 @@ fn up_serves_a_cluster_client_stops_on_ctrl_c_and_resumes() {
     let other_ports = Ports::reserve(PORTS);
     let mut cluster = up(dir.path(), &other_ports);
     let mut client = connect(&other_ports);
-    (0..200).for_each(|n| client.set(format!("key{n}"), n).unwrap());
+    (0..200).for_each(|n| assert_eq!(client.get(format!("key{n}")), Ok(n)));
     cluster.kill();
     wait_until("the nodes have stopped with their parent", || !is_any_listening(&other_ports));
 }

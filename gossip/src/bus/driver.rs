@@ -14,7 +14,7 @@ use tracing::error;
 
 use super::link::{Link, News, Switchboard};
 use super::state_file::StateFile;
-use super::{Event, Shared, now};
+use super::{Event, Shared, machine_boot, now};
 use crate::admin::Request;
 use crate::context::{BusAddress, Config, Effect, Millis, TICK};
 use crate::duty::Report;
@@ -37,6 +37,7 @@ pub enum Command {
     Request(u64, Request),
     Report(Report),
     Configure(Config),
+    Logging(bool),
     Stop { clean: bool },
 }
 
@@ -64,7 +65,7 @@ pub struct Driver {
     /// the one written to, so the other falls idle.
     links: BTreeMap<NodeId, Vec<Connection>>,
     file: Arc<StateFile>,
-    machine_boot: String,
+    logging_boot: Option<String>,
     saves: JoinSet<bool>,
     saving_since: Option<Millis>,
     effects: Vec<Effect>,
@@ -79,7 +80,7 @@ impl Driver {
         gossip: Gossip,
         listeners: Vec<TcpListener>,
         file: StateFile,
-        machine_boot: String,
+        is_logging: bool,
         engine: Engine,
     ) -> io::Result<Self> {
         let (sender, news) = mpsc::channel(QUEUED_NEWS);
@@ -94,7 +95,7 @@ impl Driver {
             my_id,
             links: BTreeMap::new(),
             file: Arc::new(file),
-            machine_boot,
+            logging_boot: machine_boot().filter(|_| is_logging),
             saves: JoinSet::new(),
             saving_since: None,
             effects: Vec::new(),
@@ -116,6 +117,10 @@ impl Driver {
                     Some(Command::Request(token, request)) => self.step(Input::Request(token, request)),
                     Some(Command::Report(report)) => self.step(Input::Report(report)),
                     Some(Command::Configure(config)) => self.step(Input::Configure(config)),
+                    Some(Command::Logging(is_logging)) => {
+                        self.logging_boot = machine_boot().filter(|_| is_logging);
+                        self.step(Input::Save);
+                    }
                     Some(Command::Stop { clean }) => break clean,
                     None => break false,
                 },
@@ -139,7 +144,7 @@ impl Driver {
     }
 
     fn state(&self) -> State {
-        State { machine_boot: self.machine_boot.clone(), ..self.gossip.state() }
+        State { logging_boot: self.logging_boot.clone(), ..self.gossip.state() }
     }
 
     fn start_save(&mut self) {

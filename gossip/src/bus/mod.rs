@@ -31,6 +31,11 @@ pub fn now() -> Millis {
     Duration::from(clock.now().expect("the system has this clock")).as_millis() as Millis
 }
 
+/// Differs after each reboot, where the system has such a thing.
+fn machine_boot() -> Option<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
+}
+
 pub struct BusConfig {
     pub gossip: Config,
     pub listeners: Vec<TcpListener>,
@@ -96,11 +101,10 @@ impl Bus {
         }
         let path = config.state_file;
         let (file, saved) = StateFile::open(&path)?;
-        let machine_boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let gossip = match saved {
             None => Gossip::fresh(now(), config.gossip, rand::random()),
             Some(state) => {
-                let same_boot = !machine_boot.is_empty() && state.machine_boot == machine_boot;
+                let same_boot = state.logging_boot.is_some() && state.logging_boot == machine_boot();
                 let whole = config.log == Log::Loaded && (state.clean_stop || same_boot);
                 Gossip::restore(now(), config.gossip, rand::random(), state, whole)
                     .ok_or(StartError::Unreadable { path: path.clone(), cause: "it does not describe this node" })?
@@ -114,7 +118,7 @@ impl Bus {
         let driver = {
             let _inside = runtime.enter();
             let engine = driver::Engine { events: outbox, wake: Box::new(wake), shared: shared.clone() };
-            Driver::new(gossip, config.listeners, file, machine_boot, engine)?
+            Driver::new(gossip, config.listeners, file, config.log == Log::Loaded, engine)?
         };
         driver.save_now(false).map_err(|cause| StartError::File { path, cause })?;
         let thread = thread::Builder::new().name("bus".into()).spawn(move || {
@@ -135,6 +139,11 @@ impl Bus {
 
     pub fn report(&self, report: Report) {
         self.tell(Command::Report(report));
+    }
+
+    /// Says whether the log holds all of the node's data. Without that, a restart leaves the node incomplete.
+    pub fn set_logging(&self, is_logging: bool) {
+        self.tell(Command::Logging(is_logging));
     }
 
     pub fn configure(&self, config: Config) {

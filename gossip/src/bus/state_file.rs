@@ -81,7 +81,7 @@ mod tests {
         let path = folder.path().join("nodes.conf");
         let (file, state) = StateFile::open(&path).unwrap();
         assert_eq!(state, None);
-        let state = State { machine_boot: "boot".into(), ..State::default() };
+        let state = State { logging_boot: Some("boot".into()), ..State::default() };
         file.write(&state).unwrap();
         assert!(matches!(StateFile::open(&path), Err(StartError::InUse(_))));
         drop(file);

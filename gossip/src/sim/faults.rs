@@ -174,7 +174,9 @@ impl Storm {
         self.reunite();
         if self.world.run_until(RECOVERY, 50, World::is_settled) {
             let replies = self.world.checker.replies;
-            return self.world.run_until(RECOVERY, 50, |world| world.checker.replies > replies);
+            // Slots are lost for good when a shard's only node loses its disk.
+            let has_slots = (0..self.world.hosts.len()).any(|host| !self.world.record(host).claims.is_empty());
+            return !has_slots || self.world.run_until(RECOVERY, 50, |world| world.checker.replies > replies);
         }
         self.take_over_stranded_shards();
         self.world.run_until(RECOVERY, 50, World::is_settled)

@@ -83,7 +83,8 @@ pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> 
         if cx.session.needs_auth(&engine.settings) && !flags.contains(Flags::NO_AUTH) {
             return Err(CommandError::NoAuth);
         }
-        if engine.persistence.is_loading && (!flags.contains(Flags::LOADING) || matches!(args.spec.id, Id::Cluster(_)))
+        if engine.persistence.is_loading
+            && (!flags.contains(Flags::LOADING) || matches!(args.spec.id, Id::Cluster(_) | Id::Sentinel(_)))
         {
             return Err(CommandError::Loading);
         }

@@ -112,6 +112,8 @@ pub enum CommandError {
     ResetWithKeys,
     #[error("ERR The specified node is not a master")]
     NotAPrimary,
+    #[error("ERR This node is not the primary that the replica was told to follow")]
+    OtherReign,
     // Transactions.
     #[error("ERR MULTI calls can not be nested")]
     NestedMulti,
@@ -174,6 +176,8 @@ pub enum CommandError {
     NegativeTimeout,
     #[error("ERR timeout is out of range")]
     TimeoutOutOfRange,
+    #[error("ERR No such master with that name")]
+    NoSuchPrimary,
 
     // Keys and databases.
     #[error("ERR DB index is out of range")]

@@ -13,10 +13,10 @@ struct Queue {
 
 impl Queue {
     #[inline]
-    fn advance(&mut self, turn: u64, head: u64, safe: u64) -> u64 {
+    fn advance(&mut self, turn: u64, head: u64, safe: Option<u64>) -> u64 {
         self.waiting.pop_back_if(|(_, offset)| *offset == head);
         self.waiting.push_back((turn, head));
-        while let Some((turn, _)) = self.waiting.pop_front_if(|(_, offset)| *offset <= safe) {
+        while let Some((turn, _)) = self.waiting.pop_front_if(|(_, offset)| Some(*offset) <= safe) {
             self.released = turn;
         }
         self.released
@@ -37,12 +37,12 @@ pub struct Safe {
 }
 
 impl Releases {
-    /// Ends `turn`, in which clients may have seen the journal up to `head`.
+    /// Ends `turn`, in which clients may have seen the journal up to `head`. Without `safe`, nothing is released.
     #[inline]
-    pub fn advance(&mut self, turn: u64, head: u64, safe: Safe) -> Released {
+    pub fn advance(&mut self, turn: u64, head: u64, safe: Option<Safe>) -> Released {
         Released {
-            reads: self.reads.advance(turn, head, safe.reads),
-            writes: self.writes.advance(turn, head, safe.writes),
+            reads: self.reads.advance(turn, head, safe.map(|safe| safe.reads)),
+            writes: self.writes.advance(turn, head, safe.map(|safe| safe.writes)),
         }
     }
 }
@@ -54,10 +54,11 @@ mod tests {
     #[test]
     fn a_turn_is_released_when_what_it_saw_is_safe() {
         let mut releases = Releases::default();
-        let mut advance = |turn, head, reads, writes| releases.advance(turn, head, Safe { reads, writes });
+        let mut advance = |turn, head, reads, writes| releases.advance(turn, head, Some(Safe { reads, writes }));
         assert_eq!(advance(1, 10, 10, 0), Released { reads: 1, writes: 0 });
         assert_eq!(advance(2, 10, 10, 9), Released { reads: 2, writes: 0 });
         assert_eq!(advance(3, 20, 10, 10), Released { reads: 2, writes: 2 });
         assert_eq!(advance(4, 20, 20, 20), Released { reads: 4, writes: 4 });
+        assert_eq!(releases.advance(5, 20, None), Released { reads: 4, writes: 4 });
     }
 }

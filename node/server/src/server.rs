@@ -8,6 +8,7 @@ use anyhow::ensure;
 use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token, Waker};
 use slotwise_engine::{ClientId, CommandError, Engine, Released, Request, Shutdown};
+use slotwise_gossip::Log;
 use slotwise_settings::Settings;
 
 use crate::cluster::Membership;
@@ -26,6 +27,8 @@ const SIGNALS: Token = Token(usize::MAX - 2);
 const WAKER: Token = Token(usize::MAX - 3);
 
 const TICK: Duration = Duration::from_millis(100);
+/// The tick while replies are held or the node is stopping.
+const WAITING_TICK: Duration = Duration::from_millis(20);
 /// How long a turn may spend on work that no client asked for.
 const UPKEEP_SHARE: Duration = Duration::from_micros(300);
 /// For this long, clients wait for the data to load. After it they are told LOADING.
@@ -62,7 +65,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     while !server.is_stopped {
         server.turn()?;
     }
-    server.cluster.take().into_iter().for_each(|cluster| cluster.stop(false));
+    server.cluster.take().into_iter().for_each(|cluster| cluster.stop(&mut server.durability));
     tracing::info!("stopped");
     // The system frees a large keyspace faster than we could.
     std::mem::forget(server);
@@ -122,6 +125,10 @@ impl Server {
         };
         self.engine.set_time(process::unix_time());
         self.engine.take_new_settings();
+        if self.engine.settings.cluster_enabled {
+            let log = if recovered.is_from_log { Log::Loaded } else { Log::Missing };
+            self.cluster = Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), log)?);
+        }
         self.durability.resume(&mut self.engine, recovered)?;
         self.next_turn = Instant::now();
         // Data that came from elsewhere than the log must be in the log before anything is added to it.
@@ -135,10 +142,6 @@ impl Server {
         }
         self.engine.persistence.is_loading = false;
         self.take_first_role();
-        if self.engine.settings.cluster_enabled {
-            self.cluster =
-                Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), slotwise_gossip::Log::Missing)?);
-        }
         let (keys, port) =
             (self.engine.keyspace.dbs().iter().map(|db| db.len()).sum::<usize>(), self.engine.settings.port);
         tracing::info!(
@@ -153,6 +156,7 @@ impl Server {
     fn take_first_role(&mut self) {
         match self.engine.settings.replicaof.clone() {
             Some(primary) => self.engine.follow(primary, None),
+            None if self.cluster.is_some() => self.engine.stand_idle(),
             None => self.engine.promote(),
         }
         self.engine.tick();
@@ -175,7 +179,14 @@ impl Server {
         }
 
         let (turn, head) = (self.engine.clients.end_turn(), self.engine.keyspace.journal.head());
-        let released = self.releases.advance(turn, head, self.durability.safe(&self.engine));
+        let safe = match &mut self.cluster {
+            Some(cluster) => cluster.end_turn(&self.engine, &self.durability),
+            None => Some(self.durability.safe(&self.engine)),
+        };
+        let released = self.releases.advance(turn, head, safe);
+        if released.writes < turn || self.stopping.is_some() {
+            self.next_turn = self.next_turn.min(Instant::now() + WAITING_TICK);
+        }
         self.connections.send(&mut self.engine, released);
         self.connections.resume_woken(&mut self.engine);
         Ok(())
@@ -205,8 +216,8 @@ impl Server {
         if has_callers {
             self.accept();
         }
-        if let Some(cluster) = &mut self.cluster {
-            cluster.begin_turn(&mut self.engine);
+        if let Some(cluster) = self.cluster.as_mut().filter(|_| !self.engine.persistence.is_loading) {
+            cluster.begin_turn(&mut self.engine, &mut self.durability);
         }
         self.connections.serve(&mut self.engine);
         Ok(is_signalled)
@@ -286,11 +297,17 @@ impl Server {
     }
 
     fn begin_stopping(&mut self, client: Option<ClientId>, how: Shutdown) {
-        self.stopping.get_or_insert_with(|| Stopping::begin(&mut self.engine, how)).join(client, how);
+        self.stopping
+            .get_or_insert_with(|| Stopping::begin(&mut self.engine, self.cluster.as_mut(), how))
+            .join(client, how);
     }
 
     fn continue_stopping(&mut self) {
-        match self.stopping.as_mut().map(|stopping| stopping.advance(&mut self.engine, &mut self.durability)) {
+        match self
+            .stopping
+            .as_mut()
+            .map(|stopping| stopping.advance(&mut self.engine, &mut self.durability, self.cluster.as_ref()))
+        {
             None | Some(Verdict::NotYet) => {}
             Some(Verdict::Stop) => self.is_stopped = true,
             Some(Verdict::GoOn) => {

@@ -1,11 +1,15 @@
-//! An orderly stop: writes pause, replicas catch up, and the data reaches the disk.
+//! An orderly stop: writes pause, a shard's primary hands over, replicas catch up, and the data reaches the disk.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use slotwise_engine::replication::Phase;
 use slotwise_engine::{ClientId, CommandError, Engine, Shutdown};
 
+use crate::cluster::Membership;
 use crate::durability::Durability;
+
+/// After a hand-over, the time that waiting clients get to be redirected.
+const FAREWELL: Duration = Duration::from_millis(50);
 
 pub struct Stopping {
     how: Shutdown,
@@ -15,6 +19,9 @@ pub struct Stopping {
 }
 
 enum Stage {
+    HandingOver {
+        until: Instant,
+    },
     AwaitingReplicas {
         until: Instant,
     },
@@ -32,15 +39,15 @@ pub enum Verdict {
 }
 
 impl Stopping {
-    pub fn begin(engine: &mut Engine, how: Shutdown) -> Self {
+    pub fn begin(engine: &mut Engine, cluster: Option<&mut Membership>, how: Shutdown) -> Self {
         tracing::info!("stopping");
         engine.is_stopping = true;
         engine.ask_replicas_to_acknowledge();
-        Self {
-            how,
-            clients: Vec::new(),
-            stage: Stage::AwaitingReplicas { until: Instant::now() + engine.settings.shutdown_timeout },
-        }
+        let stage = match !how.now && cluster.is_some_and(Membership::hand_over) {
+            true => Stage::HandingOver { until: Instant::now() + FAREWELL },
+            false => Stage::AwaitingReplicas { until: Instant::now() + engine.settings.shutdown_timeout },
+        };
+        Self { how, clients: Vec::new(), stage }
     }
 
     /// Adds another request to stop, which may be more urgent.
@@ -53,9 +60,23 @@ impl Stopping {
         };
     }
 
-    pub fn advance(&mut self, engine: &mut Engine, durability: &mut Durability) -> Verdict {
+    pub fn advance(
+        &mut self,
+        engine: &mut Engine,
+        durability: &mut Durability,
+        cluster: Option<&Membership>,
+    ) -> Verdict {
         let save = &engine.persistence.save;
         let is_saved = match self.stage {
+            Stage::HandingOver { until } => {
+                let now = Instant::now();
+                if cluster.is_some_and(Membership::is_handing_over) && !self.how.now {
+                    self.stage = Stage::HandingOver { until: now + FAREWELL };
+                } else if now >= until {
+                    self.stage = Stage::AwaitingReplicas { until: now + engine.settings.shutdown_timeout };
+                }
+                return Verdict::NotYet;
+            }
             Stage::AwaitingReplicas { until } => {
                 let head = engine.keyspace.journal.head();
                 let mut feeds = engine.replication.feeds().iter().filter(|feed| feed.phase == Phase::Streaming);

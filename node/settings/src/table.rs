@@ -156,6 +156,10 @@ settings! {
     cluster_single_shard: bool = false,
     "cluster-single-shard" as YesNo, Live;
 
+    /// The name by which Sentinel-aware clients ask for the primary of a one-shard cluster.
+    sentinel_master_name: String = "mymaster".into(),
+    "sentinel-master-name" as Text, Live;
+
     /// `sync` acknowledges a write in a cluster once every in-sync replica has it. `async` waits for none, and a
     /// failover may lose writes. The primary's setting holds for its shard.
     replication_mode: ReplicationMode = ReplicationMode::Sync,

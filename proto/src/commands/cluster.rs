@@ -157,6 +157,13 @@ family! {
         tips: ["nondeterministic_output"],
     }
 
+    Replicate {
+        name: "cluster|replicate", arity: Exactly(3), since: "3.0.0", complexity: "O(1)",
+        summary: "Makes this node a replica of a primary.",
+        syntax: "node-id",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
     Reset {
         name: "cluster|reset", arity: AtLeast(2), since: "3.0.0", complexity: "O(nodes)",
         summary: "Makes this node forget the others and its slots; HARD also gives it a new id.",

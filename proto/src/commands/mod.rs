@@ -19,6 +19,7 @@ mod key;
 mod keys;
 mod list;
 mod lookup;
+mod sentinel;
 mod server;
 mod set;
 mod sorted_set;
@@ -51,6 +52,7 @@ families! {
     Config(config::ConfigCommand),
     Command(command::CommandCommand),
     Cluster(cluster::ClusterCommand),
+    Sentinel(sentinel::SentinelCommand),
 }
 
 /// The number of commands and subcommands; every [`Spec::index`] is below it.

@@ -11,6 +11,7 @@ use slotwise_store::UnixMillis;
 use crate::args::Args;
 use crate::client::Session;
 use crate::dispatch::Admission;
+use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 
 /// Whether a node that the topology names as primary may use its data.
@@ -25,6 +26,8 @@ pub enum Service {
 
 pub struct Cluster {
     pub service: Service,
+    /// Set while the node leads. It feeds only the replicas whose tickets name this reign.
+    pub reign: Option<u64>,
     topology: Arc<Topology>,
     /// What to add to a time in the topology to make it a Unix time.
     clock_offset: UnixMillis,
@@ -40,6 +43,7 @@ impl Cluster {
         let online = topology.shards.iter().filter(|shard| topology.health(shard) != Health::Offline);
         Self {
             service,
+            reign: None,
             clock_offset,
             is_primary: topology.is_primary(topology.myself()),
             is_covered: online.map(|shard| shard.slot_count()).sum::<usize>() == SLOT_COUNT,
@@ -105,9 +109,9 @@ impl Cluster {
         }
     }
 
-    /// As [`Cluster::admit`], for work on one slot or, with `None`, on whatever the node holds.
+    /// With no slot, the work is on whatever the node holds.
     #[inline]
-    pub(crate) fn admit_to_slot(
+    fn admit_to_slot(
         &self,
         settings: &Settings,
         session: &Session,
@@ -161,5 +165,13 @@ impl Cluster {
             EndpointType::Hostname => Some(node.profile.hostname.clone()),
             EndpointType::Unknown => None,
         }
+    }
+}
+
+impl Engine {
+    /// Empties a replica that has left its cluster.
+    pub fn discard_data(&mut self) {
+        (0..self.keyspace.dbs().len()).for_each(|db| self.keyspace.flush(db));
+        self.keyspace.journal.record(0, &[b"FLUSHALL"]);
     }
 }

@@ -120,7 +120,9 @@ fn replconf(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
             b"IP-ADDRESS" => greeting.address = printable(value).filter(|address| !address.contains(',')),
             b"CAPA" => greeting.reads_marked_end |= value.eq_ignore_ascii_case(b"eof"),
             b"RDB-ONLY" => greeting.wants_copy_only = integer_within(value, 0, 1)? == 1,
-            b"SLOTWISE-TICKET" => greeting.ticket = printable(value),
+            b"SLOTWISE-TICKET" => {
+                greeting.ticket = Some(slotwise_gossip::Ticket::parse(value).ok_or(CommandError::Syntax)?)
+            }
             _ => return Err(CommandError::quoting("ERR Unrecognized REPLCONF option: ", name, "")),
         }
     }
@@ -131,6 +133,10 @@ fn replconf(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 fn sync(cx: &mut Context<'_>, from: Option<(&[u8], i64)>, out: &mut Reply) -> Outcome {
     if !cx.engine.replication.is_current() {
         return Err(CommandError::NoPrimaryLink);
+    }
+    let ticket = cx.session.greeting.as_ref().and_then(|greeting| greeting.ticket);
+    if ticket.is_some_and(|ticket| Some(ticket.reign) != cx.engine.cluster.as_ref().and_then(|cluster| cluster.reign)) {
+        return Err(CommandError::OtherReign);
     }
     if cx.session.origin == Origin::Client {
         cx.engine.add_feed(cx.session, from, out);

@@ -61,5 +61,6 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Command(command) => command::handle(command, args, out),
 
         Id::Cluster(command) => cluster::handle(command, cx, args, out),
+        Id::Sentinel(command) => cluster::sentinel::handle(command, cx, args, out),
     }
 }

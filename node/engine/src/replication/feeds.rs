@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use slotwise_gossip::Ticket;
 use slotwise_proto::resp::Reply;
 use slotwise_store::UnixMillis;
 
@@ -18,7 +19,7 @@ pub struct Greeting {
     /// It wants a copy and no journal, as `redis-cli --rdb` does.
     pub wants_copy_only: bool,
     /// See [`super::Upstream::ticket`].
-    pub ticket: Option<String>,
+    pub ticket: Option<Ticket>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

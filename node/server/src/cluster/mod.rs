@@ -1,5 +1,6 @@
 //! Joins the bus to the engine: it passes topologies and answers one way, and requests and reports the other.
 
+mod post;
 mod settings;
 
 use std::collections::HashMap;
@@ -8,29 +9,44 @@ use std::sync::Arc;
 use anyhow::Context;
 use mio::Waker;
 use slotwise_engine::{ClientId, Cluster, Engine, Service};
-use slotwise_gossip::{Bus, BusConfig, Duty, Event, Log, Millis, Refusal, Report, Request, Role, Topology, now};
+use slotwise_gossip::{Bus, BusConfig, Event, Log, Millis, Refusal, Request, Topology, now};
 
+use self::post::Post;
+use crate::durability::Durability;
 use crate::listener;
+use crate::release::Safe;
+
+/// Commands wait for a vote or a lease for the node timeout, and at least this long, before they are refused.
+const SHORTEST_PAUSE: Millis = 1000;
 
 pub struct Membership {
     bus: Bus,
     bus_port: u16,
     topology: Arc<Topology>,
-    duty: Duty,
+    post: Post,
+    /// What the bus was last told: that the log holds all of the data.
+    is_logging: bool,
     /// The last time that the node served, or had no need to.
     served_at: Millis,
     askers: HashMap<u64, Asker>,
     last_token: u64,
 }
 
-/// A client that waits for the bus's answer.
-struct Asker {
-    client: ClientId,
-    /// For BUMPEPOCH, the epoch when it asked.
-    epoch: Option<u64>,
+/// Who waits for an answer from the bus.
+enum Asker {
+    Client(ClientId, Purpose),
+    HandOver,
+}
+
+/// What is left to do when a client's request is answered.
+enum Purpose {
+    Bump { from: u64 },
+    ResetReplica,
+    Other,
 }
 
 impl Membership {
+    /// This must come before the node writes a log: it records that a node without one may lack data.
     pub fn start(engine: &mut Engine, waker: Arc<Waker>, log: Log) -> anyhow::Result<Self> {
         let bus_port = engine.settings.bus_port().context("the port leaves no room for the cluster bus")?;
         let config = BusConfig {
@@ -41,8 +57,17 @@ impl Membership {
         };
         let (bus, topology) = Bus::start(config, move || _ = waker.wake())?;
         tracing::info!("This is node {}, with its cluster bus on port {bus_port}", topology.myself().id);
-        let (duty, askers) = Default::default();
-        let membership = Self { bus, bus_port, topology, duty, served_at: now(), askers, last_token: 0 };
+        let (post, askers) = Default::default();
+        let membership = Self {
+            bus,
+            bus_port,
+            topology,
+            post,
+            is_logging: log == Log::Loaded,
+            served_at: now(),
+            askers,
+            last_token: 0,
+        };
         membership.publish(engine);
         Ok(membership)
     }
@@ -52,34 +77,69 @@ impl Membership {
     }
 
     pub fn request(&mut self, client: ClientId, request: Request) {
+        let topology = &self.topology;
+        let purpose = match request {
+            Request::BumpEpoch => Purpose::Bump { from: topology.my_shard().epoch },
+            Request::Reset { .. } if !topology.is_primary(topology.myself()) => Purpose::ResetReplica,
+            _ => Purpose::Other,
+        };
+        self.ask(Asker::Client(client, purpose), request);
+    }
+
+    /// If the node leads, has an in-sync replica take its place. Says whether it has begun to.
+    pub fn hand_over(&mut self) -> bool {
+        let has_heir = self.topology.replicas(self.topology.my_shard()).any(|replica| replica.in_sync);
+        let begins = has_heir && self.post.reign().is_some();
+        if begins {
+            self.ask(Asker::HandOver, Request::HandOver);
+        }
+        begins
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        self.askers.values().any(|asker| matches!(asker, Asker::HandOver))
+    }
+
+    fn ask(&mut self, asker: Asker, request: Request) {
         self.last_token += 1;
-        let epoch = (request == Request::BumpEpoch).then(|| self.topology.my_shard().epoch);
-        self.askers.insert(self.last_token, Asker { client, epoch });
+        self.askers.insert(self.last_token, asker);
         self.bus.request(self.last_token, request);
     }
 
     /// Takes in the bus's news, before any command of the turn runs.
-    pub fn begin_turn(&mut self, engine: &mut Engine) {
-        let now = now();
-        self.bus.pulse(now, 0);
+    #[inline]
+    pub fn begin_turn(&mut self, engine: &mut Engine, durability: &mut Durability) {
         while let Some(event) = self.bus.next_event() {
             match event {
                 Event::Topology(topology) => {
                     self.topology = topology;
                     self.publish(engine);
                 }
-                Event::Duty(duty) => {
-                    self.bus.report(Report { serial: duty.serial, ..Report::default() });
-                    self.duty = duty;
-                }
+                Event::Duty(duty) => self.post.adopt(duty, engine, durability),
                 Event::Answer(token, outcome) => self.answer(engine, token, outcome),
             }
+            self.post.aim(&self.topology, engine, durability);
         }
-        self.set_service(engine, now);
+        self.set_service(engine, now());
     }
 
-    pub fn stop(self, is_log_flushed: bool) {
-        self.bus.stop(is_log_flushed);
+    /// Says how much of the journal is safe enough to answer clients, if any is. The turn's commands must have run:
+    /// a lease proves a read fresh only if it is still good after the read.
+    #[inline]
+    pub fn end_turn(&mut self, engine: &Engine, durability: &Durability) -> Option<Safe> {
+        let now = now();
+        self.bus.pulse(now, engine.keyspace.journal.head());
+        if std::mem::replace(&mut self.is_logging, durability.log.is_whole()) != self.is_logging {
+            self.bus.set_logging(self.is_logging);
+        }
+        let is_leased = self.post.reign().is_some() && self.bus.has_lease(now);
+        let safe = self.post.review(now, engine, durability.safe(engine), is_leased);
+        self.post.take_news().into_iter().for_each(|report| self.bus.report(report));
+        safe
+    }
+
+    pub fn stop(self, durability: &mut Durability) {
+        self.bus.stop(durability.log.is_whole() && durability.log.flush_now().is_ok());
     }
 
     fn publish(&self, engine: &mut Engine) {
@@ -91,13 +151,16 @@ impl Membership {
 
     fn set_service(&mut self, engine: &mut Engine, now: Millis) {
         let Some(cluster) = &mut engine.cluster else { return };
-        let is_open = matches!(self.duty.role, Role::Lead { paused: false, .. }) && self.bus.has_lease(now);
+        cluster.reign = self.post.reign();
+        let is_open = self.post.takes_commands() && self.bus.has_lease(now);
         if is_open || !cluster.is_primary() {
             self.served_at = now;
         }
         let service = match is_open {
             true => Service::Open,
-            false if now < self.served_at + settings::node_timeout(&engine.settings).max(1000) => Service::Paused,
+            false if now < self.served_at + settings::node_timeout(&engine.settings).max(SHORTEST_PAUSE) => {
+                Service::Paused
+            }
             false => Service::Down,
         };
         if std::mem::replace(&mut cluster.service, service) != service {
@@ -106,13 +169,17 @@ impl Membership {
     }
 
     fn answer(&mut self, engine: &mut Engine, token: u64, outcome: Result<(), Refusal>) {
-        let Some(asker) = self.askers.remove(&token) else { return };
+        let Some(Asker::Client(client, purpose)) = self.askers.remove(&token) else { return };
+        if let (Purpose::ResetReplica, Ok(())) = (&purpose, &outcome) {
+            engine.discard_data();
+        }
         let epoch = self.topology.my_shard().epoch;
-        engine.answer(asker.client, |out| {
+        engine.answer(client, |out| {
             outcome?;
-            match asker.epoch {
-                Some(old) => out.simple(format_args!("{} {epoch}", if old == epoch { "STILL" } else { "BUMPED" })),
-                None => out.ok(),
+            match purpose {
+                Purpose::Bump { from } if from == epoch => out.simple(format_args!("STILL {epoch}")),
+                Purpose::Bump { .. } => out.simple(format_args!("BUMPED {epoch}")),
+                _ => out.ok(),
             }
             Ok(())
         });

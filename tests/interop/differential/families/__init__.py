@@ -27,6 +27,7 @@ UNTYPED = [*keys.GENERATORS, *payloads.GENERATORS, *connection.GENERATORS, *serv
 EXEMPT = {
     "*|help": "the text is our own",
     "cluster|*": "replies describe one cluster, and the comparison runs on single servers",
+    "sentinel|*": "only a cluster node answers it",
     "readonly": "only a cluster node has it",
     "readwrite": "only a cluster node has it",
     "client|kill": "it would end the run's connection",

@@ -26,6 +26,10 @@ pub fn parse(command: ClusterCommand, topology: &Topology, has_keys: bool, args:
         BumpEpoch => Request::BumpEpoch,
         Meet => Request::Meet(bus_address(args)?),
         Forget => Request::Forget(node_id(args.at(2))?),
+        Replicate => match node_id(args.at(2))? {
+            _ if would_lose_keys => return Err(Refusal::NotEmpty.into()),
+            primary => Request::Replicate(primary),
+        },
         Failover => Request::Failover(failover(args)?),
         Reset => match last_option(args)?.as_deref() {
             Some(mode) if mode != b"HARD" && mode != b"SOFT" => return Err(CommandError::Syntax),

@@ -2,6 +2,7 @@
 
 mod change;
 mod describe;
+pub mod sentinel;
 
 use slotwise_gossip::{Node, NodeId, Topology};
 use slotwise_proto::commands::ClusterCommand;

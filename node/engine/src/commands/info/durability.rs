@@ -87,6 +87,7 @@ fn link_to_primary(engine: &Engine, upstream: &Upstream, report: &mut Report) {
     if let Link::Halted(cause) = &upstream.link {
         report.field("master_link_error", cause);
     }
+    report.field("slave_priority", engine.settings.replica_priority);
     report.field("slave_read_only", u8::from(engine.settings.replica_read_only));
     report.field("replica_announced", 1);
 }

@@ -1,0 +1,20 @@
+"""The scenarios, by command-line name."""
+
+from collections.abc import Callable
+
+from ..lab import Lab
+from ..settings import Figures
+from . import calm, chaos, freeze, idle, kill, partition, power_cycle, quick_restart, snapshot, two_primaries
+
+SCENARIOS: dict[str, Callable[[Lab], Figures]] = {
+    "calm": calm.run,
+    "kill": kill.run,
+    "freeze": freeze.run,
+    "partition": partition.run,
+    "quick-restart": quick_restart.run,
+    "power-cycle": power_cycle.run,
+    "two-primaries": two_primaries.run,
+    "chaos": chaos.run,
+    "snapshot": snapshot.run,
+    "idle": idle.run,
+}
