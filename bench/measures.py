@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Any, ClassVar, Protocol
 
 from servers import Server, wait_until
@@ -149,3 +151,71 @@ class FullSync:
 
             wait_until("the replica is in sync", synced, SLOW_SECONDS)
             return time.monotonic() - started
+
+
+@contextmanager
+def cluster_replica(rig: Rig, server: Server) -> Iterator[Server]:
+    """A replica of a one-node cluster, on the other core. Ours is synchronous, and a peer's is not."""
+    with (
+        Server(server.product, *server.directives, launcher=pinned(rig.client_core)) as replica,
+        replica.connect() as to_replica,
+        server.connect() as to_primary,
+    ):
+        primary_id = to_primary.call("CLUSTER", "MYID").text
+        to_replica.ok("CLUSTER", "MEET", *server.address)
+        wait_until("the nodes have met", lambda: to_replica.call("CLUSTER", "REPLICATE", primary_id).text == b"OK")
+
+        def synced() -> bool:
+            return (
+                to_replica.fields("INFO", "replication").get("master_link_status") == "up"
+                and to_replica.fields("INFO", "persistence")["aof_rewrite_in_progress"] == "0"
+                and to_primary.fields("CLUSTER", "INFO").get("cluster_shard_in_sync", "2") == "2"
+            )
+
+        wait_until("the replica is in sync", synced, SLOW_SECONDS)
+        yield replica
+        if "voting it out" in server.output():
+            raise RuntimeError("the replica fell out of sync, so the writes were not all synchronous")
+
+
+def cpu_nanoseconds(server: Server) -> int:
+    threads = Path(f"/proc/{server.process.pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+
+
+@dataclass(frozen=True)
+class ReplicatedCpu:
+    """The CPU time of a primary and its replica together, for each request."""
+
+    unit: ClassVar[str] = "ns/request"
+    needs_fresh_server: ClassVar[bool] = True
+    load: Load
+
+    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
+        with cluster_replica(rig, server) as replica, server.connect() as connection:
+            before = cpu_nanoseconds(replica)
+            report = rig.run(server, self.load, "--seed", repeat)
+            connection.ok("SET", "last", "write")
+            connection.call("WAIT", 1, 0)
+            return float(report["cpu_ns_per_op"] + (cpu_nanoseconds(replica) - before) / report["ops"])
+
+
+@dataclass(frozen=True)
+class ReplicatedLatency:
+    """The median time that a lone client waits for a SET, and for the WAIT after it if there is one."""
+
+    unit: ClassVar[str] = "us"
+    needs_fresh_server: ClassVar[bool] = True
+    waits: bool
+
+    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
+        with cluster_replica(rig, server), server.connect() as connection:
+
+            def timed(number: int) -> float:
+                started = time.perf_counter()
+                connection.ok("SET", f"key:{number:012}", "v" * 32)
+                if self.waits:
+                    connection.call("WAIT", 1, 0)
+                return time.perf_counter() - started
+
+            return median(map(timed, range(rig.scaled(10_000)))) * 1e6

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measures import Cpu, FullSync, Load, Measure, Overhead, Pause, fill
+from measures import Cpu, FullSync, Load, Measure, Overhead, Pause, ReplicatedCpu, ReplicatedLatency, fill
 
 M = 1_000_000
 
@@ -12,6 +12,7 @@ LOG_OFF = ("--appendonly", "no", "--save", "")
 LOG_ON = ("--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0", "--save", "")
 CLUSTER = ("--cluster-enabled", "yes")
 SYNC_AT_ONCE = ("--repl-diskless-sync-delay", "0")
+REPLICATED = (*CLUSTER, *LOG_ON, *SYNC_AT_ONCE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,9 @@ ROWS = [
     Row("ZADD, one big sorted set", pipelined("ZADD big {r} m:{k}", SMALL, M), [fill("ZADD big {k} m:{k}", SMALL)]),
     Row("logged SET, depth 32", pipelined(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=2.5),
     Row("logged SET, depth 1", one_at_a_time(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=1),
+    Row("replicated SET, depth 32", ReplicatedCpu(Load(SET, requests=2 * M)), STRINGS, REPLICATED, ratio=2),
+    Row("replicated SET, latency", ReplicatedLatency(waits=False), (), REPLICATED),
+    Row("replicated SET and WAIT, latency", ReplicatedLatency(waits=True), (), REPLICATED),
     Row("memory overhead, 2M keys", Overhead(fill(SET, 2 * M), payload_bytes=48), ratio=2),
     Row("memory overhead, 2M keys with a TTL", Overhead(fill(f"{SET} EX 100000", 2 * M), payload_bytes=48), ratio=2),
     Row("pause, loading 20M keys", Pause(fill(SET, 20 * M)), at_most=5),

@@ -204,3 +204,19 @@ fn a_transaction_is_checked_again_when_the_role_has_changed() {
     wait_until_in_sync(&nodes);
     assert!(client.error("EXEC").contains("MOVED"));
 }
+
+#[test]
+fn a_stranger_at_the_primarys_address_counts_as_its_death() {
+    let mut nodes = form_cluster(1, 2, &["--cluster-node-timeout", "600000"]);
+    let id = nodes[0].id();
+    count_up(&nodes[0]);
+    nodes[1..].iter().for_each(|node| node.process.signal("STOP"));
+    nodes[0].kill();
+    fs::remove_dir_all(nodes[0].dir().join("appendonlydir")).unwrap();
+    fs::remove_file(nodes[0].dir().join("nodes.conf")).unwrap();
+    nodes[0].restart();
+    nodes[1..].iter().for_each(|node| node.process.signal("CONT"));
+    assert_counted(next_primary(&nodes[1..]), 1);
+    assert_ne!(nodes[0].id(), id);
+    assert_eq!(nodes[0].client().field("CLUSTER INFO", "cluster_known_nodes"), "1");
+}

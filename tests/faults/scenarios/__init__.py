@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from ..lab import Lab
 from ..settings import Figures
-from . import calm, chaos, freeze, idle, kill, partition, power_cycle, quick_restart, snapshot, two_primaries
+from . import calm, chaos, freeze, idle, kill, partition, power_cycle, quick_restart, snapshot, terminate, two_primaries
 
 SCENARIOS: dict[str, Callable[[Lab], Figures]] = {
     "calm": calm.run,
     "kill": kill.run,
+    "terminate": terminate.run,
     "freeze": freeze.run,
     "partition": partition.run,
     "quick-restart": quick_restart.run,
