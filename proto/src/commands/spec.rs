@@ -109,9 +109,7 @@ impl Spec {
             (Flags::BLOCKING, Categories::BLOCKING),
         ];
         let speed = if self.flags.contains(Flags::FAST) { Categories::FAST } else { Categories::SLOW };
-        // WAIT is documented beside the key commands, but it is about the connection and not the keyspace.
-        let stands_apart = self.id == Id::Container || self.extra_categories.contains(Categories::CONNECTION);
-        let of_group = if stands_apart { Categories::empty() } else { self.group.categories() };
+        let of_group = if self.id == Id::Container { Categories::empty() } else { self.group.categories() };
         let of_flags = IMPLIED.iter().filter(|(flag, _)| self.flags.contains(*flag)).map(|(_, implied)| *implied);
         of_flags.chain([speed, of_group, self.extra_categories]).collect()
     }
