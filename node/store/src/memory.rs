@@ -83,6 +83,12 @@ pub(crate) fn allocation_for(size: usize) -> usize {
     size.next_multiple_of((1 << (size | 64).ilog2()) / 4)
 }
 
+/// Rounds down to seven times a power of two. The allocator's own pages have a header, so these sizes fill them
+/// to within 2%, where a power of two can waste 12%.
+pub(crate) fn snug_allocation(most: usize) -> usize {
+    7 << (most / 7).ilog2()
+}
+
 /// Gives the memory under `range` back to the system. Its content is then unspecified.
 pub(crate) fn discard(map: &mut memmap2::MmapMut, range: std::ops::Range<usize>) -> std::io::Result<()> {
     assert!(range.end <= map.len());

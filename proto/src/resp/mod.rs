@@ -11,7 +11,7 @@ pub use parser::{Batch, Parser, ProtocolError, RequestLimits};
 pub use reply::{Protocol, Reply};
 
 /// Appends a type byte, a length and CRLF.
-#[inline]
+#[inline(always)]
 fn push_header(out: &mut Vec<u8>, kind: u8, len: usize) {
     let digit = |value: usize| b'0' + (value % 10) as u8;
     match len {

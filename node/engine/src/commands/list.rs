@@ -86,10 +86,7 @@ fn pop_event(end: End) -> Event {
 fn push(cx: &mut Context<'_>, args: Args<'_>, end: End, creates: bool) -> Outcome<usize> {
     let mut entry = cx.write(args.key(1), push_event(end));
     let mut list = ListMut::open(&mut *entry)?;
-    if creates || !list.view().is_empty() {
-        list.push(end, args.from(2));
-    }
-    Ok(list.view().len())
+    Ok(if creates || !list.view().is_empty() { list.push(end, args.from(2)) } else { 0 })
 }
 
 #[inline]

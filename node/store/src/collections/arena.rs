@@ -4,10 +4,11 @@
 //! Freed cells are reused. Once a size class has too many of them, the owner moves the records out of a sparse page,
 //! which is then returned. A very large record has a page to itself.
 
-use crate::memory::{allocation_for, prefetch};
+use crate::memory::{allocation_for, prefetch, snug_allocation};
 
 const CELL_BITS: u32 = 8;
 const MAX_CELLS: usize = 1 << CELL_BITS;
+const MIN_PAGE_BYTES: usize = 4 << 10;
 const MAX_PAGE_BYTES: usize = 64 << 10;
 const MAX_CELL_BYTES: usize = 8 << 10;
 /// The page table grows by blocks, so that growing it never copies much.
@@ -21,7 +22,8 @@ struct Page {
     bytes: Vec<u8>,
     live: Cells,
     /// Zero for a page that holds one very large record.
-    cell_bytes: u32,
+    cell_bytes: u16,
+    capacity: u16,
     /// This page's index in its class's `open`.
     open_at: u32,
 }
@@ -61,25 +63,32 @@ impl Iterator for Cells {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Class {
     cell_bytes: usize,
+    /// The capacity of the largest page so far.
     cells_per_page: usize,
-    pages: usize,
+    cells: usize,
     used_cells: usize,
     /// The pages that have a free cell.
     open: Vec<u32>,
 }
 
 impl Class {
-    fn new(cell_bytes: usize) -> Self {
-        // The allocator wastes nothing on a power of two.
-        let page_bytes = (1 << (cell_bytes * MAX_CELLS).ilog2()).min(MAX_PAGE_BYTES);
-        Self { cell_bytes, cells_per_page: page_bytes / cell_bytes, pages: 0, used_cells: 0, open: Vec::new() }
+    /// Pages start small and get larger with their class, so that rounding one up wastes little of the whole.
+    fn add_page(&mut self, pages: &mut Pages) -> u32 {
+        let wanted = (self.used_cells / 8 * self.cell_bytes).max(MIN_PAGE_BYTES).max(8 * self.cell_bytes);
+        let capacity = snug_allocation(wanted.min(MAX_CELLS * self.cell_bytes).min(MAX_PAGE_BYTES)) / self.cell_bytes;
+        self.cells_per_page = self.cells_per_page.max(capacity);
+        self.cells += capacity;
+        let number =
+            pages.add(Page { cell_bytes: self.cell_bytes as u16, capacity: capacity as u16, ..Page::default() });
+        self.open(pages, number);
+        number
     }
 
     fn is_sparse(&self) -> bool {
-        (self.pages.saturating_sub(1)) * self.cells_per_page > self.used_cells + self.used_cells / USED_PER_FREE_CELL
+        self.cells - self.used_cells > self.cells_per_page + self.used_cells / USED_PER_FREE_CELL
     }
 
     fn open(&mut self, pages: &mut Pages, number: u32) {
@@ -186,16 +195,11 @@ impl Arena {
         let cell_bytes = cell_bytes_for(size);
         let at = self.find_class(cell_bytes).unwrap_or_else(|at| {
             self.classes.reserve_exact(1);
-            self.classes.insert(at, Class::new(cell_bytes));
+            self.classes.insert(at, Class { cell_bytes, ..Class::default() });
             at
         });
         let class = &mut self.classes[at];
-        let number = class.open.last().copied().unwrap_or_else(|| {
-            let number = self.pages.add(Page { cell_bytes: cell_bytes as u32, ..Page::default() });
-            class.pages += 1;
-            class.open(&mut self.pages, number);
-            number
-        });
+        let number = class.open.last().copied().unwrap_or_else(|| class.add_page(&mut self.pages));
         class.used_cells += 1;
 
         let page = self.pages.get_mut(number);
@@ -204,11 +208,11 @@ impl Arena {
         if page.bytes.len() <= cell * cell_bytes {
             // Spare room stays near an eighth of the class, however small that is.
             let wanted = allocation_for((cell + 1 + class.used_cells / 8) * cell_bytes) / cell_bytes;
-            let len = wanted.min(class.cells_per_page) * cell_bytes;
+            let len = wanted.min(page.capacity.into()) * cell_bytes;
             page.bytes.reserve_exact(len - page.bytes.len());
             page.bytes.resize(len, 0);
         }
-        let (is_full, added) = (page.live.first_absent() == class.cells_per_page, page.bytes.len() - old_len);
+        let (is_full, added) = (page.live.first_absent() == usize::from(page.capacity), page.bytes.len() - old_len);
         self.pages.bytes += added;
         if is_full {
             class.close(&mut self.pages, number);
@@ -230,16 +234,16 @@ impl Arena {
         let page = self.pages.get_mut(number);
         page.live.flip(cell_of(handle));
         if page.live.is_empty() {
+            class.cells -= usize::from(page.capacity);
             class.close(&mut self.pages, number);
-            class.pages -= 1;
             self.pages.release(number);
         }
         self.may_be_sparse |= class.is_sparse();
     }
 
-    /// Empties sparse pages. `moved` hears of each record's old and new handle while both can be read.
+    /// Empties sparse pages. `moved` hears of batches of old and new handles, while both can be read.
     #[inline]
-    pub fn pack(&mut self, mut moved: impl FnMut(&Self, u32, u32)) {
+    pub fn pack(&mut self, mut moved: impl FnMut(&Self, &[(u32, u32)])) {
         if !std::mem::take(&mut self.may_be_sparse) {
             return;
         }
@@ -250,21 +254,23 @@ impl Arena {
         }
     }
 
-    fn evacuate(&mut self, class_at: usize, moved: &mut impl FnMut(&Self, u32, u32)) {
+    fn evacuate(&mut self, class_at: usize, moved: &mut impl FnMut(&Self, &[(u32, u32)])) {
         let class = &mut self.classes[class_at];
-        let candidates = class.open.iter().step_by(class.open.len().div_ceil(8)).copied();
+        let candidates = class.open.iter().step_by(class.open.len().div_ceil(32)).copied();
         let number =
             candidates.min_by_key(|&number| self.pages.get(number).live.len()).expect("a sparse class has room");
         class.close(&mut self.pages, number);
         let page = self.pages.get(number).clone();
         let cell_bytes = class.cell_bytes;
-        class.pages -= 1;
+        class.cells -= usize::from(page.capacity);
         class.used_cells -= page.live.len();
+        let mut moves = Vec::with_capacity(page.live.len());
         for cell in page.live {
             let (handle, room) = self.allocate(cell_bytes);
             room.copy_from_slice(&page.bytes[cell * cell_bytes..][..cell_bytes]);
-            moved(self, number << CELL_BITS | cell as u32, handle);
+            moves.push((number << CELL_BITS | cell as u32, handle));
         }
+        moved(self, &moves);
         self.pages.release(number);
     }
 
@@ -334,7 +340,9 @@ mod tests {
 
         for id in (0..50_000).filter(|id| id % 10 != 0) {
             arena.free(handles.remove(&id).unwrap());
-            arena.pack(|arena, old, new| assert_eq!(handles.insert(id_of(arena, new), new), Some(old)));
+            arena.pack(|arena, moves| {
+                moves.iter().for_each(|&(old, new)| assert_eq!(handles.insert(id_of(arena, new), new), Some(old)));
+            });
         }
         assert!(arena.footprint() < 5_000 * 20 * 13 / 10);
         assert_eq!(arena.iter().count(), 5_000);

@@ -53,7 +53,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Walks from the nearer end.
-    #[inline]
+    #[inline(always)]
     fn link_before(&self, index: usize) -> Link {
         let mut rest = self.clone();
         if index <= self.len / 2 {
@@ -77,7 +77,7 @@ struct Link {
 impl<'a> Iterator for Chain<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         self.len = self.len.checked_sub(1)?;
         let (link, size) = first_link(self.bytes);
@@ -93,7 +93,7 @@ impl<'a> Iterator for Chain<'a> {
 }
 
 impl<'a> DoubleEndedIterator for Chain<'a> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<&'a [u8]> {
         self.len = self.len.checked_sub(1)?;
         let (link, size) = last_link(self.bytes);

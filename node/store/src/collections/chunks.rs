@@ -12,7 +12,7 @@ use super::chain::{self, Chain};
 use super::extent::{Extent, NodeLimit};
 use super::holder::Buffer;
 use super::list::End;
-use crate::memory::allocation_for;
+use crate::memory::{allocation_for, snug_allocation};
 
 const LONG_LIST_CHUNKS: usize = 4;
 /// Past this many chunks they get larger, which keeps the deque quick to walk and to grow.
@@ -236,7 +236,8 @@ impl Chunks {
     #[inline]
     fn allocation(&self, limit: NodeLimit) -> Option<usize> {
         let bytes = limit.bytes().filter(|_| self.chunks.len() >= LONG_LIST_CHUNKS)?;
-        Some(if self.chunks.len() < VERY_LONG_LIST_CHUNKS { bytes } else { bytes.max(VERY_LONG_LIST_CHUNK_BYTES) })
+        let is_very_long = self.chunks.len() >= VERY_LONG_LIST_CHUNKS;
+        Some(snug_allocation(if is_very_long { bytes.max(VERY_LONG_LIST_CHUNK_BYTES) } else { bytes }))
     }
 
     #[inline]

@@ -123,17 +123,23 @@ impl<'h, H: Holder> ListMut<'h, H> {
         ListRef::new(self.0.value())
     }
 
-    /// Adds `elements` at `end`, one after the other.
+    /// Adds `elements` at `end`, one after the other, and returns the new length.
     #[inline]
-    pub fn push<'e>(&mut self, end: End, elements: impl DoubleEndedIterator<Item = &'e [u8]> + Clone) {
+    pub fn push<'e>(&mut self, end: End, elements: impl DoubleEndedIterator<Item = &'e [u8]> + Clone) -> usize {
         self.0.create_if_missing(Kind::List, &packed_list::EMPTY);
-        self.expect(elements.clone());
-        let limit = self.limit();
-        match (self.chunks(), end) {
-            (Some(chunks), _) => elements.for_each(|element| chunks.push(end, element, limit)),
-            (None, End::Front) => self.replace_packed(0..0, elements.rev(), |_| ()),
-            (None, End::Back) => self.replace_packed(end.range(self.view().len(), 0), elements, |_| ()),
+        if self.expect(elements.clone()) {
+            return packed_list::edit(self.0, |extent, chain| {
+                match end {
+                    End::Front => extent.replace(chain, 0..0, elements.rev(), |_| ()),
+                    End::Back => extent.replace(chain, extent.len()..extent.len(), elements, |_| ()),
+                }
+                extent.len()
+            });
         }
+        let limit = self.limit();
+        let chunks = self.chunks().expect("a list that is not packed is in chunks");
+        elements.for_each(|element| chunks.push(end, element, limit));
+        chunks.len()
     }
 
     /// Removes `count` elements, which the list has, and shows each to `leaving`, from `end` inwards.
@@ -172,7 +178,9 @@ impl<'h, H: Holder> ListMut<'h, H> {
         }
         match self.chunks() {
             Some(chunks) => chunks.pop(end, count, leaving),
-            None => self.replace_packed(end.range(self.view().len(), count), iter::empty(), leaving),
+            None => packed_list::edit(self.0, |extent, chain| {
+                extent.replace(chain, end.range(extent.len(), count), iter::empty(), leaving);
+            }),
         }
     }
 
@@ -181,7 +189,7 @@ impl<'h, H: Holder> ListMut<'h, H> {
         let limit = self.limit();
         match self.chunks() {
             Some(chunks) => chunks.set(index, element, limit),
-            None => self.replace_packed(index..index + 1, iter::once(element), |_| ()),
+            None => self.replace_packed(index..index + 1, element),
         }
         self.settle();
     }
@@ -191,7 +199,7 @@ impl<'h, H: Holder> ListMut<'h, H> {
         let (limit, index) = (self.limit(), pivot + usize::from(side == End::Back));
         match self.chunks() {
             Some(chunks) => chunks.insert(pivot, side, element, limit),
-            None => self.replace_packed(index..index, iter::once(element), |_| ()),
+            None => self.replace_packed(index..index, element),
         }
     }
 
@@ -211,14 +219,17 @@ impl<'h, H: Holder> ListMut<'h, H> {
     }
 
     /// Leaves the packed form if it has no room for `elements`. Redis does so even if they then go unused.
+    /// Says whether the list is still packed.
     #[inline]
-    pub fn expect<'e>(&mut self, elements: impl Iterator<Item = &'e [u8]>) {
-        let Form::Packed(extent, bytes) = self.view().0 else { return };
+    pub fn expect<'e>(&mut self, elements: impl Iterator<Item = &'e [u8]>) -> bool {
+        let Form::Packed(extent, bytes) = self.view().0 else { return false };
         let expected = extent + Extent::estimate(elements);
-        if !self.limit().holds(expected) || expected.len() > packed_list::MAX_LEN {
+        let fits = self.limit().holds(expected) && expected.len() <= packed_list::MAX_LEN;
+        if !fits {
             let chunks = Chunks::from_chain(bytes, extent);
             self.0.reencode(|holder| holder.set_object(Kind::List, Object::Chunks(chunks)));
         }
+        fits
     }
 
     /// Gives up the room that a packed list keeps for more elements.
@@ -242,14 +253,8 @@ impl<'h, H: Holder> ListMut<'h, H> {
         }
     }
 
-    #[inline]
-    fn replace_packed<'e>(
-        &mut self,
-        range: Range<usize>,
-        new: impl Iterator<Item = &'e [u8]> + Clone,
-        leaving: impl FnOnce(Chain<'_>),
-    ) {
-        packed_list::edit(self.0, |extent, chain| extent.replace(chain, range, new, leaving));
+    fn replace_packed(&mut self, range: Range<usize>, element: &[u8]) {
+        packed_list::edit(self.0, |extent, chain| extent.replace(chain, range, iter::once(element), |_| ()));
     }
 
     /// For an edit that is certain to change something.

@@ -224,7 +224,7 @@ pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]
     let lookup = table.lookup(key);
     if PAIRS || lookup.handle().is_none() {
         table.put(lookup, key, value);
-        table.pack(|_, _, _| ());
+        table.pack(|_, _| ());
         holder.mark_changed();
     }
     lookup.handle().is_none()
@@ -254,7 +254,7 @@ pub fn remove<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], leaving: 
             holder.mark_changed();
             let table = table_mut(holder);
             table.remove(lookup);
-            table.pack(|_, _, _| ());
+            table.pack(|_, _| ());
             if let Some(packed) = repacked::<PAIRS, _>(table.len(), || table.iter()) {
                 holder.set_bytes(kind::<PAIRS>(), &packed);
             }

@@ -26,7 +26,10 @@ pub fn read_integer(bytes: &[u8]) -> i64 {
     (bits << unused) as i64 >> unused
 }
 
-/// A sorted-set score: a whole number in under eight bytes, or the eight bytes of the double.
+/// What a short score counts: units, hundredths, thousandths or millionths.
+const SCALES: [f64; 4] = [1.0, 1e2, 1e3, 1e6];
+
+/// A sorted-set score: in under eight bytes an integer whose low two bits pick its scale, or else the double.
 pub struct Score {
     bytes: [u8; 8],
     len: usize,
@@ -35,20 +38,27 @@ pub struct Score {
 impl Score {
     #[inline]
     pub fn encode(score: f64) -> Self {
-        let whole = score as i64;
-        let len = width(whole);
-        if len < 8 && (whole as f64).to_bits() == score.to_bits() {
-            Self { bytes: whole.to_le_bytes(), len }
-        } else {
-            Self { bytes: score.to_le_bytes(), len: 8 }
+        for (code, scale) in SCALES.into_iter().enumerate() {
+            let scaled = score * scale;
+            let short = ((scaled + 0.5f64.copysign(scaled)) as i64) << 2 | code as i64;
+            if width(short) < 8 && Self::expand(short).to_bits() == score.to_bits() {
+                return Self { bytes: short.to_le_bytes(), len: width(short) };
+            }
         }
+        Self { bytes: score.to_le_bytes(), len: 8 }
+    }
+
+    #[inline]
+    fn expand(short: i64) -> f64 {
+        let (count, code) = ((short >> 2) as f64, short as usize % SCALES.len());
+        if code == 0 { count } else { count / SCALES[code] }
     }
 
     #[inline]
     pub fn decode(bytes: &[u8]) -> f64 {
         match bytes.first_chunk() {
             Some(double) => f64::from_le_bytes(*double),
-            None => read_integer(bytes) as f64,
+            None => Self::expand(read_integer(bytes)),
         }
     }
 
@@ -71,6 +81,14 @@ mod tests {
                 assert_eq!(read_integer(&bytes[..len]), value);
                 assert!(len == 0 || read_integer(&bytes[..len - 1]) != value, "{value} fits in fewer bytes");
             }
+        }
+    }
+
+    #[test]
+    fn everyday_scores_are_short() {
+        for (score, len) in [(0.0, 0), (-7.0, 1), (19.99, 2), (1_712_345_678_123.0, 6), (1_712_345_678.123, 6)] {
+            let encoded = Score::encode(score);
+            assert_eq!((Score::decode(encoded.bytes()), encoded.bytes().len()), (score, len));
         }
     }
 

@@ -48,7 +48,7 @@ impl SortedTable {
     /// The rank that `member` has, or would have, with `score`.
     #[inline]
     pub(super) fn rank(&self, member: &[u8], score: f64) -> usize {
-        rank(&self.order, self.members.records(), member, score)
+        self.order.partition_point(is_before(self.members.records(), member, score))
     }
 
     /// Visits the members of `ranks` and their scores.
@@ -101,15 +101,36 @@ impl SortedTable {
         for run in self.order.runs(ranks.clone()) {
             self.members.remove_handles(run.iter().map(|item| item.handle));
         }
-        self.order.remove(ranks);
+        self.order.remove(ranks.clone());
         self.pack();
+        if ranks.len() == 1 && self.members.len() > 0 {
+            self.prefetch_next_pops(ranks.start);
+        }
+    }
+
+    /// One pop is usually followed by more. The next member's record was fetched last time, so its bucket can be now.
+    fn prefetch_next_pops(&self, popped_rank: usize) {
+        let (records, len) = (self.members.records(), self.members.len());
+        let (next, after) = match popped_rank {
+            0 => (self.order.leaf(0).0.first(), self.order.leaf(0).0.get(1)),
+            _ if popped_rank == len => {
+                let mut items = self.order.leaf(len - 1).0.iter();
+                (items.next_back(), items.next_back())
+            }
+            _ => return,
+        };
+        after.inspect(|item| records.prefetch(item.handle));
+        next.inspect(|item| _ = self.members.prefetch_bucket(records.row(item.handle).0));
     }
 
     #[inline]
     fn pack(&mut self) {
-        self.members.pack(|records, _, handle| {
-            let (member, score) = records.row(handle);
-            self.order.set_handle(rank(&self.order, records, member, Score::decode(score)), handle);
+        self.members.pack(|records, moves| {
+            moves.iter().for_each(|&(old, _)| self.order.prefetch(Score::decode(records.row(old).1)));
+            for &(old, new) in moves {
+                let (member, score) = records.row(old);
+                self.order.replace_handle(is_before(records, member, Score::decode(score)), old, new);
+            }
         });
     }
 }
@@ -121,8 +142,6 @@ pub fn compare_scores(a: f64, b: f64) -> Ordering {
 }
 
 #[inline]
-fn rank(order: &Tree, records: Records<'_>, member: &[u8], score: f64) -> usize {
-    order.partition_point(
-        |item| if item.score == score { records.row(item.handle).0 < member } else { item.score < score },
-    )
+fn is_before(records: Records<'_>, member: &[u8], score: f64) -> impl Fn(Item) -> bool {
+    move |item| if item.score == score { records.row(item.handle).0 < member } else { item.score < score }
 }

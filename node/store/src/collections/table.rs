@@ -269,15 +269,20 @@ impl Table {
         }
     }
 
-    /// Returns the memory that removals have left sparse. `moved` hears of each record's old and new handle.
+    /// Returns the memory that removals have left sparse. `moved` hears of batches of old and new handles.
     #[inline]
-    pub(super) fn pack(&mut self, mut moved: impl FnMut(Records<'_>, u32, u32)) {
+    pub(super) fn pack(&mut self, mut moved: impl FnMut(Records<'_>, &[(u32, u32)])) {
         let Self { index, arena, layout } = self;
-        arena.pack(|arena, old, new| {
+        arena.pack(|arena, moves| {
             let records = Records { arena, layout: *layout };
-            let position = index.find(layout.hash(records.row(new).0), |handle| handle == old);
-            index.replace(position.expect("every record is indexed"), new);
-            moved(records, old, new);
+            for moves in moves.chunks(BATCH) {
+                let hashes = records.hash_and_prefetch(moves.iter().map(|&(old, _)| old), index);
+                for (&(old, new), hash) in moves.iter().zip(hashes) {
+                    let position = index.find(hash, |handle| handle == old);
+                    index.replace(position.expect("every record is indexed"), new);
+                }
+                moved(records, moves);
+            }
         });
     }
 
@@ -305,7 +310,7 @@ pub struct Iter<'a> {
 impl<'a> Iterator for Iter<'a> {
     type Item = Row<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Row<'a>> {
         self.records.next().map(|record| self.layout.read(record))
     }

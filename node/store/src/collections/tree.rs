@@ -110,18 +110,6 @@ impl Node {
         }
         release_spare(children);
     }
-
-    fn set_handle(&mut self, rank: usize, handle: u32) {
-        match self {
-            Self::Leaf(items) => items[rank].handle = handle,
-            Self::Branch(children) => {
-                let (at, start) = child_holding(children, rank);
-                let child = &mut children[at];
-                child.node.set_handle(rank - start, handle);
-                child.last = child.node.last();
-            }
-        }
-    }
 }
 
 #[inline]
@@ -279,8 +267,39 @@ impl Tree {
         }
     }
 
-    pub fn set_handle(&mut self, rank: usize, handle: u32) {
-        self.root.set_handle(rank, handle);
+    /// Changes the handle of the first item that is not `before`, from `old` to `new`.
+    pub fn replace_handle(&mut self, before: impl Fn(Item) -> bool, old: u32, new: u32) {
+        let mut node = &mut self.root;
+        loop {
+            match node {
+                Node::Leaf(items) => {
+                    return items
+                        .iter_mut()
+                        .find(|item| item.handle == old)
+                        .expect("every record has an item")
+                        .handle = new;
+                }
+                Node::Branch(children) => {
+                    let at = children.partition_point(|child| before(child.last));
+                    let child = &mut children[at];
+                    if child.last.handle == old {
+                        child.last.handle = new;
+                    }
+                    node = &mut child.node;
+                }
+            }
+        }
+    }
+
+    /// Starts loading the first leaf that may have `score`.
+    pub fn prefetch(&self, score: f64) {
+        let mut node = &self.root;
+        while let Node::Branch(children) = node {
+            node = &children[children.partition_point(|child| child.last.score < score).min(children.len() - 1)].node;
+        }
+        if let Node::Leaf(items) = node {
+            prefetch_all(items);
+        }
     }
 }
 
