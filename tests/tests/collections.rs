@@ -16,7 +16,8 @@ fn sorted_members(client: &mut Client, key: &str) -> Vec<String> {
 fn a_huge_negative_count_is_refused() {
     let node = Node::start(&[]);
     let mut client = node.client();
-    for (fill, pick) in [("SADD s m", "SRANDMEMBER s"), ("HSET h f v", "HRANDFIELD h"), ("ZADD z 1 m", "ZRANDMEMBER z")] {
+    for (fill, pick) in [("SADD s m", "SRANDMEMBER s"), ("HSET h f v", "HRANDFIELD h"), ("ZADD z 1 m", "ZRANDMEMBER z")]
+    {
         assert_eq!(client.integer(fill), 1);
         assert_eq!(client.error(&format!("{pick} -{}", i64::MAX)), "ERR value is out of range");
         assert_eq!(client.texts(&format!("{pick} {}", i64::MAX)).len(), 1);

@@ -54,7 +54,22 @@ unsafe impl GlobalAlloc for CountingAllocator {
 /// Starts loading the cache line at `target`, without waiting for it.
 #[inline(always)]
 pub fn prefetch<T>(target: &T) {
-    let address = std::ptr::from_ref(target).cast::<i8>();
+    prefetch_address(std::ptr::from_ref(target).cast());
+}
+
+/// Starts loading every cache line of `target`.
+#[inline]
+pub fn prefetch_whole<T: ?Sized>(target: &T) {
+    let (start, len, mut at) = (std::ptr::from_ref(target).cast::<i8>(), size_of_val(target), 0);
+    while at < len {
+        prefetch_address(start.wrapping_add(at));
+        at += 64;
+    }
+    prefetch_address(start.wrapping_add(len.saturating_sub(1)));
+}
+
+#[inline(always)]
+fn prefetch_address(address: *const i8) {
     // SAFETY: a prefetch changes no memory and cannot fault; SSE is part of every x86-64.
     #[cfg(target_arch = "x86_64")]
     unsafe {
@@ -65,17 +80,6 @@ pub fn prefetch<T>(target: &T) {
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
-}
-
-/// Starts loading every cache line of `bytes`.
-#[inline]
-pub fn prefetch_bytes(bytes: &[u8]) {
-    let mut at = 0;
-    while let Some(byte) = bytes.get(at) {
-        prefetch(byte);
-        at += 64;
-    }
-    bytes.last().inspect(|&byte| prefetch(byte));
 }
 
 /// Rounds up to a size that the allocator serves without waste: it has four classes to each doubling.

@@ -4,7 +4,9 @@
 //! Freed cells are reused. Once a size class has too many of them, the owner moves the records out of a sparse page,
 //! which is then returned. A very large record has a page to itself.
 
-use crate::memory::{allocation_for, prefetch, snug_allocation};
+use std::{iter, slice};
+
+use crate::memory::{allocation_for, prefetch, prefetch_whole, snug_allocation};
 
 const CELL_BITS: u32 = 8;
 const MAX_CELLS: usize = 1 << CELL_BITS;
@@ -12,7 +14,7 @@ const MIN_PAGE_BYTES: usize = 4 << 10;
 const MAX_PAGE_BYTES: usize = 64 << 10;
 const MAX_CELL_BYTES: usize = 8 << 10;
 /// The page table grows by blocks, so that growing it never copies much.
-const BLOCK_PAGES: usize = 1024;
+const BLOCK_PAGES: usize = if cfg!(test) { 4 } else { 1024 };
 /// A class is packed when it has a page of free cells and one more for every this many in use.
 const USED_PER_FREE_CELL: usize = 5;
 const NOT_OPEN: u32 = u32::MAX;
@@ -107,7 +109,9 @@ impl Class {
 
 #[derive(Clone, Debug, Default)]
 struct Pages {
-    blocks: Vec<Vec<Page>>,
+    /// Most collections need only this block, and reach it with one cache miss less.
+    first: Vec<Page>,
+    later: Vec<Vec<Page>>,
     vacant: Vec<u32>,
     /// The memory of all the pages.
     bytes: usize,
@@ -116,12 +120,14 @@ struct Pages {
 impl Pages {
     #[inline]
     fn get(&self, number: u32) -> &Page {
-        &self.blocks[number as usize / BLOCK_PAGES][number as usize % BLOCK_PAGES]
+        let later = (number as usize / BLOCK_PAGES).checked_sub(1);
+        &later.map_or(&self.first, |block| &self.later[block])[number as usize % BLOCK_PAGES]
     }
 
     #[inline]
     fn get_mut(&mut self, number: u32) -> &mut Page {
-        &mut self.blocks[number as usize / BLOCK_PAGES][number as usize % BLOCK_PAGES]
+        let later = (number as usize / BLOCK_PAGES).checked_sub(1);
+        &mut later.map_or(&mut self.first, |block| &mut self.later[block])[number as usize % BLOCK_PAGES]
     }
 
     fn add(&mut self, page: Page) -> u32 {
@@ -130,14 +136,17 @@ impl Pages {
             *self.get_mut(number) = page;
             return number;
         }
-        if self.blocks.last().is_none_or(|block| block.len() == BLOCK_PAGES) {
-            self.blocks.reserve_exact(1);
-            self.blocks.push(Vec::with_capacity(1));
+        if self.later.last().unwrap_or(&self.first).len() == BLOCK_PAGES {
+            self.later.push(Vec::new());
         }
-        let last = self.blocks.len() - 1;
-        let number = last * BLOCK_PAGES + self.blocks[last].len();
+        let full_blocks = self.later.len();
+        let block = self.later.last_mut().unwrap_or(&mut self.first);
+        let number = full_blocks * BLOCK_PAGES + block.len();
         assert!(number < 1 << (32 - CELL_BITS), "a collection outgrew its handles");
-        self.blocks[last].push(page);
+        if block.len() == block.capacity() {
+            block.reserve_exact(block.len().max(1));
+        }
+        block.push(page);
         number as u32
     }
 
@@ -165,6 +174,14 @@ impl Arena {
     pub fn get(&self, handle: u32) -> &[u8] {
         let page = self.pages.get(handle >> CELL_BITS);
         &page.bytes[cell_of(handle) * page.cell_bytes as usize..]
+    }
+
+    /// Starts loading the page table, if it is small and so is probably not in the cache.
+    #[inline]
+    pub fn prefetch_page_table(&self) {
+        if self.pages.first.len() <= 8 {
+            prefetch_whole(&self.pages.first[..]);
+        }
     }
 
     /// Starts loading the first lines of a record.
@@ -276,7 +293,12 @@ impl Arena {
 
     /// Every record, as from `get`, in the order of memory.
     pub fn iter(&self) -> Iter<'_> {
-        Iter { pages: self.pages.blocks.iter().flatten(), bytes: &[], cell_bytes: 0, cells: Cells::default() }
+        Iter {
+            pages: self.pages.first.iter().chain(self.pages.later.iter().flatten()),
+            bytes: &[],
+            cell_bytes: 0,
+            cells: Cells::default(),
+        }
     }
 
     #[inline]
@@ -287,7 +309,7 @@ impl Arena {
 
 #[derive(Clone, Debug)]
 pub struct Iter<'a> {
-    pages: std::iter::Flatten<std::slice::Iter<'a, Vec<Page>>>,
+    pages: iter::Chain<slice::Iter<'a, Page>, iter::Flatten<slice::Iter<'a, Vec<Page>>>>,
     bytes: &'a [u8],
     cell_bytes: usize,
     cells: Cells,

@@ -3,7 +3,7 @@
 
 use super::Table;
 use super::rows::Rows;
-use crate::memory::{prefetch, prefetch_bytes};
+use crate::memory::prefetch_whole;
 use crate::{Kind, Object};
 
 /// Beyond this, the processor notices by itself that a value is being read through.
@@ -22,7 +22,7 @@ pub(crate) enum Lookahead<'a> {
 
 impl<'a> Lookahead<'a> {
     pub fn object(kind: Kind, object: &'a Object, member: Option<&'a [u8]>) -> Self {
-        prefetch(object);
+        prefetch_whole(object);
         Self::Object(kind, object, member)
     }
 
@@ -33,7 +33,7 @@ impl<'a> Lookahead<'a> {
             Self::Done => {}
             Self::Object(kind, object, member) => match (object, member) {
                 (Object::Bytes(bytes), _) => {
-                    prefetch_bytes(&bytes[..bytes.len().min(END_BYTES)]);
+                    prefetch_whole(&bytes[..bytes.len().min(END_BYTES)]);
                     return Self::Packed(kind, bytes, member);
                 }
                 (Object::Table(table), Some(member)) => return Self::Record(table, table.prefetch_bucket(member)),
@@ -47,11 +47,11 @@ impl<'a> Lookahead<'a> {
                 (Kind::Set, Some(member)) => Rows::<false>::new(bytes).prefetch(member),
                 (Kind::List, _) => {
                     let chain = super::packed_list::read(bytes).1;
-                    prefetch_bytes(&chain[..chain.len().min(END_BYTES)]);
-                    prefetch_bytes(&chain[chain.len().saturating_sub(END_BYTES / 2)..]);
+                    prefetch_whole(&chain[..chain.len().min(END_BYTES)]);
+                    prefetch_whole(&chain[chain.len().saturating_sub(END_BYTES / 2)..]);
                 }
                 (Kind::String | Kind::RawString, _) => {}
-                _ => prefetch_bytes(&bytes[..bytes.len().min(MOST_STREAMED)]),
+                _ => prefetch_whole(&bytes[..bytes.len().min(MOST_STREAMED)]),
             },
             Self::Record(table, hash) => table.prefetch_record(hash),
         }

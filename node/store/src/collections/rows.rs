@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use super::holder::Buffer;
-use crate::memory::prefetch_bytes;
+use crate::memory::prefetch_whole;
 
 const HEADER: usize = 3;
 const WIDE: u8 = 1;
@@ -110,7 +110,7 @@ impl<'a, const PAIRS: bool> Rows<'a, PAIRS> {
     pub fn prefetch(&self, key: &[u8]) {
         if let Some(index) = memchr::memchr(tag(key), self.tags) {
             let rest = &self.data[self.place(index).offset..];
-            prefetch_bytes(&rest[..rest.len().min(96)]);
+            prefetch_whole(&rest[..rest.len().min(96)]);
         }
     }
 

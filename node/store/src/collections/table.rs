@@ -213,6 +213,7 @@ impl Table {
     pub(super) fn prefetch_bucket(&self, key: &[u8]) -> u64 {
         let hash = self.layout.hash(key);
         self.index.prefetch(hash);
+        self.arena.prefetch_page_table();
         hash
     }
 

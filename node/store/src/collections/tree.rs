@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::memory::prefetch;
+use crate::memory::prefetch_whole;
 
 const MAX_LEAF: usize = if cfg!(test) { 8 } else { 64 };
 const MAX_BRANCH: usize = if cfg!(test) { 4 } else { 32 };
@@ -207,7 +207,8 @@ impl Tree {
         loop {
             match node {
                 Node::Leaf(items) => {
-                    prefetch_all(items);
+                    // The search would otherwise wait for one cache line after another.
+                    prefetch_whole(&items[..]);
                     return rank + items.partition_point(|&item| before(item));
                 }
                 Node::Branch(children) => {
@@ -298,15 +299,9 @@ impl Tree {
             node = &children[children.partition_point(|child| child.last.score < score).min(children.len() - 1)].node;
         }
         if let Node::Leaf(items) = node {
-            prefetch_all(items);
+            prefetch_whole(&items[..]);
         }
     }
-}
-
-/// A binary search would otherwise wait for one cache line after another.
-#[inline]
-fn prefetch_all(items: &[Item]) {
-    items.iter().step_by(64 / size_of::<Item>()).for_each(prefetch);
 }
 
 #[derive(Clone, Debug)]

@@ -17,7 +17,7 @@ pub use upkeep::KeyList;
 
 use crate::entry::{ACCESS, Header};
 use crate::hash::hash_bytes;
-use crate::memory::{prefetch, prefetch_bytes};
+use crate::memory::{prefetch, prefetch_whole};
 use crate::objects::Objects;
 use crate::slab::Slab;
 use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Payload, Position, Records, UnixMillis};
@@ -179,7 +179,7 @@ impl Db {
     pub fn prefetch_entry(&self, key: Key<'_>) {
         self.index(key.slot).find(key.hash, |handle| {
             let cell = self.cells.slab.cell(handle);
-            prefetch_bytes(&cell[..cell.len().min(PREFETCHED_BYTES)]);
+            prefetch_whole(&cell[..cell.len().min(PREFETCHED_BYTES)]);
             true
         });
     }
