@@ -15,8 +15,6 @@ const MAX_PAGE_BYTES: usize = 64 << 10;
 const MAX_CELL_BYTES: usize = 8 << 10;
 /// The page table grows by blocks, so that growing it never copies much.
 const BLOCK_PAGES: usize = if cfg!(test) { 4 } else { 1024 };
-/// A class is packed when it has a page of free cells and one more for every this many in use.
-const USED_PER_FREE_CELL: usize = 5;
 const NOT_OPEN: u32 = u32::MAX;
 
 #[derive(Clone, Debug, Default)]
@@ -89,8 +87,8 @@ impl Class {
         number
     }
 
-    fn is_sparse(&self) -> bool {
-        self.cells - self.used_cells > self.cells_per_page + self.used_cells / USED_PER_FREE_CELL
+    fn is_sparse(&self, used_per_free: u8) -> bool {
+        self.cells - self.used_cells > self.cells_per_page + self.used_cells / usize::from(used_per_free)
     }
 
     fn open(&mut self, pages: &mut Pages, number: u32) {
@@ -156,15 +154,21 @@ impl Pages {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Arena {
     pages: Pages,
     /// In order of cell size.
     classes: Vec<Class>,
+    used_per_free: u8,
     may_be_sparse: bool,
 }
 
 impl Arena {
+    /// A class is packed once it has a page of free cells and one more for every `used_per_free` in use.
+    pub fn new(used_per_free: u8) -> Self {
+        Self { pages: Pages::default(), classes: Vec::new(), used_per_free, may_be_sparse: false }
+    }
+
     pub fn footprint(&self) -> usize {
         self.pages.bytes
     }
@@ -255,7 +259,7 @@ impl Arena {
             class.close(&mut self.pages, number);
             self.pages.release(number);
         }
-        self.may_be_sparse |= class.is_sparse();
+        self.may_be_sparse |= class.is_sparse(self.used_per_free);
     }
 
     /// Empties sparse pages. `moved` hears of batches of old and new handles, while both can be read.
@@ -265,7 +269,7 @@ impl Arena {
             return;
         }
         for at in 0..self.classes.len() {
-            while self.classes[at].is_sparse() {
+            while self.classes[at].is_sparse(self.used_per_free) {
                 self.evacuate(at, &mut moved);
             }
         }
@@ -350,7 +354,7 @@ mod tests {
 
     #[test]
     fn memory_returns_when_nine_records_in_ten_go() {
-        let mut arena = Arena::default();
+        let mut arena = Arena::new(5);
         let mut handles = HashMap::new();
         let id_of = |arena: &Arena, handle| u32::from_le_bytes(*arena.get(handle).first_chunk().unwrap());
         for id in 0..50_000_u32 {

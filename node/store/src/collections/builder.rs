@@ -126,7 +126,7 @@ impl<'l> Builder<'l> {
                 staged.data.extend_from_slice(value);
                 return staged.rows.push((start..end, key.len()));
             }
-            let big = Stage::Big(Unindexed::new(self.kind != Kind::Set), Vec::new());
+            let big = Stage::Big(Unindexed::new(self.kind), Vec::new());
             if let Stage::Small(staged) = std::mem::replace(&mut self.stage, big) {
                 staged.iter().for_each(|(key, value)| self.push(key, value, 0));
             }

@@ -217,7 +217,7 @@ pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]
             }
             return found.is_none();
         }
-        let table = Table::from_distinct(PAIRS, rows.iter(), |_, _| ());
+        let table = Table::from_distinct(kind::<PAIRS>(), rows.iter(), |_, _| ());
         holder.set_object(kind::<PAIRS>(), Object::Table(table));
     }
     let table = table_mut(holder);

@@ -7,6 +7,7 @@ use super::narrow::Score;
 use super::rows::Row;
 use super::table::{Records, Table};
 use super::tree::{Item, Tree};
+use crate::Kind;
 
 #[derive(Clone, Debug)]
 pub struct SortedTable {
@@ -18,7 +19,7 @@ impl SortedTable {
     /// From rows that are in order.
     pub(super) fn from_sorted<'a>(rows: impl Iterator<Item = Row<'a>>) -> Self {
         let mut items = Vec::new();
-        let members = Table::from_distinct(true, rows, |handle, score| {
+        let members = Table::from_distinct(Kind::SortedSet, rows, |handle, score| {
             items.push(Item { score: Score::decode(score), handle });
         });
         Self { members, order: Tree::from_sorted(&items) }

@@ -8,7 +8,7 @@ use super::Member;
 use super::arena::{self, Arena};
 use super::rows::Row;
 use crate::hash::hash_bytes;
-use crate::{Index, Position};
+use crate::{Index, Kind, Position};
 
 /// How many lookups wait for memory together.
 const BATCH: usize = 16;
@@ -122,8 +122,10 @@ pub struct Unindexed {
 }
 
 impl Unindexed {
-    pub fn new(has_values: bool) -> Self {
-        Self { arena: Arena::default(), layout: Layout { has_values, salt: rand::random() }, handles: Vec::new() }
+    pub fn new(kind: Kind) -> Self {
+        // A sorted set's records cost more to move, and are under half of its memory.
+        let arena = Arena::new(if kind == Kind::SortedSet { 2 } else { 5 });
+        Self { arena, layout: Layout { has_values: kind != Kind::Set, salt: rand::random() }, handles: Vec::new() }
     }
 
     #[inline]
@@ -153,11 +155,11 @@ impl Unindexed {
 impl Table {
     /// From rows whose keys differ. `added` hears of each one's handle and value.
     pub(super) fn from_distinct<'a>(
-        has_values: bool,
+        kind: Kind,
         rows: impl Iterator<Item = Row<'a>>,
         mut added: impl FnMut(u32, &[u8]),
     ) -> Self {
-        let mut records = Unindexed::new(has_values);
+        let mut records = Unindexed::new(kind);
         rows.for_each(|(key, value)| added(records.push(key, value), value));
         records.index().expect("the rows come from one collection")
     }
