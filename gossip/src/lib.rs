@@ -29,7 +29,7 @@ mod wire {
 }
 
 pub use admin::{Failover, Refusal, Request};
-pub use bus::{Bus, BusConfig, Event, Log, StartError, now};
+pub use bus::{Audience, Bus, BusConfig, Event, Log, StartError, now};
 pub use context::{BusAddress, Config, Millis};
 pub use duty::{Duty, Replica, Report, Role, Ticket};
 pub use gate::Gate;

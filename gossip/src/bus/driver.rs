@@ -13,13 +13,14 @@ use tokio::time::{MissedTickBehavior, interval};
 use tracing::error;
 
 use super::link::{Link, News, Switchboard};
+use super::publications::{Assembly, Audience};
 use super::state_file::StateFile;
 use super::{Event, Shared, machine_boot, now};
 use crate::admin::Request;
 use crate::context::{BusAddress, Config, Effect, Millis, TICK};
 use crate::duty::Report;
 use crate::node::{Gossip, Input};
-use crate::topology::{self, Traffic};
+use crate::topology::{self, Health, Traffic};
 use crate::wire::{Message, NodeId, State};
 
 /// Links stop being read when this many of their messages are waiting.
@@ -37,6 +38,7 @@ pub enum Command {
     Request(u64, Request),
     Report(Report),
     Configure(Config),
+    Publish(Audience),
     Logging(bool),
     Stop { clean: bool },
 }
@@ -72,6 +74,9 @@ pub struct Driver {
     /// Kept back until the topology that explains them has been sent.
     events: Vec<Event>,
     traffic: Traffic,
+    assembly: Assembly,
+    /// The other nodes that are online, and whether each is in this shard.
+    audience: Vec<(NodeId, bool)>,
     next_refresh: Millis,
 }
 
@@ -101,6 +106,8 @@ impl Driver {
             effects: Vec::new(),
             events: Vec::new(),
             traffic: Traffic::default(),
+            assembly: Assembly::default(),
+            audience: Vec::new(),
             next_refresh: 0,
         })
     }
@@ -121,6 +128,7 @@ impl Driver {
                         self.logging_boot = machine_boot().filter(|_| is_logging);
                         self.step(Input::Save);
                     }
+                    Some(Command::Publish(audience)) => self.forward(audience),
                     Some(Command::Stop { clean }) => break clean,
                     None => break false,
                 },
@@ -196,6 +204,11 @@ impl Driver {
                 self.traffic.messages_received += 1;
                 self.step(Input::Message(peer, &message));
             }
+            News::Publication(peer, piece) if self.gossip.member(peer).is_some() => {
+                self.events
+                    .extend(self.assembly.add(peer, piece).map(|(audience, batch)| Event::Published(audience, batch)));
+            }
+            News::Publication(..) => {}
             News::Closed { peer, link, refused } => {
                 let Some(links) = self.links.get_mut(&peer) else { return };
                 let closed = links.extract_if(.., |it| it.link.serial == link).count() > 0;
@@ -230,6 +243,23 @@ impl Driver {
     }
 
     fn send(&mut self, peer: NodeId, message: Message) {
+        if let Some(link) = self.link_to(peer) {
+            link.send(message);
+            self.traffic.messages_sent += 1;
+        }
+    }
+
+    fn forward(&mut self, audience: Audience) {
+        let pieces = self.engine.shared.outbox.take_pieces(audience);
+        for (peer, is_in_shard) in self.audience.clone() {
+            if audience == Audience::Cluster || is_in_shard {
+                self.link_to(peer).into_iter().for_each(|link| link.publish(&pieces));
+            }
+        }
+    }
+
+    /// Dials the peer if there is no link yet.
+    fn link_to(&mut self, peer: NodeId) -> Option<&Link> {
         let links = self.links.entry(peer).or_default();
         if links.is_empty()
             && let Some(member) = self.gossip.member(peer)
@@ -240,10 +270,7 @@ impl Driver {
             let link = self.switchboard.dial(peer, addresses.collect());
             links.push(Connection { link, opened: None, heard_at: now() });
         }
-        if let Some(connection) = links.last() {
-            connection.link.send(message);
-            self.traffic.messages_sent += 1;
-        }
+        links.last().map(|connection| &connection.link)
     }
 
     fn publish(&mut self) {
@@ -260,6 +287,10 @@ impl Driver {
         if self.gossip.take_view_change() || refresh {
             let mut topology = self.gossip.topology();
             topology.traffic = Traffic { links: self.open_links(), ..self.traffic };
+            let others =
+                topology.nodes.iter().filter(|node| node.id != self.gossip.id() && node.health != Health::Offline);
+            self.audience =
+                others.map(|node| (node.id, topology.shard_of(node).id == topology.my_shard().id)).collect();
             self.events.insert(0, Event::Topology(Arc::new(topology)));
         }
         let Engine { events, wake, shared } = &self.engine;

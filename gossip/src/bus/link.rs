@@ -17,7 +17,7 @@ use tracing::{debug, warn};
 use crate::context::BusAddress;
 use crate::wire::peer_client::PeerClient;
 use crate::wire::peer_server::{Peer, PeerServer};
-use crate::wire::{Frame, Hello, Message, NodeId};
+use crate::wire::{Frame, Hello, Message, NodeId, Publication};
 
 const BUS_VERSION: u32 = 1;
 const MAX_FRAME_BYTES: usize = 4 << 20;
@@ -39,6 +39,7 @@ pub enum News {
         my_ip: Option<IpAddr>,
     },
     Message(NodeId, u64, Box<Message>),
+    Publication(NodeId, Publication),
     Closed {
         peer: NodeId,
         link: u64,
@@ -60,9 +61,18 @@ impl Link {
         (Self { serial: SERIALS.fetch_add(1, Ordering::Relaxed), outbound, frames }, queue)
     }
 
+    /// Takes a whole batch or none of it, and always leaves room for gossip.
+    pub fn publish(&self, pieces: &[Publication]) {
+        if self.frames.capacity() >= pieces.len() + QUEUED_FRAMES / 2 {
+            let frames =
+                pieces.iter().map(|piece| Frame { hello: None, message: None, publication: Some(piece.clone()) });
+            frames.for_each(|frame| _ = self.frames.try_send(frame));
+        }
+    }
+
     /// Like the network behind it, a link may lose a message.
     pub fn send(&self, message: Message) {
-        let _ = self.frames.try_send(Frame { hello: None, message: Some(message) });
+        let _ = self.frames.try_send(Frame { hello: None, message: Some(message), publication: None });
     }
 }
 
@@ -137,7 +147,7 @@ impl Switchboard {
     fn outgoing(&self, your_ip: String) -> (mpsc::Sender<Frame>, ReceiverStream<Frame>) {
         let (sender, frames) = mpsc::channel(FRAMES_PER_WRITE);
         let hello = Hello { bus_version: BUS_VERSION, from: *self.me.borrow(), your_ip };
-        sender.try_send(Frame { hello: Some(hello), message: None }).expect("the queue is empty");
+        sender.try_send(Frame { hello: Some(hello), message: None, publication: None }).expect("the queue is empty");
         (sender, ReceiverStream::new(frames))
     }
 
@@ -181,6 +191,8 @@ impl Switchboard {
                 // A later version may have kinds of message that this one skips.
                 if let Some(message) = frame.message {
                     let _ = self.news.send(News::Message(peer, link, message.into())).await;
+                } else if let Some(piece) = frame.publication {
+                    let _ = self.news.send(News::Publication(peer, piece)).await;
                 }
             }
         };

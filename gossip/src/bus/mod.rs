@@ -2,6 +2,7 @@
 
 mod driver;
 mod link;
+mod publications;
 mod state_file;
 
 use std::net::TcpListener;
@@ -15,6 +16,7 @@ use nix::time::ClockId;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::driver::{Command, Driver};
+pub use self::publications::Audience;
 use self::state_file::StateFile;
 use crate::admin::{Refusal, Request};
 use crate::context::{Config, Millis};
@@ -70,6 +72,8 @@ pub enum StartError {
 pub enum Event {
     Topology(Arc<Topology>),
     Duty(Duty),
+    /// What another node gave to [`Bus::publish`].
+    Published(Audience, Vec<u8>),
     /// Follows the topology and the duty that show the request's effect.
     Answer(u64, Result<(), Refusal>),
 }
@@ -83,6 +87,7 @@ struct Shared {
     /// When the data's thread last showed that it runs; zero until it first does.
     pulse: AtomicU64,
     offset: AtomicU64,
+    outbox: publications::Outbox,
 }
 
 /// The handle of the thread that owns the node's data.
@@ -135,6 +140,13 @@ impl Bus {
     /// The answer comes as an [`Event::Answer`] with the same token.
     pub fn request(&self, token: u64, request: Request) {
         self.tell(Command::Request(token, request));
+    }
+
+    /// Sends whole messages to the other nodes that are online.
+    pub fn publish(&self, audience: Audience, messages: &[u8]) {
+        if self.shared.outbox.add(audience, messages) {
+            self.tell(Command::Publish(audience));
+        }
     }
 
     pub fn report(&self, report: Report) {

@@ -17,11 +17,23 @@ pub struct Context<'a> {
     pub(crate) is_nested: bool,
     /// Whether a reply so far may depend on the data, and so must wait until the journal is safe.
     pub(crate) saw_data: bool,
+    /// Whether a blocked command is being tried again.
+    pub(crate) is_retry: bool,
+    /// Whether the reply is a push, which `CLIENT REPLY` does not silence.
+    pub(crate) has_pushed: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(engine: &'a mut Engine, session: &'a mut Session) -> Self {
-        Self { engine, session, is_journalled: false, is_nested: false, saw_data: false }
+        Self {
+            engine,
+            session,
+            is_journalled: false,
+            is_nested: false,
+            saw_data: false,
+            is_retry: false,
+            has_pushed: false,
+        }
     }
 
     #[inline]

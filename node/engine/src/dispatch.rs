@@ -1,12 +1,16 @@
 //! The checks that every command passes, and the bookkeeping around its handler.
 
-use slotwise_proto::commands::{self, Flags, Id, Spec, TransactionCommand};
+use slotwise_proto::commands::{
+    self, ClientCommand, ConnectionCommand, Flags, Id, PubSubCommand, Spec, TransactionCommand,
+};
 use slotwise_proto::resp::{self, Reply};
 
 use crate::args::{Args, keyword};
+use crate::client::Origin;
 use crate::commands::{Transaction, handle, transaction};
 use crate::context::Context;
 use crate::error::{CommandError, Outcome, until_nul};
+use crate::eviction::Room;
 
 const EXEC: Id = Id::Transaction(TransactionCommand::Exec);
 
@@ -39,28 +43,60 @@ pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> 
     cx.session.last_command = Some(args.spec);
     let is_queued = cx.session.transaction.is_some() && Transaction::takes(args.spec.id);
     let admission = match admit(cx, args) {
+        Ok(_) if cx.session.is_subscribed() && !out.is_resp3() && !suits_listener(args.spec.id) => {
+            Err(CommandError::OnlyPubSub(args.spec.name))
+        }
         Ok(_) if is_queued => transaction::check_queueable(args).map(|()| Admission::Now),
         Ok(Admission::Now) if args.spec.id == EXEC => transaction::admit_queued(cx),
         admission => admission,
     };
     match (admission, &mut cx.session.transaction) {
         (Ok(Admission::Now), Some(transaction)) if is_queued => transaction.queue(args, out),
-        (Ok(Admission::Now), _) => {
-            let changes = cx.engine.keyspace.changes();
-            cx.engine.keyspace.journal.begin_step();
-            call(cx, args, out);
-            cx.engine.keyspace.journal.end_step();
-            if cx.engine.keyspace.changes() != changes {
-                cx.session.written_offset = cx.engine.keyspace.journal.head();
-            }
-        }
+        (Ok(Admission::Now), _) => run_step(cx, args, out),
         (Ok(Admission::Later), _) => {
             cx.engine.clients.park(cx.session);
             return Ran::NotYet;
         }
         (Err(error), _) => refuse(cx, error, out),
     }
+    if cx.session.is_tracking {
+        finish_tracking(cx, args.spec.id);
+    }
+    cx.engine.spread_news(Some(cx.session.id));
     if cx.session.origin.is_journal() { relay(cx, *args) } else { Ran::Done }
+}
+
+/// What a RESP2 connection may send while it is subscribed.
+fn suits_listener(id: Id) -> bool {
+    use ConnectionCommand::{Ping, Quit, Reset};
+    use PubSubCommand::*;
+    matches!(
+        id,
+        Id::Connection(Ping | Quit | Reset)
+            | Id::PubSub(Subscribe | PSubscribe | SSubscribe | Unsubscribe | PUnsubscribe | SUnsubscribe)
+    )
+}
+
+/// `CLIENT CACHING` holds for the next command, or the next transaction.
+fn finish_tracking(cx: &mut Context<'_>, id: Id) {
+    let is_spent = cx.session.transaction.is_none()
+        && !matches!(id, Id::Client(ClientCommand::Caching | ClientCommand::TrackingInfo));
+    if let Some(tracker) = cx.engine.tracking.trackers.get_mut(&cx.session.id).filter(|_| is_spent) {
+        tracker.is_inverted = false;
+    }
+    cx.engine.trim_tracking();
+}
+
+/// Runs an admitted command as one step of the journal.
+#[inline]
+pub(crate) fn run_step(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
+    let changes = cx.engine.keyspace.changes();
+    cx.engine.keyspace.journal.begin_step();
+    call(cx, args, out);
+    cx.engine.keyspace.journal.end_step();
+    if cx.engine.keyspace.changes() != changes {
+        cx.session.written_offset = cx.engine.keyspace.journal.head();
+    }
 }
 
 /// Passes on a command that came from a journal, unless it failed.
@@ -79,46 +115,69 @@ fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
 pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
     let flags = args.spec.flags;
     if !cx.session.origin.is_journal() {
-        let engine = &*cx.engine;
-        if cx.session.needs_auth(&engine.settings) && !flags.contains(Flags::NO_AUTH) {
+        if cx.session.needs_auth(&cx.engine.settings) && !flags.contains(Flags::NO_AUTH) {
             return Err(CommandError::NoAuth);
         }
-        if engine.persistence.is_loading
-            && (!flags.contains(Flags::LOADING) || matches!(args.spec.id, Id::Cluster(_) | Id::Sentinel(_)))
-        {
-            return Err(CommandError::Loading);
-        }
-        if let Some(cluster) = &engine.cluster
-            && let Admission::Later = cluster.admit(&engine.settings, cx.session, args)?
-        {
+        if matches!(check_place(cx, args)?, Admission::Later) || is_paused(cx, args) {
             return Ok(Admission::Later);
         }
-        if flags.contains(Flags::WRITE) {
-            check_writable(cx, flags)?;
-            if engine.is_stopping {
-                return Ok(Admission::Later);
-            }
-        }
-        if !engine.settings.replica_serve_stale_data
-            && !engine.replication.is_current()
-            && !flags.contains(Flags::STALE)
-        {
-            return Err(CommandError::PrimaryDown);
+        if flags.intersects(Flags::WRITE | Flags::DENY_OOM) {
+            check_capacity(cx, args)?;
         }
     }
     let must_wait = flags.contains(Flags::WRITE) && cx.engine.keyspace.must_wait_for_snapshot(cx.session.db, args);
     Ok(if must_wait { Admission::Later } else { Admission::Now })
 }
 
+/// Whether this node, in its present role, is the one to run the command.
 #[inline]
-fn check_writable(cx: &Context<'_>, flags: Flags) -> Outcome {
-    let (engine, settings) = (&*cx.engine, &cx.engine.settings);
-    if flags.contains(Flags::DENY_OOM) && engine.keyspace.db(cx.session.db).is_full() {
-        return Err(CommandError::DatabaseFull);
+pub(crate) fn check_place(cx: &Context<'_>, args: Args<'_>) -> Outcome<Admission> {
+    let (engine, settings, flags) = (&*cx.engine, &cx.engine.settings, args.spec.flags);
+    if engine.persistence.is_loading
+        && (!flags.contains(Flags::LOADING) || matches!(args.spec.id, Id::Cluster(_) | Id::Sentinel(_)))
+    {
+        return Err(CommandError::Loading);
+    }
+    if let Some(cluster) = &engine.cluster
+        && let Admission::Later = cluster.admit(settings, cx.session, args)?
+    {
+        return Ok(Admission::Later);
     }
     if !engine.replication.is_primary() {
-        let is_writable = !settings.replica_read_only && !settings.cluster_enabled;
-        return if is_writable { Ok(()) } else { Err(CommandError::ReadOnly) };
+        if flags.contains(Flags::WRITE) && (settings.replica_read_only || settings.cluster_enabled) {
+            return Err(CommandError::ReadOnly);
+        }
+        if !settings.replica_serve_stale_data && !engine.replication.is_current() && !flags.contains(Flags::STALE) {
+            return Err(CommandError::PrimaryDown);
+        }
+    }
+    Ok(Admission::Now)
+}
+
+#[inline]
+fn is_paused(cx: &Context<'_>, args: Args<'_>) -> bool {
+    let is_journalled = || {
+        args.spec.flags.contains(Flags::WRITE)
+            || matches!(args.spec.id, Id::PubSub(PubSubCommand::Publish | PubSubCommand::SPublish))
+    };
+    cx.engine.is_pausing_writes()
+        && cx.session.origin == Origin::Client
+        && (is_journalled() || cx.engine.pause.is_some_and(|pause| pause.includes_reads))
+}
+
+/// Whether there is memory, a disk and enough replicas for a write. Outside a step, it evicts to make room.
+#[inline]
+fn check_capacity(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let needs_memory = args.spec.flags.contains(Flags::DENY_OOM);
+    if !cx.is_nested && cx.engine.make_room(args.wire().len()) == Room::None && needs_memory {
+        return Err(CommandError::OutOfMemory);
+    }
+    let (engine, settings) = (&*cx.engine, &cx.engine.settings);
+    if needs_memory && engine.keyspace.db(cx.session.db).is_full() {
+        return Err(CommandError::DatabaseFull);
+    }
+    if !engine.replication.is_primary() || !args.spec.flags.contains(Flags::WRITE) {
+        return Ok(());
     }
     if let Some(cause) = &engine.persistence.log_failure {
         return Err(CommandError::LogFailing(cause.as_str().into()));
@@ -151,7 +210,10 @@ pub(crate) fn call(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
             !cx.engine.replication.is_primary() && !cx.session.origin.is_journal();
     }
     cx.saw_data |= args.keys().len() > 0 || args.spec.flags.intersects(Flags::WRITE | Flags::READ_ONLY);
-    cx.engine.stats.commands += 1;
+    if cx.session.is_tracking && args.spec.flags.contains(Flags::READ_ONLY) {
+        args.keys().for_each(|key| cx.engine.tracking.note_read(cx.session.id, key.bytes));
+    }
+    cx.engine.stats.commands += u64::from(!cx.is_retry);
     if let Err(error) = outcome {
         out.bytes.truncate(start);
         fail(cx, &error, out);

@@ -3,17 +3,27 @@
 use std::time::Duration;
 
 use slotwise_proto::resp::Reply;
-use slotwise_settings::Settings;
+use slotwise_settings::{EventClasses, Settings};
 use slotwise_store::{Limits, UnixMillis, memory};
 
 use crate::client::{ClientId, Clients, Peer, State};
 use crate::cluster::Cluster;
 use crate::error::{CommandError, Outcome};
+use crate::eviction::Victim;
 use crate::keyspace::Keyspace;
 use crate::pipeline::Scratch;
+use crate::pubsub::PubSub;
 use crate::replication::Replication;
 use crate::request::Request;
 use crate::status::{Persistence, Process, Stats};
+use crate::tracking::Tracking;
+
+/// `CLIENT PAUSE`.
+#[derive(Clone, Copy)]
+pub(crate) struct Pause {
+    pub until: UnixMillis,
+    pub includes_reads: bool,
+}
 
 pub struct Engine {
     pub settings: Settings,
@@ -26,6 +36,13 @@ pub struct Engine {
     pub replication: Replication,
     /// The node is about to stop, so writes wait.
     pub is_stopping: bool,
+    pub pubsub: PubSub,
+    pub(crate) tracking: Tracking,
+    pub(crate) pause: Option<Pause>,
+    /// Keys that are next to be evicted, first last.
+    pub(crate) victims: Vec<Victim>,
+    /// A blocked client's key changed while its command was not allowed to run.
+    pub(crate) has_stalled_waits: bool,
     pub(crate) process: Process,
     /// Differs from every other run of every node.
     pub(crate) run_id: String,
@@ -49,6 +66,11 @@ impl Engine {
             persistence: Persistence { saved_at: process.started, ..Persistence::default() },
             replication: Replication::default(),
             is_stopping: false,
+            pubsub: PubSub::default(),
+            tracking: Tracking::default(),
+            pause: None,
+            victims: Vec::new(),
+            has_stalled_waits: false,
             process,
             run_id: random_id(),
             time: Duration::ZERO,
@@ -92,11 +114,8 @@ impl Engine {
     pub fn end_of_input(&mut self, id: ClientId) {
         if let Some(client) = self.clients.get_mut(id) {
             client.session.is_input_over = true;
-            if client.session.state == State::Blocked {
-                self.clients.kill(id);
-            } else if client.is_runnable() && !client.has_yielded() {
-                client.session.close_after_replies();
-                self.clients.queue_to_send(id);
+            if matches!(client.session.state, State::Ready | State::Blocked) && !client.has_yielded() {
+                self.clients.close_after_replies(id);
             }
         }
     }
@@ -105,6 +124,9 @@ impl Engine {
     pub fn disconnect(&mut self, id: ClientId) {
         if let Some(mut client) = self.clients.remove(id) {
             self.keyspace.unwatch(&mut client.session.watches);
+            client.session.wait.iter().for_each(|wait| self.keyspace.observers.awaited.remove(client.session.db, wait));
+            self.pubsub.forget(id);
+            self.stop_tracking(id);
             self.forget_link(id);
         }
     }
@@ -131,6 +153,9 @@ impl Engine {
         self.stats.peak_memory = self.stats.peak_memory.max(self.used_memory());
         self.stats.output_limit_disconnections += self.clients.review(&self.settings, self.now());
         self.review_links();
+        if std::mem::take(&mut self.has_stalled_waits) {
+            self.review_blocked();
+        }
         if !self.is_stopping && !self.persistence.is_loading {
             self.keyspace.schedule_upkeep();
         }
@@ -149,7 +174,29 @@ impl Engine {
             zset_value: settings.zset_max_listpack_value,
             list_size: settings.list_max_listpack_size.into(),
         };
+        self.keyspace.usage.configure(settings);
+        let (classes, channels) = (settings.notify_keyspace_events, EventClasses::KEYSPACE | EventClasses::KEYEVENT);
+        self.keyspace.observers.classes = if classes.intersects(channels) { classes } else { EventClasses::empty() };
+        self.victims.clear();
+        self.trim_tracking();
         self.settings_are_new = true;
+    }
+
+    pub(crate) fn set_pause(&mut self, pause: Option<Pause>) {
+        self.pause = pause;
+        self.apply_expiry();
+        self.clients.unpark_all();
+        self.review_blocked();
+    }
+
+    #[inline]
+    pub(crate) fn is_pausing_writes(&self) -> bool {
+        self.is_stopping || self.pause.is_some()
+    }
+
+    /// Only a primary whose writes are not paused deletes expired keys.
+    pub(crate) fn apply_expiry(&mut self) {
+        self.keyspace.serve_as(self.replication.is_primary() && self.pause.is_none());
     }
 
     /// Whether the settings have changed since the last call.
@@ -162,6 +209,7 @@ impl Engine {
         self.keyspace.counters = Default::default();
     }
 
+    #[inline]
     pub(crate) fn used_memory(&self) -> usize {
         memory::heap_bytes() + self.keyspace.dbs().iter().map(|db| db.slab_bytes()).sum::<usize>()
     }

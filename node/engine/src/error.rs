@@ -114,6 +114,55 @@ pub enum CommandError {
     NotAPrimary,
     #[error("ERR This node is not the primary that the replica was told to follow")]
     OtherReign,
+    // Memory.
+    #[error("OOM command not allowed when used memory > 'maxmemory'.")]
+    OutOfMemory,
+    #[error(
+        "ERR An LFU maxmemory policy is selected, idle time not tracked. Please note that when switching between \
+         policies at runtime LRU and LFU data will take some time to adjust."
+    )]
+    IdleTimeNotTracked,
+
+    // Waiting, listening and caching.
+    #[error("ERR timeout is not a float or out of range")]
+    TimeoutNotFloat,
+    #[error("UNBLOCKED client unblocked via CLIENT UNBLOCK")]
+    Unblocked,
+    #[error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")]
+    UnblockReason,
+    #[error("ERR CLIENT PAUSE mode must be WRITE or ALL")]
+    PauseMode,
+    #[error(
+        "ERR Can't execute '{0}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context"
+    )]
+    OnlyPubSub(&'static str),
+    #[error("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")]
+    ShardSubscribeInTransaction,
+    #[error("ERR a message in a cluster may hold at most 32 MiB")]
+    MessageTooLarge,
+    #[error("ERR A client can only redirect to a single other client")]
+    SecondRedirect,
+    #[error("ERR The client ID you want redirect to does not exist")]
+    NoRedirectTarget,
+    #[error("ERR PREFIX option requires BCAST mode to be enabled")]
+    PrefixWithoutBroadcast,
+    #[error("ERR a client may track at most {0} prefixes")]
+    TooManyPrefixes(usize),
+    #[error(
+        "ERR You can't switch {0} before disabling tracking for this client, and then re-enabling it with a different mode."
+    )]
+    TrackingModeSwitch(&'static str),
+    #[error("ERR OPTIN and OPTOUT are not compatible with BCAST")]
+    OptWithBroadcast,
+    #[error("ERR You can't specify both OPTIN mode and OPTOUT mode")]
+    OptInAndOut,
+    #[error(
+        "ERR CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode enabled"
+    )]
+    CachingWithoutTracking,
+    #[error("ERR CLIENT CACHING {0} is only valid when tracking is enabled in {1} mode.")]
+    CachingInWrongMode(&'static str, &'static str),
+
     // Transactions.
     #[error("ERR MULTI calls can not be nested")]
     NestedMulti,

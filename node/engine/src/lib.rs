@@ -5,6 +5,7 @@
 //! `dispatch` (checks), a handler in `commands`, and `keyspace` (the one write path).
 
 mod args;
+mod blocking;
 mod client;
 mod cluster;
 mod commands;
@@ -12,13 +13,17 @@ mod context;
 mod dispatch;
 mod engine;
 mod error;
+mod eviction;
 mod keyspace;
 mod long_double;
+mod news;
 mod pipeline;
+mod pubsub;
 mod replay;
 pub mod replication;
 mod request;
 mod status;
+mod tracking;
 
 pub use client::{Client, ClientId, Clients, Output, Peer, Released};
 pub use cluster::{Cluster, Service};

@@ -7,7 +7,7 @@ use slotwise_proto::resp::{Batch, Parser, RequestLimits};
 use slotwise_store::{Db, Key};
 
 use crate::args::{Args, HashedKey};
-use crate::client::{Client, ClientId, Origin, ReplyMode};
+use crate::client::{Client, ClientId, Origin, ReplyMode, State};
 use crate::commands::sought_member;
 use crate::context::Context;
 use crate::dispatch::{self, Ran};
@@ -44,6 +44,7 @@ impl Engine {
         let (replies_before, changes_before) = (client.output.reply.bytes.len(), self.keyspace.changes());
         let mut saw_data = false;
         self.keyspace.set_replaying(client.session.origin.is_journal());
+        self.keyspace.usage.is_touching = !client.session.leaves_no_trace;
         client.session.last_active = self.now();
 
         while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
@@ -75,10 +76,14 @@ impl Engine {
 
         client.session.unread_bytes = input.len() - progress.consumed;
         client.has_yielded = progress.yielded;
-        if client.session.is_input_over && client.session.is_runnable() && !progress.yielded {
-            client.session.close_after_replies();
+        if client.session.is_input_over
+            && matches!(client.session.state, State::Ready | State::Blocked)
+            && !progress.yielded
+        {
+            client.close_after_replies();
         }
         self.keyspace.set_replaying(false);
+        self.keyspace.usage.is_touching = true;
         if let Some(cause) = self.replay_failure.take_if(|_| client.session.origin == Origin::Primary) {
             self.halt_replication(format!("the primary sent what we cannot apply: {cause}"));
         }
@@ -109,9 +114,11 @@ impl Engine {
                 Some(args) => dispatch::execute(&mut cx, args, out),
                 None => dispatch::reject_malformed(&mut cx, scratch.batch.args(input, ran), out),
             };
-            if was_skipped || cx.session.reply_mode == ReplyMode::Off {
+            let has_pushed = std::mem::take(&mut cx.has_pushed);
+            if (was_skipped || cx.session.reply_mode == ReplyMode::Off) && !has_pushed {
                 cx.session.drop_reply(out, start);
             }
+            cx.engine.clients.take_own_pushes(out);
             if let Ran::NotYet = outcome {
                 cx.session.reply_mode.restore_skip(was_skipped);
                 break;

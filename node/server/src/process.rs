@@ -28,6 +28,25 @@ pub fn allow_descriptors(clients: usize) {
     }
 }
 
+/// The tightest memory limit among the control groups that hold this process, as a container or systemd sets it.
+pub fn memory_limit() -> Option<usize> {
+    /// Version 1 writes "no limit" as a number near the largest.
+    const UNLIMITED: usize = 1 << 60;
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let files = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", group] => Some(("/sys/fs/cgroup", group, "memory.max")),
+        [_, "memory", group] => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    let paths = files.flat_map(|(root, group, file)| {
+        std::path::Path::new(group).ancestors().map(move |group| format!("{root}{}/{file}", group.display()))
+    });
+    paths
+        .filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok())
+        .filter(|&limit| limit < UNLIMITED)
+        .min()
+}
+
 fn usage() -> Usage {
     let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else { return Usage::default() };
     let [user_cpu, system_cpu] =

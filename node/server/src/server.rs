@@ -160,7 +160,7 @@ impl Server {
             None => self.engine.promote(),
         }
         self.engine.tick();
-        while self.engine.keyspace.upkeep_step() {}
+        while self.engine.upkeep_step() {}
     }
 
     fn turn(&mut self) -> anyhow::Result<()> {
@@ -173,14 +173,14 @@ impl Server {
         self.durability.advance(&mut self.engine, &mut self.connections);
         self.continue_stopping();
         self.next_turn = self.next_tick;
-        if let Some(deadline) = self.engine.review_waiters() {
+        if let Some(deadline) = self.engine.review_deadlines() {
             let wait = Duration::from_millis(deadline.saturating_sub(self.engine.now()) as u64);
             self.next_turn = self.next_tick.min(Instant::now() + wait.min(TICK));
         }
 
         let (turn, head) = (self.engine.clients.end_turn(), self.engine.keyspace.journal.head());
         let safe = match &mut self.cluster {
-            Some(cluster) => cluster.end_turn(&self.engine, &self.durability),
+            Some(cluster) => cluster.end_turn(&mut self.engine, &self.durability),
             None => Some(self.durability.safe(&self.engine)),
         };
         let released = self.releases.advance(turn, head, safe);
@@ -250,7 +250,7 @@ impl Server {
             self.has_upkeep = true;
         }
         while self.has_upkeep && now.elapsed() < UPKEEP_SHARE {
-            self.has_upkeep = self.engine.keyspace.upkeep_step();
+            self.has_upkeep = self.engine.upkeep_step();
         }
         let garbage = self.engine.keyspace.take_garbage();
         if !garbage.is_empty() {

@@ -39,7 +39,6 @@ impl Guard {
 pub(crate) const GUARDS: &[Guard] = &[
     Guard { name: "aclfile", off: Off::Empty, risk: "drop its users' passwords and limits" },
     Guard { name: "loadmodule", off: Off::Never, risk: "leave out the module's data and checks" },
-    Guard { name: "maxmemory", off: Off::Zero, risk: "let data fill the machine's memory" },
     Guard { name: "maxmemory-clients", off: Off::Zero, risk: "let clients' buffers fill the machine's memory" },
     Guard { name: "rename-command", off: Off::Never, risk: "leave the command open to every client" },
     Guard { name: "tls-cluster", off: Off::No, risk: "leave the cluster bus unencrypted" },
@@ -72,10 +71,10 @@ pub(crate) const IGNORED: &str = "
     hll-sparse-max-bytes hz ignore-warnings import-mode io-threads io-threads-do-reads jemalloc-bg-thread
     key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles
     lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
-    lazyfree-lazy-user-flush lfu-decay-time lfu-log-factor list-compress-depth list-max-ziplist-entries
+    lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries
     list-max-ziplist-value locale-collate log-format log-timestamp-format lookahead lua-replicate-commands
     lua-time-limit max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity
-    maxmemory-policy maxmemory-samples mptcp no-appendfsync-on-rewrite notify-keyspace-events oom-score-adj
+    mptcp no-appendfsync-on-rewrite oom-score-adj
     oom-score-adj-values pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
     rdb-del-sync-files rdb-save-incremental-fsync rdb-version-check rdbchecksum rdbcompression rdma-bind
     rdma-completion-vector rdma-port rdma-rx-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load
@@ -90,7 +89,7 @@ pub(crate) const IGNORED: &str = "
     tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
     tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-dh-params-file
     tls-key-file tls-key-file-pass tls-prefer-server-ciphers tls-protocols tls-session-cache-size
-    tls-session-cache-timeout tls-session-caching tracking-table-max-keys unixsocket unixsocketgroup unixsocketperm
+    tls-session-cache-timeout tls-session-caching unixsocket unixsocketgroup unixsocketperm
     vset-force-single-threaded-execution
 ";
 

@@ -7,6 +7,7 @@
 mod declare;
 mod cluster;
 
+mod events;
 mod foreign;
 mod forms;
 mod include;
@@ -18,10 +19,14 @@ mod tests;
 mod values;
 
 pub use cluster::{EndpointType, ReplicationMode, Seed};
+pub use events::EventClasses;
 pub use live::SetError;
 pub use load::LoadError;
 pub use table::Settings;
-pub use values::{AppendFsync, BindAddress, BufferLimit, LogLevel, OutputBufferLimits, Primary, SavePoint};
+pub use values::{
+    AppendFsync, BindAddress, BufferLimit, EvictionOrder, EvictionPolicy, EvictionScope, LogLevel, OutputBufferLimits,
+    Primary, SavePoint,
+};
 
 /// How far above the clients' port the cluster bus listens, unless `cluster-port` is given.
 pub const BUS_PORT_OFFSET: u16 = 10_000;

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::cluster::{EndpointType, ReplicationMode, Seed};
+use crate::events::{EventClasses, Letters};
 use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, Text, YesNo};
-use crate::values::{AppendFsync, BindAddress, LogLevel, OutputBufferLimits, Primary, SavePoint};
+use crate::values::{AppendFsync, BindAddress, EvictionPolicy, LogLevel, OutputBufferLimits, Primary, SavePoint};
 
 const MB: i64 = 1 << 20;
 const I32_MAX: i64 = i32::MAX as i64;
@@ -74,6 +75,36 @@ settings! {
     /// replies pass the hard size, or stay past the soft size for that long. A size of 0 is no limit.
     client_output_buffer_limit: OutputBufferLimits = OutputBufferLimits::default(),
     "client-output-buffer-limit" as Compound, Live;
+
+    /// The most memory for data and clients; 0 is no limit. If it is 0 at the start and the process has a memory
+    /// limit, as in a container, it becomes three quarters of that.
+    maxmemory: usize = 0,
+    "maxmemory" as Bytes(0..=i64::MAX), Live;
+
+    /// What happens at `maxmemory`: `noeviction` refuses writes that need memory. `allkeys-` or `volatile-` (keys with
+    /// a deadline) and then `lru`, `lfu`, `lrm` or `random`, or `volatile-ttl`, deletes keys.
+    maxmemory_policy: EvictionPolicy = EvictionPolicy::NONE,
+    "maxmemory-policy" as Choice(EvictionPolicy::NAMES), Live;
+
+    /// How many keys are looked at for each one that is evicted.
+    maxmemory_samples: usize = 5,
+    "maxmemory-samples" as Integer(1..=64), Live;
+
+    /// How slowly the LFU counter of a key climbs.
+    lfu_log_factor: u32 = 10,
+    "lfu-log-factor" as Integer(0..=I32_MAX), Live;
+
+    /// The idle minutes for each step by which an LFU counter falls; 0 for never.
+    lfu_decay_time: u32 = 1,
+    "lfu-decay-time" as Integer(0..=I32_MAX), Live;
+
+    /// Which changes to keys are published, in Redis's letters, such as `KEA`.
+    notify_keyspace_events: EventClasses = EventClasses::empty(),
+    "notify-keyspace-events" as Letters, Live;
+
+    /// The most keys that are remembered for clients that cache; 0 is no limit.
+    tracking_table_max_keys: usize = 1_000_000,
+    "tracking-table-max-keys" as Integer(0..=i64::MAX), Live;
 
     /// The most fields in a packed hash.
     hash_max_listpack_entries: usize = 512,

@@ -37,6 +37,53 @@ impl AppendFsync {
         &[("everysec", Self::EverySec), ("always", Self::Always), ("no", Self::No)];
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EvictionPolicy {
+    pub scope: EvictionScope,
+    pub order: EvictionOrder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EvictionScope {
+    Nothing,
+    KeysWithDeadline,
+    AllKeys,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EvictionOrder {
+    LeastRecentlyUsed,
+    LeastFrequentlyUsed,
+    LeastRecentlyModified,
+    SoonestDeadline,
+    Random,
+}
+
+impl EvictionPolicy {
+    pub(crate) const NONE: Self = Self { scope: EvictionScope::Nothing, order: EvictionOrder::LeastRecentlyUsed };
+
+    pub(crate) const NAMES: &[(&str, Self)] = {
+        use EvictionOrder::*;
+        use EvictionScope::{AllKeys, KeysWithDeadline};
+        &[
+            ("volatile-lru", Self { scope: KeysWithDeadline, order: LeastRecentlyUsed }),
+            ("volatile-lfu", Self { scope: KeysWithDeadline, order: LeastFrequentlyUsed }),
+            ("volatile-random", Self { scope: KeysWithDeadline, order: Random }),
+            ("volatile-ttl", Self { scope: KeysWithDeadline, order: SoonestDeadline }),
+            ("volatile-lrm", Self { scope: KeysWithDeadline, order: LeastRecentlyModified }),
+            ("allkeys-lru", Self { scope: AllKeys, order: LeastRecentlyUsed }),
+            ("allkeys-lfu", Self { scope: AllKeys, order: LeastFrequentlyUsed }),
+            ("allkeys-random", Self { scope: AllKeys, order: Random }),
+            ("allkeys-lrm", Self { scope: AllKeys, order: LeastRecentlyModified }),
+            ("noeviction", Self::NONE),
+        ]
+    };
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(_, policy)| *policy == self).map_or("", |(name, _)| name)
+    }
+}
+
 /// An address to listen on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BindAddress {

@@ -9,6 +9,8 @@ pub(super) const ROWS: &[Spec] = &[
     Spec { name: "client", since: "2.4.0", group: Group::Connection, summary: "Manages connections.", ..CONTAINER },
     Spec { name: "cluster", since: "3.0.0", group: Group::Cluster, summary: "Manages the cluster.", ..CONTAINER },
     Spec { name: "config", since: "2.0.0", group: Group::Server, summary: "Manages settings.", ..CONTAINER },
+    Spec { name: "memory", since: "4.0.0", group: Group::Server, summary: "Inspects memory.", ..CONTAINER },
+    Spec { name: "pubsub", since: "2.8.0", group: Group::PubSub, summary: "Inspects subscriptions.", ..CONTAINER },
     Spec { name: "object", since: "2.2.3", group: Group::Generic, summary: "Inspects a key's storage.", ..CONTAINER },
     Spec { name: "sentinel", since: "2.8.4", group: Group::Cluster, summary: "Finds the primary.", ..CONTAINER },
     Spec {

@@ -88,6 +88,8 @@ bitflags! {
         const DELETE = 1 << 7;
         /// The flags are the worst case; the request's options may need fewer.
         const VARIABLE_FLAGS = 1 << 8;
+        /// A shard channel, which has a slot but is not in the keyspace.
+        const NOT_KEY = 1 << 9;
     }
 }
 
@@ -128,6 +130,7 @@ pub enum Group {
     List,
     Set,
     SortedSet,
+    PubSub,
     Transactions,
     Waiting,
     Connection,
@@ -158,6 +161,7 @@ impl Group {
             Self::List => ("list", "Lists", Categories::LIST),
             Self::Set => ("set", "Sets", Categories::SET),
             Self::SortedSet => ("sorted-set", "Sorted sets", Categories::SORTEDSET),
+            Self::PubSub => ("pubsub", "Pub/sub", Categories::empty()),
             Self::Transactions => ("transactions", "Transactions", Categories::TRANSACTION),
             Self::Waiting => ("generic", "Waiting for replicas", Categories::CONNECTION),
             Self::Connection => ("connection", "Connections", Categories::CONNECTION),

@@ -20,6 +20,8 @@ pub enum Positions {
     Span { first: u8, last: u8 },
     /// Every `step`th argument from `first` to the end of the request.
     Rest { first: u8, step: u8 },
+    /// Each argument from `first` on, except the last of the request.
+    AllButLast { first: u8 },
     /// Every `step`th argument after `count_at`, which says how many keys there are.
     Counted { count_at: u8, step: u8 },
 }
@@ -40,6 +42,7 @@ impl Positions {
             Self::At(at) => (at, usize::from(at) + 1, 1),
             Self::Span { first, last } => (first, usize::from(last) + 1, 1),
             Self::Rest { first, step } => (first, args.len(), step),
+            Self::AllButLast { first } => (first, args.len().saturating_sub(1), 1),
             Self::Counted { count_at, step } => (count_at + 1, counted_end(args, count_at.into(), step.into())?, step),
         };
         Some(Run { next: first.into(), end: end.min(args.len()), step: step.into() })

@@ -3,6 +3,47 @@
 family! {
     enum ListCommand in Id::List, Group::List;
 
+    BLMove {
+        name: "blmove", arity: Exactly(6), since: "6.2.0", complexity: "O(1)",
+        summary: "As LMOVE, but waits for the source to have an element.",
+        syntax: "source:key destination:key <wherefrom: LEFT | RIGHT> <whereto: LEFT | RIGHT> timeout:float",
+        flags: WRITE | DENY_OOM | BLOCKING,
+        keys: [At(1) => RW | ACCESS | DELETE, At(2) => RW | INSERT],
+    }
+
+    BLMPop {
+        name: "blmpop", arity: AtLeast(5), since: "7.0.0", complexity: "O(keys + elements returned)",
+        summary: "As LMPOP, but waits for one of the lists to exist.",
+        syntax: "timeout:float numkeys:int key... <where: LEFT | RIGHT> [COUNT count:int]",
+        flags: WRITE | BLOCKING,
+        keys: [Counted { count_at: 2, step: 1 } => RW | ACCESS | DELETE],
+    }
+
+    BLPop {
+        name: "blpop", arity: AtLeast(3), since: "2.0.0", complexity: "O(keys)",
+        summary: "Takes the first element of the first list that exists, waiting for one if need be.",
+        syntax: "key... timeout:float",
+        flags: WRITE | BLOCKING,
+        keys: [AllButLast { first: 1 } => RW | ACCESS | DELETE],
+    }
+
+    BRPop {
+        name: "brpop", arity: AtLeast(3), since: "2.0.0", complexity: "O(keys)",
+        summary: "Takes the last element of the first list that exists, waiting for one if need be.",
+        syntax: "key... timeout:float",
+        flags: WRITE | BLOCKING,
+        keys: [AllButLast { first: 1 } => RW | ACCESS | DELETE],
+    }
+
+    BRPopLPush {
+        name: "brpoplpush", arity: Exactly(4), since: "2.2.0", complexity: "O(1)",
+        summary: "As RPOPLPUSH, but waits for the source to have an element.",
+        syntax: "source:key destination:key timeout:float",
+        flags: WRITE | DENY_OOM | BLOCKING,
+        keys: [At(1) => RW | ACCESS | DELETE, At(2) => RW | INSERT],
+        deprecated: { since: "6.2.0", instead: "BLMOVE with RIGHT and LEFT" },
+    }
+
     LIndex {
         name: "lindex", arity: Exactly(3), since: "1.0.0", complexity: "O(distance from the nearer end)",
         summary: "Reads the element at a position.",

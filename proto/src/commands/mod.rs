@@ -19,6 +19,8 @@ mod key;
 mod keys;
 mod list;
 mod lookup;
+mod memory;
+mod pubsub;
 mod sentinel;
 mod server;
 mod set;
@@ -43,12 +45,14 @@ families! {
     List(list::ListCommand),
     Set(set::SetCommand),
     SortedSet(sorted_set::SortedSetCommand),
+    PubSub(pubsub::PubSubCommand),
     Connection(connection::ConnectionCommand),
     Client(client::ClientCommand),
     Server(server::ServerCommand),
     Transaction(transaction::TransactionCommand),
     Durability(durability::DurabilityCommand),
     Wait(wait::WaitCommand),
+    Memory(memory::MemoryCommand),
     Config(config::ConfigCommand),
     Command(command::CommandCommand),
     Cluster(cluster::ClusterCommand),

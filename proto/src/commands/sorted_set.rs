@@ -3,6 +3,30 @@
 family! {
     enum SortedSetCommand in Id::SortedSet, Group::SortedSet;
 
+    BZMPop {
+        name: "bzmpop", arity: AtLeast(5), since: "7.0.0", complexity: "O(keys + log N a member returned)",
+        summary: "As ZMPOP, but waits for one of the sorted sets to exist.",
+        syntax: "timeout:float numkeys:int key... <where: MIN | MAX> [COUNT count:int]",
+        flags: WRITE | BLOCKING,
+        keys: [Counted { count_at: 2, step: 1 } => RW | ACCESS | DELETE],
+    }
+
+    BZPopMax {
+        name: "bzpopmax", arity: AtLeast(3), since: "5.0.0", complexity: "O(keys + log N)",
+        summary: "Takes the highest member of the first sorted set that exists, waiting for one if need be.",
+        syntax: "key... timeout:float",
+        flags: WRITE | BLOCKING | FAST,
+        keys: [AllButLast { first: 1 } => RW | ACCESS | DELETE],
+    }
+
+    BZPopMin {
+        name: "bzpopmin", arity: AtLeast(3), since: "5.0.0", complexity: "O(keys + log N)",
+        summary: "Takes the lowest member of the first sorted set that exists, waiting for one if need be.",
+        syntax: "key... timeout:float",
+        flags: WRITE | BLOCKING | FAST,
+        keys: [AllButLast { first: 1 } => RW | ACCESS | DELETE],
+    }
+
     ZAdd {
         name: "zadd", arity: AtLeast(4), since: "1.2.0", complexity: "O(log N) a member",
         summary: "Adds members with scores, or changes their scores.",

@@ -129,6 +129,13 @@ impl Reply {
         push_header(&mut self.bytes, kind, len);
     }
 
+    /// A message that no request asked for.
+    #[inline]
+    pub fn push(&mut self, len: usize) {
+        let kind = if self.is_resp3() { b'>' } else { b'*' };
+        push_header(&mut self.bytes, kind, len);
+    }
+
     /// A whole array of bulk strings.
     pub fn bulks(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>) {
         super::encode_request(&mut self.bytes, items);

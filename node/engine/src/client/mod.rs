@@ -9,7 +9,7 @@ pub use output::{Output, Released};
 use session::Deferred;
 pub use session::{Origin, Peer, ReplyMode, Session, State};
 use slab::Slab;
-use slotwise_proto::resp::{Parser, Reply};
+use slotwise_proto::resp::{Parser, Protocol, Reply};
 use slotwise_settings::Settings;
 use slotwise_store::UnixMillis;
 
@@ -66,24 +66,28 @@ impl Client {
         self.session.is_runnable()
     }
 
+    /// Ends the connection once the replies that it has are sent. A wait gets none.
+    pub(crate) fn close_after_replies(&mut self) {
+        self.session.deferred.clear();
+        self.session.close_after_replies();
+    }
+
     /// Closes the connection without sending more.
     pub(crate) fn kill(&mut self) {
         self.output.discard();
-        self.session.deferred.clear();
-        self.session.close_after_replies();
+        self.close_after_replies();
     }
 
     /// Kills the client if it is too far behind in reading its replies, and says whether it did.
     #[inline]
     pub(crate) fn enforce_output_limit(&mut self, settings: &Settings, now: UnixMillis) -> bool {
         let (limits, unsent) = (&settings.client_output_buffer_limit, self.output.unsent_len() as u64);
-        let limit = if self.session.origin == Origin::Replica { &limits.replica } else { &limits.normal };
-        // A replica that resumes is sent up to the whole backlog at once.
-        let unsent = unsent.saturating_sub(if self.session.origin == Origin::Replica {
-            settings.repl_backlog_size as u64
-        } else {
-            0
-        });
+        let (limit, unsent) = match self.session.origin {
+            // A replica that resumes is sent up to the whole backlog at once.
+            Origin::Replica => (&limits.replica, unsent.saturating_sub(settings.repl_backlog_size as u64)),
+            _ if self.session.is_subscribed() => (&limits.pubsub, unsent),
+            _ => (&limits.normal, unsent),
+        };
         let is_over = |bound: u64| bound != 0 && unsent >= bound;
         self.over_soft_limit_since = is_over(limit.soft).then(|| self.over_soft_limit_since.unwrap_or(now));
         let overstayed = |since| now - since > limit.soft_period.as_millis() as UnixMillis;
@@ -105,12 +109,15 @@ pub struct Clients {
     woken: Vec<ClientId>,
     parked: Vec<ClientId>,
     requests: VecDeque<(ClientId, Request)>,
+    /// The clients whose commands are running, outermost first, with the pushes that wait for those to end,
+    /// in RESP2 and in RESP3.
+    running: Vec<(ClientId, [Reply; 2])>,
 }
 
 impl Default for Clients {
     fn default() -> Self {
-        let (to_send, woken, parked) = Default::default();
-        Self { table: Slab::new(), last_number: 0, turn: 1, to_send, woken, parked, requests: VecDeque::new() }
+        let (to_send, woken, parked, running) = Default::default();
+        Self { table: Slab::new(), last_number: 0, turn: 1, to_send, woken, parked, requests: VecDeque::new(), running }
     }
 }
 
@@ -184,7 +191,7 @@ impl Clients {
 
     pub(crate) fn close_after_replies(&mut self, id: ClientId) {
         if let Some(client) = self.get_mut(id) {
-            client.session.close_after_replies();
+            client.close_after_replies();
             self.queue_to_send(id);
         }
     }
@@ -227,14 +234,52 @@ impl Clients {
     #[inline]
     pub(crate) fn check_out(&mut self, id: ClientId) -> Option<Box<Client>> {
         self.get_mut(id)?;
+        self.running.push((id, [Protocol::Resp2, Protocol::Resp3].map(Reply::new)));
         self.table[id.index].take()
     }
 
     #[inline]
-    pub(crate) fn check_in(&mut self, client: Box<Client>) {
+    pub(crate) fn check_in(&mut self, mut client: Box<Client>) {
         let id = client.session.id;
+        self.take_own_pushes(&mut client.output.reply);
+        self.running.pop();
         self.table[id.index] = Some(client);
         self.queue_to_send(id);
+    }
+
+    /// Appends what was pushed to the running client during its command.
+    #[inline]
+    pub(crate) fn take_own_pushes(&mut self, out: &mut Reply) {
+        if let Some((_, pushes)) = self.running.last_mut().filter(|(_, pushes)| !pushes[1].bytes.is_empty()) {
+            out.bytes.extend_from_slice(&pushes[usize::from(out.is_resp3())].bytes);
+            pushes.iter_mut().for_each(|push| push.bytes.clear());
+        }
+    }
+
+    /// Sends a message to a client, which may be the running one. With `reveals_data` it is held as a reply is.
+    #[inline]
+    pub(crate) fn notify(&mut self, id: ClientId, reveals_data: bool, write: impl Fn(&mut Reply)) {
+        let turn = self.turn;
+        match self.get_mut(id) {
+            Some(client) if reveals_data => client.output.hold(client.output.reply.bytes.len(), turn, false),
+            Some(_) => {}
+            None => self
+                .running
+                .iter_mut()
+                .filter(|(other, _)| *other == id)
+                .flat_map(|(_, pushes)| pushes)
+                .for_each(&write),
+        }
+        self.push(id, write);
+    }
+
+    pub(crate) fn exists(&mut self, id: ClientId) -> bool {
+        self.get_mut(id).is_some() || self.running.iter().any(|(other, _)| *other == id)
+    }
+
+    /// The client with this `CLIENT ID`, which may be the running one, `own`.
+    pub(crate) fn find_number(&self, number: i64, own: ClientId) -> Option<ClientId> {
+        self.iter().map(Client::id).chain([own]).find(|id| id.number as i64 == number)
     }
 
     /// Holds the replies from `start` on until this turn is released.
@@ -280,7 +325,7 @@ impl Clients {
         self.queue_to_send(id);
     }
 
-    fn wake(&mut self, id: ClientId, is_asleep: impl FnOnce(State) -> bool) {
+    pub(crate) fn wake(&mut self, id: ClientId, is_asleep: impl FnOnce(State) -> bool) {
         if let Some(client) = self.get_mut(id).filter(|client| is_asleep(client.session.state)) {
             client.session.state = State::Ready;
             self.woken.push(id);
@@ -295,8 +340,10 @@ impl Clients {
             let idle = now - client.session.last_active;
             let is_slow = client.enforce_output_limit(settings, now);
             slow += u64::from(is_slow);
-            let is_resting =
-                client.session.origin == Origin::Client && client.is_runnable() && client.output.unsent_len() == 0;
+            let is_resting = client.session.origin == Origin::Client
+                && !client.session.is_subscribed()
+                && client.is_runnable()
+                && client.output.unsent_len() == 0;
             if is_slow || (timeout > 0 && idle > timeout && is_resting) {
                 closed.push(client.session.id);
             } else if idle > SHRINK_AFTER {

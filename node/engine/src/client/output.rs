@@ -40,7 +40,8 @@ impl Output {
     #[inline]
     pub(super) fn hold(&mut self, start: usize, turn: u64, wrote: bool) {
         // A killed client's buffer is gone. A reply that is still to come is held too.
-        if start <= self.reply.bytes.len() {
+        let is_covered = self.holds.back().is_some_and(|last| last.turn == turn && last.wrote >= wrote);
+        if start <= self.reply.bytes.len() && !is_covered {
             self.holds.push_back(Hold { start, turn, wrote });
         }
     }

@@ -9,6 +9,7 @@ use slotwise_settings::Settings;
 use slotwise_store::UnixMillis;
 
 use super::ClientId;
+use crate::blocking::Wait;
 use crate::commands::Transaction;
 use crate::keyspace::Watch;
 use crate::replication::Greeting;
@@ -108,6 +109,14 @@ pub struct Session {
     pub unread_bytes: usize,
     pub transaction: Option<Transaction>,
     pub watches: Vec<Watch>,
+    /// The command with which it waits for keys.
+    pub wait: Option<Box<Wait>>,
+    /// How many channels, patterns and shard channels it listens to.
+    pub subscriptions: [usize; 3],
+    pub is_tracking: bool,
+    /// `CLIENT NO-TOUCH` and `CLIENT NO-EVICT`.
+    pub leaves_no_trace: bool,
+    pub is_eviction_exempt: bool,
     /// The journal's offset after the client's last write.
     pub written_offset: u64,
     pub greeting: Option<Box<Greeting>>,
@@ -137,6 +146,11 @@ impl Session {
             unread_bytes: 0,
             transaction: None,
             watches: Vec::new(),
+            wait: None,
+            subscriptions: [0; 3],
+            is_tracking: false,
+            leaves_no_trace: false,
+            is_eviction_exempt: false,
             written_offset: 0,
             greeting: None,
             is_input_over: false,
@@ -147,6 +161,11 @@ impl Session {
     #[inline]
     pub fn is_runnable(&self) -> bool {
         self.state == State::Ready
+    }
+
+    #[inline]
+    pub fn is_subscribed(&self) -> bool {
+        self.subscriptions.iter().any(|&count| count > 0)
     }
 
     pub fn close_after_replies(&mut self) {

@@ -86,12 +86,23 @@ impl Cluster {
         if !is_for_data {
             return Ok(Admission::Now);
         }
+        if flags.contains(Flags::PUBSUB) {
+            return self.admit_to_channels(settings, session, args);
+        }
         let slot = match session.db {
             0 => self.common_slot(settings, args.keys().map(|key| key.slot))?,
             _ if args.spec.id == Id::Server(ServerCommand::FlushAll) => None,
             db => Some(database_slot(db)),
         };
         self.admit_to_slot(settings, session, slot, flags.contains(Flags::WRITE))
+    }
+
+    /// Any member of a slot's shard serves its channels, whatever the database.
+    fn admit_to_channels(&self, settings: &Settings, session: &Session, args: Args<'_>) -> Outcome<Admission> {
+        match self.common_slot(settings, args.keys().map(|key| key.slot))? {
+            Some(slot) if !self.topology.is_local(slot) => self.divert(settings, session, Some(slot), true),
+            _ => Ok(Admission::Now),
+        }
     }
 
     /// The slot of some keys of database 0, if there are any.

@@ -14,8 +14,9 @@ use crate::client::ReplyMode;
 pub fn handle(command: ConnectionCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use ConnectionCommand::*;
     match command {
-        Ping if args.len() == 1 => out.simple("PONG"),
         Ping if args.len() > 2 => return Err(args.wrong_arity()),
+        Ping if cx.session.is_subscribed() && !out.is_resp3() => out.bulks([b"pong", args.get(1).unwrap_or_default()]),
+        Ping if args.len() == 1 => out.bytes.extend_from_slice(b"+PONG\r\n"),
         Ping | Echo => out.bulk(args.at(1)),
         Auth => auth(cx, args, out)?,
         Hello => hello(cx, args, out)?,
@@ -103,7 +104,11 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 
 fn reset(cx: &mut Context<'_>, out: &mut Reply) {
     super::transaction::discard(cx);
+    super::client::tracking::stop(cx);
+    cx.engine.pubsub.forget(cx.session.id);
+    cx.engine.keyspace.usage.is_touching = true;
     let session = &mut *cx.session;
+    (session.subscriptions, session.leaves_no_trace, session.is_eviction_exempt) = ([0; 3], false, false);
     session.db = 0;
     session.reads_from_replica = false;
     session.name.clear();

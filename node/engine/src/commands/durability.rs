@@ -169,15 +169,8 @@ pub fn wait_aof(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcom
 
 fn deadline(cx: &Context<'_>, timeout_ms: &[u8]) -> Outcome<UnixMillis> {
     let timeout = integer(timeout_ms).map_err(|_| CommandError::NamedNotInteger("timeout"))?;
-    match timeout {
-        ..0 => Err(CommandError::NegativeTimeout),
-        _ if cx.now().checked_add(timeout).is_none() => Err(CommandError::TimeoutOutOfRange),
-        // Nothing waits inside a transaction.
-        _ if cx.is_nested => Ok(cx.now()),
-        0 => Ok(UnixMillis::MAX),
-        // The clock's last millisecond has partly passed already.
-        _ => Ok((cx.now() + timeout).saturating_add(1)),
-    }
+    // Nothing waits inside a transaction.
+    cx.deadline_in_millis(timeout).map(|deadline| if cx.is_nested { cx.now() } else { deadline })
 }
 
 fn begin_wait(cx: &mut Context<'_>, out: &mut Reply, replicas: i64, on_disk: Option<bool>, deadline: UnixMillis) {

@@ -9,6 +9,7 @@ use slotwise_store::collections::{ListMut, ListRef};
 
 use super::collection::{MultiPop, at_least, index_range, named_end, pop_count, signed_count};
 use super::prelude::*;
+use crate::blocking::Block;
 
 const END_NAMES: [&[u8]; 2] = [b"LEFT", b"RIGHT"];
 
@@ -29,6 +30,16 @@ pub fn handle(command: ListCommand, cx: &mut Context<'_>, args: Args<'_>, out: &
             out.bulk_or_null(move_element(cx, args.key(1), args.key(2), ends)?);
         }
         RPopLPush => out.bulk_or_null(move_element(cx, args.key(1), args.key(2), [Back, Front])?),
+        BLPop => blocking_pop(cx, args, out, Front)?,
+        BRPop => blocking_pop(cx, args, out, Back)?,
+        BLMPop => {
+            let (request, deadline) = (MultiPop::parse(args, 2, END_NAMES)?, cx.deadline_in_seconds(args.at(1))?);
+            if !pop_from_first(cx, args, &request, out)? && !cx.block(args, Block::on(request.keys, "list", deadline)) {
+                out.null_array();
+            }
+        }
+        BLMove => blocking_move(cx, args, out, [named_end(args.at(3), END_NAMES)?, named_end(args.at(4), END_NAMES)?])?,
+        BRPopLPush => blocking_move(cx, args, out, [Back, Front])?,
         LLen => out.integer(read(cx, args)?.len()),
         LIndex => match read(cx, args)? {
             list if list.is_empty() => out.null(),
@@ -128,6 +139,38 @@ fn pop_from_first(cx: &mut Context<'_>, args: Args<'_>, request: &MultiPop, out:
         }
     }
     Ok(false)
+}
+
+fn blocking_pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outcome {
+    let deadline = cx.deadline_in_seconds(args.at(args.len() - 1))?;
+    for key in args.keys() {
+        let mut entry = cx.write(key, pop_event(end));
+        let mut list = ListMut::open(&mut *entry)?;
+        if !list.view().is_empty() {
+            out.array(2);
+            out.bulk(key.bytes);
+            list.pop(end, 1, |element| out.bulk(element));
+            drop(entry);
+            cx.journal(&[if end == Front { b"LPOP" } else { b"RPOP" }, key.bytes]);
+            return Ok(());
+        }
+    }
+    if !cx.block(args, Block::on(1..args.len() - 1, "list", deadline)) {
+        out.null_array();
+    }
+    Ok(())
+}
+
+fn blocking_move(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, ends: [End; 2]) -> Outcome {
+    let deadline = cx.deadline_in_seconds(args.at(args.len() - 1))?;
+    if let Some(element) = move_element(cx, args.key(1), args.key(2), ends)? {
+        let [from, to] = ends.map(|end| END_NAMES[usize::from(end == Back)]);
+        cx.journal(&[b"LMOVE", args.at(1), args.at(2), from, to]);
+        out.bulk(element);
+    } else if !cx.block(args, Block::on(1..2, "list", deadline)) {
+        out.null();
+    }
+    Ok(())
 }
 
 /// Returns the element that moved; `None` if the source is missing.

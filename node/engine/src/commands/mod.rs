@@ -15,6 +15,8 @@ mod help;
 mod info;
 mod key;
 mod list;
+mod memory;
+mod pubsub;
 mod scan;
 mod server;
 mod set;
@@ -50,6 +52,8 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Durability(command) => durability::handle(command, cx, args, out),
         Id::Wait(WaitCommand::Wait) => durability::wait(cx, args, out),
         Id::Wait(WaitCommand::WaitAof) => durability::wait_aof(cx, args, out),
+        Id::PubSub(command) => pubsub::handle(command, cx, args, out),
+        Id::Memory(command) => memory::handle(command, cx, args, out),
         Id::Container => Err(args.wrong_arity()),
 
         Id::Hash(command) => hash::handle(command, cx, args, out),

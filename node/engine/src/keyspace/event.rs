@@ -1,55 +1,115 @@
-//! What can happen to a key, by the names of Redis's keyspace events.
+//! What can happen to a key, with the name and the class of its keyspace notification.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    Del,
-    Expire,
-    Expired,
-    Persist,
-    RenameFrom,
-    RenameTo,
-    MoveFrom,
-    MoveTo,
-    CopyTo,
-    Restore,
+use slotwise_settings::EventClasses;
 
-    Set,
-    SetRange,
-    Append,
-    IncrBy,
-    IncrByFloat,
+macro_rules! events {
+    ($($class:ident { $($event:ident = $name:literal,)+ })+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Event {
+            $($($event,)+)+
+        }
 
-    HSet,
-    HDel,
-    HIncrBy,
-    HIncrByFloat,
+        impl Event {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($(Self::$event => $name,)+)+
+                }
+            }
 
-    LPush,
-    RPush,
-    LPop,
-    RPop,
-    LInsert,
-    LSet,
-    LRem,
-    LTrim,
+            pub fn class(self) -> EventClasses {
+                match self {
+                    $($(Self::$event)|+ => EventClasses::$class,)+
+                }
+            }
+        }
+    };
+}
 
-    SAdd,
-    SRem,
-    SPop,
-    SUnionStore,
-    SInterStore,
-    SDiffStore,
+events! {
+    GENERIC {
+        Del = "del",
+        Expire = "expire",
+        Persist = "persist",
+        RenameFrom = "rename_from",
+        RenameTo = "rename_to",
+        MoveFrom = "move_from",
+        MoveTo = "move_to",
+        CopyTo = "copy_to",
+        Restore = "restore",
+    }
+    EXPIRED {
+        Expired = "expired",
+    }
+    EVICTED {
+        Evicted = "evicted",
+    }
+    NEW {
+        New = "new",
+    }
+    OVERWRITTEN {
+        Overwritten = "overwritten",
+    }
+    TYPE_CHANGED {
+        TypeChanged = "type_changed",
+    }
+    MISS {
+        KeyMiss = "keymiss",
+    }
+    STRING {
+        Set = "set",
+        SetRange = "setrange",
+        Append = "append",
+        IncrBy = "incrby",
+        IncrByFloat = "incrbyfloat",
+    }
+    HASH {
+        HSet = "hset",
+        HDel = "hdel",
+        HIncrBy = "hincrby",
+        HIncrByFloat = "hincrbyfloat",
+    }
+    LIST {
+        LPush = "lpush",
+        RPush = "rpush",
+        LPop = "lpop",
+        RPop = "rpop",
+        LInsert = "linsert",
+        LSet = "lset",
+        LRem = "lrem",
+        LTrim = "ltrim",
+    }
+    SET {
+        SAdd = "sadd",
+        SRem = "srem",
+        SPop = "spop",
+        SUnionStore = "sunionstore",
+        SInterStore = "sinterstore",
+        SDiffStore = "sdiffstore",
+    }
+    SORTED_SET {
+        ZAdd = "zadd",
+        ZIncr = "zincr",
+        ZRem = "zrem",
+        ZPopMin = "zpopmin",
+        ZPopMax = "zpopmax",
+        ZRemRangeByRank = "zremrangebyrank",
+        ZRemRangeByScore = "zremrangebyscore",
+        ZRemRangeByLex = "zremrangebylex",
+        ZRangeStore = "zrangestore",
+        ZUnionStore = "zunionstore",
+        ZInterStore = "zinterstore",
+        ZDiffStore = "zdiffstore",
+    }
+}
 
-    ZAdd,
-    ZIncr,
-    ZRem,
-    ZPopMin,
-    ZPopMax,
-    ZRemRangeByRank,
-    ZRemRangeByScore,
-    ZRemRangeByLex,
-    ZRangeStore,
-    ZUnionStore,
-    ZInterStore,
-    ZDiffStore,
+impl Event {
+    /// Whether it says by itself that the key is gone. After any other, an emptied key also gets a `del`.
+    pub(super) fn is_removal(self) -> bool {
+        matches!(self, Self::Del | Self::Expired | Self::Evicted | Self::RenameFrom | Self::MoveFrom)
+    }
+
+    /// Whether it replaces the whole value.
+    pub(super) fn is_replacement(self) -> bool {
+        matches!(self, Self::Set | Self::RenameTo | Self::CopyTo | Self::Restore) || self.name().ends_with("store")
+    }
 }

@@ -58,6 +58,10 @@ impl Journal {
         self.pending.shrink_to(KEPT);
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.pending.capacity()
+    }
+
     pub(crate) fn selected(&self) -> usize {
         self.selected
     }

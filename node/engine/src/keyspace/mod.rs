@@ -1,19 +1,22 @@
 //! The databases, and the one path by which they are read and changed. Expiry happens here, unseen by handlers.
 
 mod event;
+mod garbage;
 mod journal;
 mod snapshot;
 mod upkeep;
+mod usage;
 mod watch;
 mod write;
 
-use std::sync::Arc;
-
 pub use event::Event;
+pub use garbage::Garbage;
 pub use journal::Journal;
 pub(crate) use journal::JournalMode;
-use slotwise_store::{Access, Db, Entry, Found, Key, Limits, Object, UnixMillis};
+use slotwise_settings::EvictionScope;
+use slotwise_store::{Access, Db, Entry, Found, Key, Limits, UnixMillis};
 pub use watch::Watch;
+pub(crate) use write::Notice;
 use write::Observers;
 pub use write::Write;
 
@@ -28,17 +31,12 @@ pub enum Expiry {
     Ignore,
 }
 
-/// Memory that takes too long to free on the engine thread.
-pub enum Garbage {
-    Objects(Vec<Arc<Object>>),
-    Db(Box<Db>),
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Counters {
     pub hits: u64,
     pub misses: u64,
     pub expired: u64,
+    pub evicted: u64,
 }
 
 pub struct Keyspace {
@@ -49,11 +47,10 @@ pub struct Keyspace {
     own_expiry: Expiry,
     pub(crate) counters: Counters,
     dbs: Vec<Db>,
-    observers: Observers,
+    pub(crate) observers: Observers,
     now: UnixMillis,
-    /// `now` in seconds, as entries record their last use.
-    access: Access,
-    garbage: Vec<Garbage>,
+    pub(crate) usage: usage::Usage,
+    garbage: garbage::Bin,
     snapshot: snapshot::Snapshot,
     upkeep: upkeep::Upkeep,
 }
@@ -72,8 +69,8 @@ impl Keyspace {
                 .collect(),
             observers: Observers::default(),
             now: 0,
-            access: 0,
-            garbage: Vec::new(),
+            usage: usage::Usage::default(),
+            garbage: garbage::Bin::default(),
             snapshot: snapshot::Snapshot::default(),
             upkeep: upkeep::Upkeep::default(),
         }
@@ -98,9 +95,22 @@ impl Keyspace {
 
     /// What should be dropped on another thread.
     pub fn take_garbage(&mut self) -> Vec<Garbage> {
-        let objects = self.dbs.iter_mut().map(Db::take_garbage).filter(|objects| !objects.is_empty());
-        self.garbage.extend(objects.map(Garbage::Objects));
-        std::mem::take(&mut self.garbage)
+        self.collect_garbage();
+        std::mem::take(&mut self.garbage.waiting)
+    }
+
+    /// About how much memory is on its way to being freed.
+    pub(crate) fn garbage_bytes(&mut self) -> usize {
+        self.collect_garbage();
+        self.garbage.outstanding_bytes()
+    }
+
+    #[inline]
+    fn collect_garbage(&mut self) {
+        for objects in self.dbs.iter_mut().map(Db::take_garbage).filter(|objects| !objects.is_empty()) {
+            let bytes = objects.iter().map(|object| object.footprint()).sum();
+            self.garbage.add(objects, bytes);
+        }
     }
 
     #[inline]
@@ -110,7 +120,8 @@ impl Keyspace {
 
     #[inline]
     pub(crate) fn set_time(&mut self, now: UnixMillis) {
-        (self.now, self.access) = (now, (now / 1000) as Access);
+        self.now = now;
+        self.usage.set_time(now);
     }
 
     pub(crate) fn serve_as(&mut self, is_primary: bool) {
@@ -138,18 +149,13 @@ impl Keyspace {
 
     /// The use record of a key that is made now.
     pub fn fresh_access(&self) -> Access {
-        self.access
-    }
-
-    /// The seconds since a key was used.
-    pub(crate) fn idle_seconds(&self, access: Access) -> u32 {
-        self.access.wrapping_sub(access) % (1 << Entry::ACCESS_BITS)
+        self.usage.fresh()
     }
 
     #[inline]
     pub(crate) fn read(&mut self, db: usize, key: Key<'_>) -> Option<Entry<'_>> {
         let found = self.find_counted(db, key)?;
-        self.dbs[db].touch(found, |_| self.access);
+        self.dbs[db].touch(found, |old| self.usage.touched(old, false));
         Some(self.dbs[db].read(found))
     }
 
@@ -166,10 +172,10 @@ impl Keyspace {
                 self.expire(db, key);
                 found = None;
             }
-            Some(at) => self.dbs[db].touch(at, |_| self.access),
+            Some(at) => self.dbs[db].touch(at, |old| self.usage.touched(old, true)),
             None => {}
         }
-        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, db, event)
+        Write::new(self.dbs[db].edit(key, found, &self.limits, self.usage.fresh()), &mut self.observers, db, event)
     }
 
     /// Where a key is, unless it is missing or has expired.
@@ -188,22 +194,52 @@ impl Keyspace {
     #[inline]
     fn find_counted(&mut self, db: usize, key: Key<'_>) -> Option<Found> {
         let found = self.find(db, key);
-        *if found.is_some() { &mut self.counters.hits } else { &mut self.counters.misses } += 1;
+        if found.is_some() {
+            self.counters.hits += 1;
+        } else {
+            self.counters.misses += 1;
+            self.observers.announce(db, key, Event::KeyMiss);
+        }
         found
     }
 
     #[cold]
     fn expire(&mut self, db: usize, key: Key<'_>) {
-        let found = self.dbs[db].find(key);
-        Write::new(self.dbs[db].edit(key, found, &self.limits, self.access), &mut self.observers, db, Event::Expired)
-            .remove();
-        self.journal.record(db, &[b"DEL", key.bytes]);
+        self.discard(db, key, Event::Expired);
         self.counters.expired += 1;
+    }
+
+    /// Deletes a key that no command asked to delete.
+    pub(crate) fn discard(&mut self, db: usize, key: Key<'_>, event: Event) {
+        let found = self.dbs[db].find(key);
+        Write::new(self.dbs[db].edit(key, found, &self.limits, 0), &mut self.observers, db, event).remove();
+        self.journal.record(db, &[b"DEL", key.bytes]);
+    }
+
+    /// Visits about `count` random keys within `scope`, with their databases and how fit each is for eviction.
+    pub(crate) fn sample(&mut self, scope: EvictionScope, count: usize, mut visit: impl FnMut(usize, Entry<'_>, u64)) {
+        let eligible = |db: &Db| match scope {
+            EvictionScope::Nothing => 0,
+            EvictionScope::KeysWithDeadline => db.deadline_count(),
+            EvictionScope::AllKeys => db.len(),
+        };
+        let (total, rng): (usize, _) = (self.dbs.iter().map(eligible).sum(), &mut rand::rng());
+        for (number, db) in self.dbs.iter_mut().enumerate().filter(|(_, db)| eligible(db) > 0) {
+            // Rounding up by chance gives a small database no more than its share.
+            let share = (count * eligible(db) + rand::random_range(0..total)) / total;
+            let visit = |entry: Entry<'_>| visit(number, entry, self.usage.dispensability(&entry));
+            if scope == EvictionScope::AllKeys {
+                db.sample(share, rng, visit)
+            } else {
+                db.sample_expiring(share, rng, visit)
+            }
+        }
     }
 
     /// Empties a database at once; its memory is freed in the background.
     pub(crate) fn flush(&mut self, number: usize) {
         self.observers.changes += 1;
+        self.observers.was_flushed |= self.observers.is_tracked;
         if !self.dbs[number].is_empty() {
             self.replace(number, self.dbs[number].empty_like());
         }
@@ -216,6 +252,7 @@ impl Keyspace {
 
     pub(crate) fn replace_all(&mut self, dbs: Vec<Db>) {
         self.observers.changes += 1;
+        self.observers.was_flushed |= self.observers.is_tracked;
         dbs.into_iter().enumerate().for_each(|(number, db)| self.replace(number, db));
     }
 
@@ -224,16 +261,17 @@ impl Keyspace {
     }
 
     fn replace(&mut self, number: usize, db: Db) {
-        self.observers.watched.note_replacement(number);
+        self.observers.note_replacement(number);
         let old = Box::new(std::mem::replace(&mut self.dbs[number], db));
-        self.garbage.extend(self.snapshot.keep(number, old).map(Garbage::Db));
+        self.snapshot.keep(number, old).into_iter().for_each(|db| self.garbage.add_db(db));
     }
 
     pub(crate) fn swap(&mut self, first: usize, second: usize) {
         self.observers.changes += 1;
         if first != second {
-            [first, second].into_iter().for_each(|db| self.observers.watched.note_replacement(db));
+            [first, second].into_iter().for_each(|db| self.observers.note_replacement(db));
         }
+        self.observers.was_flushed |= self.observers.is_tracked;
         self.dbs.swap(first, second);
         self.snapshot.follow_swap(first, second);
     }

@@ -3,7 +3,7 @@
 use slotwise_proto::commands::KeyFlags;
 use slotwise_store::{Db, SnapshotChunk};
 
-use super::{Garbage, Keyspace};
+use super::Keyspace;
 use crate::args::Args;
 
 /// The databases that the running snapshot has yet to finish.
@@ -76,7 +76,7 @@ impl Keyspace {
             }
             if !db.is_in_snapshot() {
                 if let Some(Source { place: Place::Flushed(db), .. }) = self.snapshot.sources.pop() {
-                    self.garbage.push(Garbage::Db(db));
+                    self.garbage.add_db(db);
                 }
                 break;
             }

@@ -24,8 +24,8 @@ impl Keyspace {
         self.upkeep.patience = PATIENCE;
     }
 
-    /// Does about a tenth of a millisecond of work; false when this round has none left.
-    pub fn upkeep_step(&mut self) -> bool {
+    /// False when this round has no work left.
+    pub(crate) fn upkeep_step(&mut self) -> bool {
         self.expire_some() || self.compact_some()
     }
 

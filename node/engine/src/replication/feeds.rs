@@ -194,6 +194,12 @@ impl Engine {
         self.replication.feeds.drain(..).for_each(|feed| self.clients.kill(feed.client));
     }
 
+    /// The memory that holds the journal for replicas, beyond the backlog.
+    pub(crate) fn feed_bytes(&mut self) -> usize {
+        let mut unsent = |client| self.clients.get_mut(client).map_or(0, |client| client.output.reply.bytes.capacity());
+        self.replication.feeds.iter().map(|feed| feed.waiting.capacity() + unsent(feed.client)).sum()
+    }
+
     /// How many replicas count towards `min-replicas-to-write`.
     pub(crate) fn good_replicas(&self) -> usize {
         let is_recent = |feed: &&Feed| feed.lag_seconds(self.now()) <= self.settings.min_replicas_max_lag.as_secs();

@@ -194,7 +194,8 @@ impl Engine {
         } else if journal.mode == JournalMode::Relay {
             journal.mode = JournalMode::Record;
         }
-        self.keyspace.serve_as(self.replication.is_primary());
+        self.apply_expiry();
+        self.review_blocked();
     }
 
     fn branch_history(&mut self, id: String) {

@@ -45,7 +45,7 @@ impl Waiter {
 
 impl Engine {
     /// Answers the clients whose wait is over, and returns the next of the others' deadlines.
-    pub fn review_waiters(&mut self) -> Option<UnixMillis> {
+    pub(crate) fn review_waiters(&mut self) -> Option<UnixMillis> {
         let mut waiters = std::mem::take(&mut self.replication.waiters);
         waiters.retain(|waiter| waiter.outcome(self).map(|reply| self.clients.answer(waiter.client, reply)).is_none());
         self.replication.waiters = waiters;
@@ -55,6 +55,19 @@ impl Engine {
     /// Whether a client waits for our log to reach the disk.
     pub fn is_disk_awaited(&self) -> bool {
         self.replication.waiters.iter().any(|waiter| waiter.on_disk == Some(true))
+    }
+
+    /// Ends a client's WAIT as a timeout would, or with an error. Says whether it was waiting.
+    pub(crate) fn end_wait(&mut self, client: ClientId, error: Option<CommandError>) -> bool {
+        let Some(at) = self.replication.waiters.iter().position(|waiter| waiter.client == client) else { return false };
+        match error {
+            None => self.replication.waiters[at].deadline = 0,
+            Some(error) => {
+                self.replication.waiters.remove(at);
+                self.answer(client, |_| Err(error));
+            }
+        }
+        true
     }
 
     pub(super) fn unblock_waiters(&mut self) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use mio::Waker;
 use slotwise_engine::{ClientId, Cluster, Engine, Service};
-use slotwise_gossip::{Bus, BusConfig, Event, Log, Millis, Refusal, Request, Topology, now};
+use slotwise_gossip::{Audience, Bus, BusConfig, Event, Log, Millis, Refusal, Request, Topology, now};
 
 use self::post::Post;
 use crate::durability::Durability;
@@ -112,8 +112,19 @@ impl Membership {
         while let Some(event) = self.bus.next_event() {
             match event {
                 Event::Topology(topology) => {
+                    let place = |topology: &Topology| {
+                        (topology.my_shard().slots.clone(), topology.is_primary(topology.myself()))
+                    };
+                    let has_moved = place(&topology) != place(&self.topology);
                     self.topology = topology;
                     self.publish(engine);
+                    if has_moved {
+                        engine.review_blocked();
+                        engine.review_shard_channels();
+                    }
+                }
+                Event::Published(audience, messages) => {
+                    engine.deliver_forwarded(&messages, audience == Audience::Shard)
                 }
                 Event::Duty(duty) => self.post.adopt(duty, engine, durability),
                 Event::Answer(token, outcome) => self.answer(engine, token, outcome),
@@ -126,7 +137,15 @@ impl Membership {
     /// Says how much of the journal is safe enough to answer clients, if any is. The turn's commands must have run:
     /// a lease proves a read fresh only if it is still good after the read.
     #[inline]
-    pub fn end_turn(&mut self, engine: &Engine, durability: &Durability) -> Option<Safe> {
+    pub fn end_turn(&mut self, engine: &mut Engine, durability: &Durability) -> Option<Safe> {
+        let pubsub = &mut engine.pubsub;
+        for (audience, messages) in
+            [(Audience::Cluster, &mut pubsub.to_cluster), (Audience::Shard, &mut pubsub.to_shard)]
+        {
+            if !messages.is_empty() {
+                self.bus.publish(audience, &std::mem::take(messages));
+            }
+        }
         let now = now();
         self.bus.pulse(now, engine.keyspace.journal.head());
         if std::mem::replace(&mut self.is_logging, durability.log.is_whole()) != self.is_logging {

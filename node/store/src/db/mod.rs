@@ -2,6 +2,7 @@
 
 mod edit;
 mod lookahead;
+mod sample;
 mod scan;
 mod snapshot;
 #[cfg(test)]

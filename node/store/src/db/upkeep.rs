@@ -40,7 +40,7 @@ impl Db {
         let page = from + self.cells.slab.earliest_deadlines()[from..].iter().position(|&earliest| earliest < now)?;
         self.upkeep.expiry = page + 1;
         let (mut expired, mut earliest) = (KeyList::default(), UnixMillis::MAX);
-        for (handle, cell) in self.cells.slab.cells(page) {
+        for (handle, cell) in self.cells.slab.cells_from(page, 0) {
             match Header::read(cell).deadline(cell) {
                 Some(deadline) if deadline < now => expired.push(self.cells.key(handle)),
                 deadline => earliest = earliest.min(deadline.unwrap_or(UnixMillis::MAX)),
@@ -65,7 +65,7 @@ impl Db {
         self.upkeep.compaction = page + 1;
 
         let (mut list, mut handles) = (KeyList::default(), Vec::new());
-        for (handle, _) in self.cells.slab.cells(page) {
+        for (handle, _) in self.cells.slab.cells_from(page, 0) {
             list.push(self.cells.key(handle));
             handles.push(handle);
         }

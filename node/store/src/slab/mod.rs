@@ -6,6 +6,7 @@
 mod pages;
 
 use pages::{PAGE_BYTES, Pages};
+use rand::{Rng, RngExt};
 
 use crate::UnixMillis;
 
@@ -171,11 +172,25 @@ impl Slab {
         self.pages.len()
     }
 
-    /// The used cells of a page.
-    pub fn cells(&self, number: usize) -> impl Iterator<Item = (u32, &[u8])> {
+    /// The used cells of a page, from cell number `first` on.
+    pub fn cells_from(&self, number: usize, first: usize) -> impl Iterator<Item = (u32, &[u8])> {
         let page = &self.pages[number];
         let cells = self.memory.bytes(number).chunks_exact(page.cell_size.into()).take(page.fresh.into());
-        ((number as u32) << CELL_BITS..).zip(cells).filter(|(_, cell)| cell[0] != 0)
+        (((number << CELL_BITS) + first) as u32..).zip(cells.skip(first)).filter(|(_, cell)| cell[0] != 0)
+    }
+
+    /// A random cell of a page, which may be free. Its memory is not read.
+    pub fn any_cell(&self, number: usize, rng: &mut impl Rng) -> Option<u32> {
+        let touched = u32::from(self.pages[number].fresh);
+        (touched > 0).then(|| (number as u32) << CELL_BITS | rng.random_range(0..touched))
+    }
+
+    pub fn is_used(&self, handle: u32) -> bool {
+        self.cell(handle)[0] != 0
+    }
+
+    pub fn cell_number(&self, handle: u32) -> usize {
+        split(handle).1
     }
 
     #[inline]

@@ -11,17 +11,25 @@ from differential.families import (
     sorted_sets,
     strings,
     transactions,
+    waiting,
 )
 
 # By the type of key that they work on.
 TYPED = {
     "string": strings.GENERATORS,
     "hash": hashes.GENERATORS,
-    "list": lists.GENERATORS,
+    "list": [*lists.GENERATORS, *waiting.LISTS],
     "set": sets.GENERATORS,
-    "zset": sorted_sets.GENERATORS,
+    "zset": [*sorted_sets.GENERATORS, *waiting.SORTED_SETS],
 }
-UNTYPED = [*keys.GENERATORS, *payloads.GENERATORS, *connection.GENERATORS, *server.GENERATORS, *transactions.GENERATORS]
+UNTYPED = [
+    *keys.GENERATORS,
+    *payloads.GENERATORS,
+    *connection.GENERATORS,
+    *server.GENERATORS,
+    *transactions.GENERATORS,
+    *waiting.GENERATORS,
+]
 
 # The commands that have no generator, as glob patterns, and why.
 EXEMPT = {
@@ -40,6 +48,9 @@ EXEMPT = {
     "slaveof": "it would make the server a replica",
     "role": "offsets differ between servers",
     "wait*": "it would wait for replicas that the run does not have",
+    "*subscribe": "messages come unasked; the written cases and test_events.py compare them",
+    "client|tracking": "messages come unasked; the written cases and test_events.py compare them",
+    "client|pause": "it would stall the run",
     "shutdown": "it would end the run",
     "command|count": "the servers have different sets of commands",
     "command|list": "the servers have different sets of commands",

@@ -35,6 +35,7 @@ fn first_last_step(spec: &Spec) -> [i64; 3] {
         Positions::At(at) => Some([at.into(), at.into(), 1]),
         Positions::Span { first, last } => Some([first.into(), last.into(), 1]),
         Positions::Rest { first, step } => Some([first.into(), TO_THE_END, step.into()]),
+        Positions::AllButLast { first } => Some([first.into(), TO_THE_END - 1, 1]),
         Positions::Counted { .. } => None,
     });
     ranges.reduce(|[first, _, _], [_, last, step]| [first, last, step]).unwrap_or_default()
@@ -46,6 +47,7 @@ fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
         Positions::At(at) => (at, range(0, 1)),
         Positions::Span { first, last } => (first, range((last - first).into(), 1)),
         Positions::Rest { first, step } => (first, range(TO_THE_END, step)),
+        Positions::AllButLast { first } => (first, range(TO_THE_END - 1, 1)),
         Positions::Counted { count_at, step } => {
             (count_at, ("keynum", [("keynumidx", 0), ("firstkey", 1), ("keystep", step.into())]))
         }

@@ -62,7 +62,7 @@ fn get_keys(args: Args<'_>, out: &mut Reply, with_flags: bool) -> Outcome {
     let request = OwnedArgs::new(args.from(2));
     let words = request.args();
     let spec = crate::dispatch::find(words).ok_or(CommandError::InvalidCommand)?;
-    if spec.key_specs.is_empty() {
+    if spec.key_specs.iter().all(|keys| keys.flags.contains(KeyFlags::NOT_KEY)) {
         return Err(CommandError::CommandHasNoKeys);
     }
     if !spec.accepts(words.len()) {

@@ -7,6 +7,7 @@ use std::fmt::{Display, Write};
 use crate::args::Args;
 use crate::client::State;
 use crate::engine::Engine;
+use crate::pubsub::Topic;
 
 /// The text of INFO, or of any reply in its format.
 #[derive(Default)]
@@ -85,6 +86,9 @@ fn clients(engine: &Engine, report: &mut Report) {
     let is_blocked = |state| matches!(state, State::Waiting | State::Blocked | State::Parked);
     report.field("connected_clients", engine.clients.len() - engine.replication.feeds().len());
     report.field("maxclients", engine.settings.maxclients);
+    report.field("tracking_clients", engine.tracking.trackers.len());
+    report.field("pubsub_clients", engine.pubsub.client_count());
+    report.field("total_blocking_keys", engine.keyspace.observers.awaited.key_count());
     report.field("blocked_clients", engine.clients.iter().filter(|client| is_blocked(client.session.state)).count());
 }
 
@@ -93,8 +97,8 @@ fn memory(engine: &Engine, report: &mut Report) {
     report.size("used_memory", used);
     report.size("used_memory_rss", resident);
     report.size("used_memory_peak", used.max(engine.stats.peak_memory as u64));
-    report.size("maxmemory", 0);
-    report.field("maxmemory_policy", "noeviction");
+    report.size("maxmemory", engine.settings.maxmemory as u64);
+    report.field("maxmemory_policy", engine.settings.maxmemory_policy.name());
     report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used.max(1) as f64));
     report.field("mem_allocator", "mimalloc");
 }
@@ -111,6 +115,12 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("sync_partial_ok", stats.partial_syncs);
     report.field("sync_partial_err", stats.refused_partial_syncs);
     report.field("expired_keys", keys.expired);
+    report.field("evicted_keys", keys.evicted);
+    for (topic, name) in Topic::ALL.into_iter().zip(["pubsub_channels", "pubsub_patterns", "pubsubshard_channels"]) {
+        report.field(name, engine.pubsub.active_names(topic).len());
+    }
+    report.field("tracking_total_keys", engine.tracking.key_count());
+    report.field("tracking_total_prefixes", engine.tracking.prefix_count());
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);
     report.field("total_error_replies", stats.error_replies);

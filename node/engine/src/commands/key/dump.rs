@@ -1,7 +1,6 @@
 //! DUMP and RESTORE.
 
 use slotwise_formats::dump;
-use slotwise_store::Access;
 
 use crate::commands::prelude::*;
 
@@ -64,7 +63,7 @@ pub fn restore(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome
         }
         return Ok(());
     }
-    let last_use = options.idle_seconds.map(|seconds| (cx.now() / 1000 - seconds) as Access);
+    let last_use = cx.engine.keyspace.usage.restored(options.idle_seconds, options.frequency);
     // A Redis replica refuses Valkey's payloads, and a Valkey replica refuses newer Redis ones.
     let portable =
         (cx.engine.keyspace.journal.is_recording() && !dump::is_portable(payload)).then(|| dump::encode(value.value()));

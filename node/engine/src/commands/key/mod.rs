@@ -18,7 +18,11 @@ pub fn handle(command: KeyCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
     match command {
         Del | Unlink => out.integer(args.keys().filter(|&key| cx.write(key, Event::Del).remove()).count()),
         Exists => out.integer(args.keys().filter(|&key| cx.inspect(key).is_some()).count()),
-        Touch => out.integer(args.keys().filter(|&key| cx.read(key).is_some()).count()),
+        Touch => {
+            cx.engine.keyspace.usage.is_touching = true;
+            out.integer(args.keys().filter(|&key| cx.read(key).is_some()).count());
+            cx.engine.keyspace.usage.is_touching = !cx.session.leaves_no_trace;
+        }
         Type => out.simple(cx.inspect(args.key(1)).map_or("none", |entry| entry.value.kind.type_name())),
         Keys => keys(cx, args.at(1), out),
         Scan => scan(cx, args, out)?,
@@ -41,9 +45,13 @@ pub fn handle(command: KeyCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
         ObjectEncoding => out.bulk_or_null(cx.inspect(args.key(2)).map(encoding)),
         ObjectRefCount | ObjectIdleTime | ObjectFreq => match cx.inspect(args.key(2)).map(|entry| entry.access) {
             None => out.null(),
-            Some(_) if command == ObjectFreq => return Err(CommandError::FrequencyNotTracked),
             Some(_) if command == ObjectRefCount => out.integer(1),
-            Some(access) => out.integer(cx.engine.keyspace.idle_seconds(access)),
+            Some(access) => match (command == ObjectFreq, cx.engine.keyspace.usage.counts_frequency()) {
+                (true, true) => out.integer(cx.engine.keyspace.usage.frequency(access)),
+                (true, false) => return Err(CommandError::FrequencyNotTracked),
+                (false, true) => return Err(CommandError::IdleTimeNotTracked),
+                (false, false) => out.integer(cx.engine.keyspace.usage.idle_seconds(access)),
+            },
         },
         ObjectHelp => help(args, out)?,
     }

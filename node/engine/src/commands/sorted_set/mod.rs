@@ -16,6 +16,9 @@ use slotwise_store::collections::{End, Scored, SortedSetMut, SortedSetRef};
 use super::collection::{MultiPop, Picks, item_name, pop_count};
 use super::prelude::*;
 use super::scan::{ScanOptions, parse_cursor, reply_page};
+use crate::blocking::Block;
+
+const END_NAMES: [&[u8]; 2] = [b"MIN", b"MAX"];
 
 pub fn handle(command: SortedSetCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use SortedSetCommand::*;
@@ -50,8 +53,16 @@ pub fn handle(command: SortedSetCommand, cx: &mut Context<'_>, args: Args<'_>, o
 
         ZPopMin => pop(cx, args, out, End::Front)?,
         ZPopMax => pop(cx, args, out, End::Back)?,
+        BZPopMin => blocking_pop(cx, args, out, End::Front)?,
+        BZPopMax => blocking_pop(cx, args, out, End::Back)?,
+        BZMPop => {
+            let (request, deadline) = (MultiPop::parse(args, 2, END_NAMES)?, cx.deadline_in_seconds(args.at(1))?);
+            if !pop_from_first(cx, args, &request, out)? && !cx.block(args, Block::on(request.keys, "zset", deadline)) {
+                out.null_array();
+            }
+        }
         ZMPop => {
-            if !pop_from_first(cx, args, &MultiPop::parse(args, 1, [b"MIN", b"MAX"])?, out)? {
+            if !pop_from_first(cx, args, &MultiPop::parse(args, 1, END_NAMES)?, out)? {
                 out.null_array();
             }
         }
@@ -175,6 +186,31 @@ fn pop_from_first(cx: &mut Context<'_>, args: Args<'_>, request: &MultiPop, out:
         }
     }
     Ok(false)
+}
+
+fn blocking_pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outcome {
+    let deadline = cx.deadline_in_seconds(args.at(args.len() - 1))?;
+    for key in args.keys() {
+        let mut entry = cx.write(key, pop_event(end));
+        let mut set = SortedSetMut::open(&mut *entry)?;
+        let ranks = end_ranks(set.view(), end, 1);
+        if !ranks.is_empty() {
+            out.array(3);
+            out.bulk(key.bytes);
+            set.view().for_each(ranks.clone(), false, |member, score| {
+                out.bulk(member);
+                out.double(score);
+            });
+            set.remove_ranks(ranks);
+            drop(entry);
+            cx.journal(&[if end == End::Front { b"ZPOPMIN" } else { b"ZPOPMAX" }, key.bytes]);
+            return Ok(());
+        }
+    }
+    if !cx.block(args, Block::on(1..args.len() - 1, "zset", deadline)) {
+        out.null_array();
+    }
+    Ok(())
 }
 
 fn random_members(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {

@@ -135,7 +135,10 @@ pub fn store(cx: &mut Context<'_>, key: Key<'_>, value: &[u8], deadline: Deadlin
             expire::set_deadline_if(cx, key, time, |_| true);
         }
         Deadline::At(time) => {
-            cx.write(key, event).put_bytes(Kind::String, value, Some(time));
+            let mut entry = cx.write(key, event);
+            entry.put_bytes(Kind::String, value, Some(time));
+            entry.next_event = Some(Event::Expire);
+            drop(entry);
             cx.journal(&[b"SET", key.bytes, value, b"PXAT", itoa::Buffer::new().format(time).as_bytes()]);
         }
     }

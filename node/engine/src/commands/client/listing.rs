@@ -1,67 +1,29 @@
-//! CLIENT: naming, listing and closing connections.
+//! CLIENT LIST and CLIENT KILL.
 
 use std::fmt::Write;
 
-use slotwise_proto::commands::ClientCommand;
 use slotwise_proto::number::parse_i64;
 use slotwise_store::UnixMillis;
 
-use super::help::help;
-use super::prelude::*;
-use crate::client::{Origin, ReplyMode, Session, State};
-
-pub fn handle(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    match command {
-        ClientCommand::Id => out.integer(cx.session.id.number),
-        ClientCommand::GetName => out.bulk_or_null(Some(&cx.session.name).filter(|name| !name.is_empty())),
-        ClientCommand::SetName => {
-            cx.session.name = printable(args.at(2)).ok_or(CommandError::BadClientName)?;
-            out.ok();
-        }
-        ClientCommand::SetInfo => set_info(cx, args, out)?,
-        ClientCommand::Info => out.verbatim(describe(cx.session, out, out.bytes.len(), cx.now())),
-        ClientCommand::List => list(cx, args, out)?,
-        ClientCommand::Kill => kill(cx, args, out)?,
-        ClientCommand::Reply => match (&*keyword(args.at(2)), cx.session.reply_mode) {
-            (b"ON", _) => {
-                cx.session.reply_mode = ReplyMode::On;
-                out.ok();
-            }
-            (b"OFF", _) | (b"SKIP", ReplyMode::Off) => cx.session.reply_mode = ReplyMode::Off,
-            (b"SKIP", _) => cx.session.reply_mode = ReplyMode::SkipNext,
-            _ => return Err(CommandError::Syntax),
-        },
-        ClientCommand::Help => help(args, out)?,
-    }
-    Ok(())
-}
-
-/// A word that cannot break a line of CLIENT LIST.
-pub fn printable(word: &[u8]) -> Option<String> {
-    String::from_utf8(word.to_vec()).ok().filter(|_| word.iter().all(u8::is_ascii_graphic))
-}
-
-fn set_info(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let field = match &*keyword(args.at(2)) {
-        b"LIB-NAME" => &mut cx.session.library_name,
-        b"LIB-VER" => &mut cx.session.library_version,
-        _ => return Err(CommandError::quoting("ERR Unrecognized option '", args.at(2), "'")),
-    };
-    *field = printable(args.at(3)).ok_or_else(|| {
-        CommandError::quoting("ERR ", args.at(2), " cannot contain spaces, newlines or special characters.")
-    })?;
-    out.ok();
-    Ok(())
-}
+use crate::client::{Origin, Session, State};
+use crate::commands::prelude::*;
+use crate::engine::Engine;
 
 /// A line of CLIENT LIST.
-fn describe(session: &Session, output: &Reply, unsent: usize, now: UnixMillis) -> String {
+pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usize) -> String {
+    let (now, [channels, patterns, shard_channels]) = (engine.now(), session.subscriptions);
+    let redirect = super::tracking::redirect(engine.tracking.trackers.get(&session.id));
     let letters = [
         (session.origin == Origin::Replica, 'S'),
         (session.origin == Origin::Primary, 'M'),
+        (session.is_subscribed(), 'P'),
         (session.transaction.is_some(), 'x'),
         (matches!(session.state, State::Waiting | State::Blocked | State::Parked), 'b'),
+        (session.is_tracking, 't'),
         (session.state == State::Closing, 'c'),
+        (session.reads_from_replica, 'r'),
+        (session.is_eviction_exempt, 'e'),
+        (session.leaves_no_trace, 'T'),
     ];
     let flags: String = letters.into_iter().filter_map(|(applies, letter)| applies.then_some(letter)).collect();
     let flags = if flags.is_empty() { "N" } else { &flags };
@@ -70,7 +32,8 @@ fn describe(session: &Session, output: &Reply, unsent: usize, now: UnixMillis) -
     let Session { id, peer, name, db, unread_bytes, library_name, library_version, .. } = session;
     let (age, idle) = ((now - session.connected) / 1000, (now - session.last_active) / 1000);
     _ = write!(line, "id={} addr={} laddr={} fd={} ", id.number, peer.address, peer.local_address, peer.descriptor);
-    _ = write!(line, "name={name} age={age} idle={idle} flags={flags} db={db} sub=0 psub=0 ssub=0 ");
+    _ = write!(line, "name={name} age={age} idle={idle} flags={flags} db={db} ");
+    _ = write!(line, "sub={channels} psub={patterns} ssub={shard_channels} ");
     _ = write!(line, "multi={queued} watch={} ", session.watches.len());
     _ = write!(
         line,
@@ -85,7 +48,7 @@ fn describe(session: &Session, output: &Reply, unsent: usize, now: UnixMillis) -
     );
     _ = writeln!(
         line,
-        "user=default redir=-1 resp={} lib-name={library_name} lib-ver={library_version}",
+        "user=default redir={redirect} resp={} lib-name={library_name} lib-ver={library_version}",
         output.protocol as u8
     );
     line
@@ -113,6 +76,7 @@ impl Class {
 
     fn of(session: &Session) -> Self {
         match session.origin {
+            Origin::Client if session.is_subscribed() => Self::PubSub,
             Origin::Client | Origin::Log => Self::Normal,
             Origin::Primary => Self::Primary,
             Origin::Replica => Self::Replica,
@@ -120,7 +84,7 @@ impl Class {
     }
 }
 
-fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+pub fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let (class, numbers) = match (args.get(2).map(keyword).as_deref(), args.len()) {
         (None, _) => (None, None),
         (Some(b"TYPE"), 4) => (Some(Class::parse(args.at(3))?), None),
@@ -139,7 +103,7 @@ fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     });
     chosen.sort_by_key(|(session, ..)| session.id.number);
     let text: String =
-        chosen.into_iter().map(|(session, output, unsent)| describe(session, output, unsent, cx.now())).collect();
+        chosen.into_iter().map(|(session, output, unsent)| describe(cx.engine, session, output, unsent)).collect();
     out.verbatim(text);
     Ok(())
 }
@@ -187,7 +151,7 @@ impl<'a> KillFilter<'a> {
     }
 }
 
-fn kill(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+pub fn kill(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let is_old_form = args.len() == 3;
     let filter = match is_old_form {
         true => KillFilter { address: Some(args.at(2)), includes_self: true, ..KillFilter::default() },

@@ -1,0 +1,105 @@
+//! `maxmemory`: making room by deleting the keys that the policy values least.
+
+use slotwise_settings::{EvictionOrder, EvictionScope};
+use slotwise_store::{Entry, Key};
+
+use crate::engine::Engine;
+use crate::keyspace::Event;
+
+/// Victims are chosen this many at a time, so that the cache misses of their samples overlap.
+const BATCH: usize = 16;
+/// What one step may evict beyond making room for its own command.
+const KEYS_PER_STEP: usize = 64;
+
+pub(crate) struct Victim {
+    dispensability: u64,
+    db: usize,
+    key: Box<[u8]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Room {
+    Enough,
+    /// There is still too much data, and more can be evicted.
+    Coming,
+    None,
+}
+
+impl Engine {
+    /// How far the data is over `maxmemory`. Memory that is about to be freed, and the journal on its way to the log
+    /// and to replicas, do not count: evicting would only add to them.
+    #[inline]
+    pub(crate) fn excess_memory(&mut self) -> usize {
+        let limit = self.settings.maxmemory;
+        if limit == 0 || self.used_memory() <= limit {
+            return 0;
+        }
+        let passing = self.keyspace.garbage_bytes() + self.keyspace.journal.capacity() + self.feed_bytes();
+        self.used_memory().saturating_sub(passing).saturating_sub(limit)
+    }
+
+    /// Evicts until the data fits, or for one step. A step frees at least twice `incoming` bytes, so that writes
+    /// cannot outrun it.
+    #[inline]
+    pub(crate) fn make_room(&mut self, incoming: usize) -> Room {
+        match self.excess_memory() {
+            0 => Room::Enough,
+            _ if !self.replication.is_primary() => Room::Enough,
+            _ if self.is_pausing_writes() => Room::None,
+            excess => self.evict(excess.saturating_sub(2 * incoming)),
+        }
+    }
+
+    fn evict(&mut self, tolerated_excess: usize) -> Room {
+        for evicted in 1.. {
+            if !self.evict_one() {
+                return Room::None;
+            }
+            match self.excess_memory() {
+                0 => return Room::Enough,
+                excess if evicted >= KEYS_PER_STEP && excess <= tolerated_excess => break,
+                _ => {}
+            }
+        }
+        Room::Coming
+    }
+
+    fn evict_one(&mut self) -> bool {
+        let needs_deadline = self.settings.maxmemory_policy.scope == EvictionScope::KeysWithDeadline;
+        loop {
+            if self.victims.is_empty() {
+                self.choose_victims();
+            }
+            let Some(victim) = self.victims.pop() else { return false };
+            let (keyspace, key) = (&mut self.keyspace, Key::new(&victim.key));
+            // It may have been used, or have lost its deadline, since it was chosen.
+            let is_still_fit = |entry: Entry<'_>| {
+                keyspace.usage.dispensability(&entry) >= victim.dispensability
+                    && (entry.deadline.is_some() || !needs_deadline)
+            };
+            if keyspace.db(victim.db).get(key).is_some_and(is_still_fit) {
+                keyspace.discard(victim.db, key, Event::Evicted);
+                keyspace.counters.evicted += 1;
+                return true;
+            }
+        }
+    }
+
+    /// Keeps the best of `maxmemory-samples` times as many samples, best last.
+    fn choose_victims(&mut self) {
+        let policy = self.settings.maxmemory_policy;
+        let samples = BATCH * if policy.order == EvictionOrder::Random { 1 } else { self.settings.maxmemory_samples };
+        let victims = &mut self.victims;
+        self.keyspace.sample(policy.scope, samples, |db, entry, dispensability| {
+            let rank = victims.partition_point(|victim| victim.dispensability < dispensability);
+            if victims.len() < BATCH || rank > 0 {
+                victims.insert(rank, Victim { dispensability, db, key: entry.key.into() });
+                victims.drain(..victims.len().saturating_sub(BATCH));
+            }
+        });
+        // With few keys the samples repeat, and only the best of them is a fair choice.
+        let keys: usize = self.keyspace.dbs().iter().map(|db| db.len()).sum();
+        victims.drain(..victims.len().saturating_sub(keys.div_ceil(samples)));
+        victims.iter().for_each(|victim| self.keyspace.db(victim.db).prefetch_bucket(Key::new(&victim.key)));
+    }
+}

@@ -1,0 +1,62 @@
+//! `maxmemory` and its policies.
+
+use slotwise_tests::{Client, Node};
+
+fn limited(policy: &str) -> (Node, Client) {
+    let node = Node::start(&["--maxmemory-policy", policy, "--repl-backlog-size", "1kb"]);
+    let mut client = node.client();
+    client.ok(&format!("CONFIG SET maxmemory {}", used(&mut node.client()) + (2 << 20)));
+    (node, client)
+}
+
+fn used(client: &mut Client) -> usize {
+    client.field("INFO memory", "used_memory").parse().unwrap()
+}
+
+fn set(key: impl std::fmt::Display, options: &str) -> String {
+    format!("SET {key} {} {options}", "v".repeat(2000))
+}
+
+#[test]
+fn without_eviction_a_full_node_refuses_only_what_needs_memory() {
+    for policy in ["noeviction", "volatile-lru"] {
+        let (_node, mut client) = limited(policy);
+        let stored = (0..2000).take_while(|key| client.call(&set(key, "")).text() == Some("OK")).count();
+        assert!((800..1100).contains(&stored), "{stored}");
+        client.ok("CONFIG SET maxmemory 1mb");
+        assert!(client.error("APPEND 0 more").starts_with("OOM"));
+        assert_eq!((client.integer("STRLEN 0"), client.integer("DEL 0")), (2000, 1));
+    }
+}
+
+#[test]
+fn every_policy_keeps_to_the_limit_and_to_its_keys_and_logs_what_it_evicts() {
+    let orders = ["lru", "lfu", "lrm", "random"];
+    let policies = orders.iter().flat_map(|order| ["allkeys", "volatile"].map(|scope| format!("{scope}-{order}")));
+    for policy in policies.chain(["volatile-ttl".into()]) {
+        let (mut node, mut client) = limited(&policy);
+        (0..100).for_each(|key| client.ok(&set(format!("lasting:{key}"), "")));
+        (0..2000).for_each(|key| client.ok(&set(key, &format!("EX {}", 1000 + key))));
+        let limit: usize = client.field("INFO memory", "maxmemory").parse().unwrap();
+        assert!(used(&mut client) < limit + 100_000, "{policy}");
+        assert!(policy.starts_with("allkeys") || client.texts("KEYS lasting:*").len() == 100, "{policy}");
+        assert!(policy != "volatile-ttl" || client.texts("KEYS 19??").len() == 100);
+        client.ok("CONFIG SET maxmemory 0");
+        let kept = client.integer("DBSIZE");
+        assert!((800..1100).contains(&kept), "{policy} kept {kept}");
+        node.restart();
+        assert_eq!(node.client().integer("DBSIZE"), kept);
+    }
+}
+
+#[test]
+fn lfu_keeps_the_keys_that_are_used() {
+    let (_node, mut client) = limited("allkeys-lfu");
+    for key in (0..20).map(|key| format!("hot:{key}")) {
+        client.ok(&set(&key, ""));
+        client.integer(&format!("TOUCH{}", format!(" {key}").repeat(200)));
+    }
+    (0..4000).for_each(|key| client.ok(&set(key, "")));
+    assert_eq!(client.texts("KEYS hot:*").len(), 20);
+    assert!(client.integer("OBJECT FREQ hot:0") > 5);
+}
