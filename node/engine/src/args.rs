@@ -59,7 +59,7 @@ impl<'a> Args<'a> {
         Self { spec, words, keys }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(self, position: usize) -> Key<'a> {
         match self.keys.first() {
             Some(first) if first.position as usize == position => first.of(self.words),
@@ -78,6 +78,11 @@ impl<'a> Args<'a> {
     #[inline]
     pub fn keys(self) -> impl ExactSizeIterator<Item = Key<'a>> + Clone {
         self.keys.iter().map(move |key| key.of(self.words))
+    }
+
+    #[inline]
+    pub fn slots(self) -> impl Iterator<Item = Slot> {
+        self.keys.iter().map(|key| key.slot)
     }
 
     #[inline]

@@ -26,7 +26,7 @@ pub(crate) enum Admission {
 }
 
 /// The command or subcommand of a request, if there is one and it takes that many arguments.
-#[inline]
+#[inline(always)]
 pub(crate) fn resolve(words: resp::Args<'_>) -> Option<&'static Spec> {
     find(words).filter(|spec| spec.accepts(words.len()) && spec.id != Id::Container)
 }
@@ -38,7 +38,7 @@ pub(crate) fn find(words: resp::Args<'_>) -> Option<&'static Spec> {
 }
 
 /// Runs a client's command, if it is allowed to run.
-#[inline]
+#[inline(always)]
 pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
     cx.session.last_command = Some(args.spec);
     let is_queued = cx.session.transaction.is_some() && Transaction::takes(args.spec.id);
@@ -88,7 +88,7 @@ fn finish_tracking(cx: &mut Context<'_>, id: Id) {
 }
 
 /// Runs an admitted command as one step of the journal.
-#[inline]
+#[inline(always)]
 pub(crate) fn run_step(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
     let changes = cx.engine.keyspace.changes();
     cx.engine.keyspace.journal.begin_step();
@@ -111,7 +111,7 @@ fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
 }
 
 /// Whether a command may run now, later or not at all.
-#[inline]
+#[inline(always)]
 pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
     let flags = args.spec.flags;
     if !cx.session.origin.is_journal() {
@@ -130,7 +130,7 @@ pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> 
 }
 
 /// Whether this node, in its present role, is the one to run the command.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_place(cx: &Context<'_>, args: Args<'_>) -> Outcome<Admission> {
     let (engine, settings, flags) = (&*cx.engine, &cx.engine.settings, args.spec.flags);
     if engine.persistence.is_loading
@@ -154,7 +154,7 @@ pub(crate) fn check_place(cx: &Context<'_>, args: Args<'_>) -> Outcome<Admission
     Ok(Admission::Now)
 }
 
-#[inline]
+#[inline(always)]
 fn is_paused(cx: &Context<'_>, args: Args<'_>) -> bool {
     let is_journalled = || {
         args.spec.flags.contains(Flags::WRITE)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use slotwise_proto::commands::Spec;
+use slotwise_proto::commands::{Id, Spec};
 use slotwise_proto::resp::{Batch, Parser, RequestLimits};
 use slotwise_store::{Db, Key};
 
@@ -151,7 +151,7 @@ impl Scratch {
         (0..self.commands.len()).filter_map(move |index| self.command(input, index))
     }
 
-    #[inline]
+    #[inline(always)]
     fn command<'a>(&'a self, input: &'a [u8], index: usize) -> Option<Args<'a>> {
         let (spec, keys) = &self.commands[index];
         Some(Args::new((*spec)?, self.batch.args(input, index), &self.keys[keys.clone()]))
@@ -164,19 +164,26 @@ impl Scratch {
         self.commands.clear();
         self.keys.clear();
         self.keys.shrink_to(KEYS_KEPT);
+        let mut has_collections = false;
         for index in 0..self.batch.len() {
             let (words, first_key) = (self.batch.args(input, index), self.keys.len());
             let spec = dispatch::resolve(words);
-            for position in spec.iter().flat_map(|spec| spec.keys(words)) {
-                let key = Key::new(words.at(position));
-                db.prefetch_table(key);
-                self.keys.push(HashedKey::new(position, key));
+            if let Some(spec) = spec {
+                has_collections |= !matches!(spec.id, Id::String(_) | Id::Key(_));
+                spec.for_each_key(words, |position| {
+                    let key = Key::new(words.at(position));
+                    db.prefetch_table(key);
+                    // The last key's table has arrived by now, and its bucket can come while the next are hashed.
+                    self.keys.last().into_iter().for_each(|last| db.prefetch_bucket(last.without_bytes()));
+                    self.keys.push(HashedKey::new(position, key));
+                });
             }
             self.commands.push((spec, first_key..self.keys.len()));
         }
-        if self.keys.len() > 1 {
-            self.keys.iter().for_each(|key| db.prefetch_bucket(key.without_bytes()));
-            self.keys.iter().for_each(|key| db.prefetch_entry(key.without_bytes()));
+        let [_, .., last] = self.keys[..] else { return };
+        db.prefetch_bucket(last.without_bytes());
+        self.keys.iter().for_each(|key| db.prefetch_entry(key.without_bytes()));
+        if has_collections {
             db.prefetch_collections(self.commands.iter().enumerate().filter_map(|(index, (spec, keys))| {
                 let member = sought_member((*spec)?.id, self.batch.args(input, index))?;
                 Some((self.keys[keys.clone()].first()?.without_bytes(), member))

@@ -20,7 +20,7 @@ pub(crate) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    fn word(self) -> Result<&'a [u8], String> {
+    pub fn word(self) -> Result<&'a [u8], String> {
         if let [word] = self.words { Ok(word) } else { Err(WRONG_COUNT.into()) }
     }
 

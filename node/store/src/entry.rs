@@ -27,7 +27,7 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub const ACCESS_BITS: u32 = ACCESS.bits;
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(cell: &'a [u8], object: impl Fn(u32) -> &'a Object) -> Self {
         let header = Header::read(cell);
         let payload = match header.value_object(cell) {
@@ -68,13 +68,13 @@ pub(crate) const ACCESS: Field = Field { shift: 26, bits: 22 };
 pub(crate) struct Header(u64);
 
 impl Header {
-    #[inline]
+    #[inline(always)]
     pub fn read(cell: &[u8]) -> Self {
         let [a, b, c, d, e, f] = *cell.first_chunk().expect("a cell holds a header");
         Self(u64::from_le_bytes([a, b, c, d, e, f, 0, 0]))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(self, cell: &mut [u8]) {
         cell[..HEADER_BYTES].copy_from_slice(&self.0.to_le_bytes()[..HEADER_BYTES]);
     }
@@ -89,7 +89,7 @@ impl Header {
         Self(self.0 & !((field.max() as u64) << field.shift) | ((value & field.max()) as u64) << field.shift)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(self) -> Kind {
         Kind::from_code(self.get(KIND) as u8).expect("a used cell has a kind")
     }
@@ -100,19 +100,19 @@ impl Header {
         self.value_range().end
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key_range(self) -> Range<usize> {
         let start = HEADER_BYTES + DEADLINE_BYTES * self.get(HAS_DEADLINE);
         start..start + self.stored_len(KEY_LEN)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value_range(self) -> Range<usize> {
         let start = self.key_range().end;
         start..start + self.stored_len(VALUE_LEN)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline(self, cell: &[u8]) -> Option<UnixMillis> {
         (self.get(HAS_DEADLINE) == 1).then(|| UnixMillis::from_le_bytes(array_at(cell, HEADER_BYTES)))
     }
@@ -122,7 +122,7 @@ impl Header {
         cell[HEADER_BYTES..][..DEADLINE_BYTES].copy_from_slice(&deadline.to_le_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key<'a>(self, cell: &'a [u8], object: impl Fn(u32) -> &'a Object) -> &'a [u8] {
         match self.key_object(cell).map(|id| object(id).into()) {
             Some(Payload::Bytes(long)) => long,
@@ -130,12 +130,12 @@ impl Header {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key_object(self, cell: &[u8]) -> Option<u32> {
         self.is_object(KEY_LEN).then(|| u32::from_le_bytes(array_at(cell, self.key_range().start)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value_object(self, cell: &[u8]) -> Option<u32> {
         self.is_object(VALUE_LEN).then(|| u32::from_le_bytes(array_at(cell, self.key_range().end)))
     }

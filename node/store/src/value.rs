@@ -19,7 +19,7 @@ pub enum Kind {
 
 impl Kind {
     /// The kind whose discriminant is `code`. Zero marks a free slab cell.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_code(code: u8) -> Option<Self> {
         Some(match code {
             1 => Self::String,

@@ -34,7 +34,7 @@ static TABLE: [Slot; SLOTS] = {
 };
 
 /// Finds a top-level command by its name, in any letter case.
-#[inline]
+#[inline(always)]
 pub fn lookup(name: &[u8]) -> Option<&'static Spec> {
     let word = pack(name);
     let mut slot = home(word);

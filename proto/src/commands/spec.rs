@@ -87,6 +87,15 @@ impl Spec {
         self.keys_and_flags(args).map(|(position, _)| position)
     }
 
+    /// As [`keys`](Self::keys), and quicker for the many commands that have one key.
+    #[inline(always)]
+    pub fn for_each_key(&self, args: Args<'_>, mut visit: impl FnMut(usize)) {
+        match self.key_specs {
+            &[KeySpec { positions: Positions::At(at), .. }] if usize::from(at) < args.len() => visit(at.into()),
+            _ => self.keys(args).for_each(visit),
+        }
+    }
+
     /// As [`keys`](Self::keys), with the flags of the spec that found each key.
     #[inline]
     pub fn keys_and_flags(&self, args: Args<'_>) -> impl Iterator<Item = (usize, KeyFlags)> {

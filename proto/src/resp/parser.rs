@@ -80,7 +80,7 @@ impl Batch {
     }
 
     /// Request `index`, which is never empty. `input` is the buffer that was parsed.
-    #[inline]
+    #[inline(always)]
     pub fn args<'a>(&'a self, input: &'a [u8], index: usize) -> Args<'a> {
         let request = &self.requests[index];
         match &request.words {
@@ -159,7 +159,7 @@ impl Parser {
         self.cut = None;
     }
 
-    #[inline]
+    #[inline(always)]
     fn array(&mut self, input: &[u8], limits: RequestLimits, batch: &mut Batch) -> Step {
         let first_span = batch.spans.len();
         let mut progress = match self.cut.take() {
@@ -199,7 +199,7 @@ impl Parser {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn bulk(input: &[u8], limits: RequestLimits, progress: &mut Progress) -> Result<Option<Span>, ProtocolError> {
     let rest = &input[progress.at..];
     let Some(line) = number_line(rest, ProtocolError::LengthLineTooBig)? else { return Ok(None) };
@@ -227,17 +227,21 @@ struct NumberLine {
 }
 
 /// Reads a type byte, a number and the line's end.
-#[inline]
+#[inline(always)]
 fn number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
     let digit = |byte: u8| i64::from(byte - b'0');
     let (value, len) = match *input {
         [b'$' | b'*', ones @ b'0'..=b'9', b'\r', b'\n', ..] => (digit(ones), 4),
         [b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => (digit(tens) * 10 + digit(ones), 5),
+        [b'$' | b'*', hundreds @ b'1'..=b'9', tens @ b'0'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => {
+            (digit(hundreds) * 100 + digit(tens) * 10 + digit(ones), 6)
+        }
         _ => return long_number_line(input, too_big),
     };
     Ok(Some(NumberLine { value: Some(value), len, well_framed: true }))
 }
 
+#[inline(never)]
 fn long_number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
     let Some(end) = line_end(input, b'\r', too_big)? else { return Ok(None) };
     let value = input.get(1..end).and_then(parse_i64);
@@ -251,6 +255,7 @@ fn line_end(input: &[u8], terminator: u8, too_big: ProtocolError) -> Result<Opti
     }
 }
 
+#[cold]
 fn inline(input: &[u8], batch: &mut Batch) -> Step {
     let Some(end) = line_end(input, b'\n', ProtocolError::InlineTooBig)? else { return Ok(None) };
     let words = quoting::split(&input[..end]).ok_or(ProtocolError::UnbalancedQuotes)?;

@@ -73,7 +73,7 @@ impl Reply {
         self.bulk(itoa::Buffer::new().format(value));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
         match bytes {
             Some(bytes) => self.bulk(bytes),

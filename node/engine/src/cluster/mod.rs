@@ -36,12 +36,19 @@ pub struct Cluster {
     is_covered: bool,
     /// This node's shard owns every slot.
     owns_all: bool,
+    /// A bit for each slot of this shard: small enough to stay in the cache.
+    local_slots: Box<[u64; SLOT_COUNT / 64]>,
 }
 
 impl Cluster {
     pub fn new(topology: Arc<Topology>, service: Service, clock_offset: UnixMillis) -> Self {
         let online = topology.shards.iter().filter(|shard| topology.health(shard) != Health::Offline);
+        let mut local_slots = Box::new([0; _]);
+        for slot in topology.my_shard().slots.iter().cloned().flatten().filter(|&slot| topology.is_local(slot)) {
+            local_slots[usize::from(slot / 64)] |= 1 << (slot % 64);
+        }
         Self {
+            local_slots,
             service,
             reign: None,
             clock_offset,
@@ -65,6 +72,11 @@ impl Cluster {
         self.is_primary && self.service == Service::Open
     }
 
+    #[inline]
+    fn is_local(&self, slot: Slot) -> bool {
+        self.local_slots[usize::from(slot) % SLOT_COUNT / 64] >> (slot % 64) & 1 == 1
+    }
+
     pub(crate) fn is_ok(&self) -> bool {
         self.is_covered && (self.is_serving() || !self.is_primary)
     }
@@ -79,7 +91,7 @@ impl Cluster {
     }
 
     /// Decides whether a command runs here and now.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(&self, settings: &Settings, session: &Session, args: Args<'_>) -> Outcome<Admission> {
         let flags = args.spec.flags;
         let is_for_data = args.keys().len() > 0 || flags.intersects(Flags::WRITE | Flags::READ_ONLY);
@@ -90,7 +102,7 @@ impl Cluster {
             return self.admit_to_channels(settings, session, args);
         }
         let slot = match session.db {
-            0 => self.common_slot(settings, args.keys().map(|key| key.slot))?,
+            0 => self.common_slot(settings, args.slots())?,
             _ if args.spec.id == Id::Server(ServerCommand::FlushAll) => None,
             db => Some(database_slot(db)),
         };
@@ -99,14 +111,14 @@ impl Cluster {
 
     /// Any member of a slot's shard serves its channels, whatever the database.
     fn admit_to_channels(&self, settings: &Settings, session: &Session, args: Args<'_>) -> Outcome<Admission> {
-        match self.common_slot(settings, args.keys().map(|key| key.slot))? {
+        match self.common_slot(settings, args.slots())? {
             Some(slot) if !self.topology.is_local(slot) => self.divert(settings, session, Some(slot), true),
             _ => Ok(Admission::Now),
         }
     }
 
     /// The slot of some keys of database 0, if there are any.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn common_slot(
         &self,
         settings: &Settings,
@@ -121,7 +133,7 @@ impl Cluster {
     }
 
     /// With no slot, the work is on whatever the node holds.
-    #[inline]
+    #[inline(always)]
     fn admit_to_slot(
         &self,
         settings: &Settings,
@@ -130,7 +142,7 @@ impl Cluster {
         writes: bool,
     ) -> Outcome<Admission> {
         let is_allowed = self.is_covered || !settings.cluster_require_full_coverage;
-        if self.is_serving() && is_allowed && slot.is_none_or(|slot| self.topology.is_local(slot)) {
+        if self.is_serving() && is_allowed && slot.is_none_or(|slot| self.is_local(slot)) {
             return Ok(Admission::Now);
         }
         self.divert(settings, session, slot, writes)

@@ -83,7 +83,7 @@ fn admit_each(cx: &mut Context<'_>, scratch: &Scratch, requests: &[u8]) -> Outco
         if let Some(cluster) =
             cx.engine.cluster.as_ref().filter(|_| cx.session.db == 0 && !cx.session.origin.is_journal())
         {
-            slot = cluster.common_slot(&cx.engine.settings, slot.into_iter().chain(args.keys().map(|key| key.slot)))?;
+            slot = cluster.common_slot(&cx.engine.settings, slot.into_iter().chain(args.slots()))?;
         }
         if args.spec.id == Id::Connection(ConnectionCommand::Select) {
             cx.session.db = super::connection::database_number(cx, args.at(1)).unwrap_or(cx.session.db);

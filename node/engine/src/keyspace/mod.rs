@@ -136,7 +136,7 @@ impl Keyspace {
     }
 
     /// Whether a key with this deadline counts as gone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_expired(&self, deadline: Option<UnixMillis>) -> bool {
         deadline.is_some_and(|deadline| deadline < self.now && self.expiry != Expiry::Ignore)
     }
@@ -152,7 +152,7 @@ impl Keyspace {
         self.usage.fresh()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&mut self, db: usize, key: Key<'_>) -> Option<Entry<'_>> {
         let found = self.find_counted(db, key)?;
         self.dbs[db].touch(found, |old| self.usage.touched(old, false));
@@ -179,7 +179,7 @@ impl Keyspace {
     }
 
     /// Where a key is, unless it is missing or has expired.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&mut self, db: usize, key: Key<'_>) -> Option<Found> {
         let found = self.dbs[db].find(key)?;
         if !self.has_expired(self.dbs[db].deadline(found)) {
@@ -191,7 +191,7 @@ impl Keyspace {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_counted(&mut self, db: usize, key: Key<'_>) -> Option<Found> {
         let found = self.find(db, key);
         if found.is_some() {

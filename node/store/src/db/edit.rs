@@ -58,22 +58,22 @@ impl<'a> EntryMut<'a> {
         self.changed = changed;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self) -> Option<Entry<'_>> {
         self.found.map(|found| self.db.read(found))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self) -> Option<Value<'_>> {
         self.entry().map(|entry| entry.value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self) -> Option<Kind> {
         self.found.map(|found| Header::read(self.db.cells.slab.cell(found.handle)).kind())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Option<UnixMillis> {
         self.db.deadline(self.found?)
     }
@@ -204,7 +204,7 @@ impl<'a> EntryMut<'a> {
     }
 
     /// Readies the entry for a change, and returns its header and the number of its object.
-    #[inline]
+    #[inline(always)]
     fn open(&mut self) -> Option<(Header, Option<u32>)> {
         let handle = self.found?.handle;
         self.db.preserve(self.db.table_of(self.key.slot), handle);
@@ -213,7 +213,7 @@ impl<'a> EntryMut<'a> {
         Some((header, header.value_object(cell)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell_mut(&mut self) -> &mut [u8] {
         self.db.cells.slab.cell_mut(self.found.expect(EXISTS).handle)
     }
@@ -269,7 +269,7 @@ impl<'a> EntryMut<'a> {
     }
 
     /// Gives the entry a new header, and a new cell if its size calls for one. Each part goes to the offset beside it.
-    #[inline]
+    #[inline(always)]
     fn move_parts<const N: usize>(
         &mut self,
         new: Header,
@@ -292,7 +292,7 @@ impl<'a> EntryMut<'a> {
         self.stamp(new, deadline)
     }
 
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, header: Header, deadline: Option<UnixMillis>) -> &mut [u8] {
         if let Some(deadline) = deadline {
             self.db.cells.slab.note_deadline(self.found.expect(EXISTS).handle, deadline);
@@ -342,7 +342,7 @@ impl<'a> EntryMut<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_deadline(&mut self, old: Option<UnixMillis>, new: Option<UnixMillis>) {
         if old != new {
             self.db.deadline_count = self.db.deadline_count + usize::from(new.is_some()) - usize::from(old.is_some());

@@ -61,13 +61,13 @@ struct Cells {
 }
 
 impl Cells {
-    #[inline]
+    #[inline(always)]
     fn key(&self, handle: u32) -> &[u8] {
         let cell = self.slab.cell(handle);
         Header::read(cell).key(cell, |id| self.objects.get(id))
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, handle: u32) -> Entry<'_> {
         Entry::decode(self.slab.cell(handle), |id| self.objects.get(id))
     }
@@ -171,12 +171,12 @@ impl Db {
         prefetch(&self.tables[self.table_of(key.slot)]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_bucket(&self, key: Key<'_>) {
         self.index(key.slot).prefetch(key.hash);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_entry(&self, key: Key<'_>) {
         self.index(key.slot).find(key.hash, |handle| {
             let cell = self.cells.slab.cell(handle);
@@ -185,17 +185,17 @@ impl Db {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key<'_>) -> Option<Found> {
         let mut handle = 0;
         let position = self.index(key.slot).find(key.hash, |candidate| {
             handle = candidate;
-            self.cells.key(candidate) == key.bytes
+            is_same_key(self.cells.key(candidate), key.bytes)
         })?;
         Some(Found { position, handle })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, found: Found) -> Entry<'_> {
         self.cells.entry(found.handle)
     }
@@ -205,14 +205,14 @@ impl Db {
         self.find(key).map(|found| self.read(found))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self, found: Found) -> Option<UnixMillis> {
         let cell = self.cells.slab.cell(found.handle);
         Header::read(cell).deadline(cell)
     }
 
     /// Records a use of the key.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, found: Found, update: impl FnOnce(Access) -> Access) {
         let cell = self.cells.slab.cell_mut(found.handle);
         let header = Header::read(cell);
@@ -263,5 +263,19 @@ impl Db {
     #[inline]
     fn object(&self, found: Found) -> Option<&Object> {
         if let Payload::Object(object) = self.read(found).value.payload { Some(object) } else { None }
+    }
+}
+
+/// `a == b`, without a library call for the lengths that most keys have.
+#[inline(always)]
+fn is_same_key(a: &[u8], b: &[u8]) -> bool {
+    fn ends_match<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        len if len != b.len() => false,
+        8..=16 => ends_match::<8>(a, b),
+        17..=32 => ends_match::<16>(a, b),
+        _ => a == b,
     }
 }

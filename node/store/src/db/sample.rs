@@ -33,12 +33,8 @@ impl Db {
             let has_deadline = |(_, cell): &(u32, &[u8])| Header::read(cell).deadline(cell).is_some();
             let slab = &self.cells.slab;
             let first = slab.any_cell(page, rng).map_or(0, |handle| slab.cell_number(handle));
-            match slab
-                .cells_from(page, first)
-                .chain(slab.cells_from(page, 0))
-                .find(has_deadline)
-                .map(|(handle, _)| handle)
-            {
+            let found = slab.cells_from(page, first).chain(slab.cells_from(page, 0)).find(has_deadline);
+            match found.map(|(handle, _)| handle) {
                 Some(handle) => {
                     visit(self.cells.entry(handle));
                     visited += 1;

@@ -101,7 +101,7 @@ impl Db {
         Arc::strong_count(self.cells.objects.get(id)) > 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn preserve(&mut self, table: usize, handle: u32) {
         let mark = usize::from(self.tables[table].mark);
         if self.is_in_snapshot() && Header::read(self.cells.slab.cell(handle)).get(MARK) != mark {

@@ -81,13 +81,13 @@ impl Index {
     }
 
     /// Starts loading the bucket that [`Index::find`] will read.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         self.locate(place(hash)).1.prefetch(hash);
     }
 
     /// Offers `is_match` each handle that may have this hash.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, is_match: impl FnMut(u32) -> bool) -> Option<Position> {
         let (number, segment) = self.locate(place(hash));
         segment.find(hash, is_match).map(|spot| Position { segment: number as u32, spot })
@@ -160,7 +160,7 @@ impl Index {
         self.segments().iter().flat_map(Segment::handles)
     }
 
-    #[inline]
+    #[inline(always)]
     fn locate(&self, place: u32) -> (usize, &Segment) {
         match &self.0 {
             Shape::Single(segment) => (0, segment),

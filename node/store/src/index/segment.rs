@@ -26,7 +26,7 @@ struct Bucket {
 
 impl Bucket {
     /// The cells whose tag is `tag`.
-    #[inline]
+    #[inline(always)]
     fn matching(&self, tag: u8) -> Cells {
         #[cfg(target_arch = "x86_64")]
         #[allow(unsafe_code)]
@@ -113,7 +113,7 @@ impl Segment {
     }
 
     /// Buckets are in the order of places, which is what lets a scan survive resizing.
-    #[inline]
+    #[inline(always)]
     fn home(&self, place: u32) -> usize {
         ((u64::from(place << self.depth) * self.buckets.len() as u64) >> 32) as usize
     }
@@ -123,7 +123,7 @@ impl Segment {
         if bucket + 1 == self.buckets.len() { 0 } else { bucket + 1 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         if let Some(bucket) = self.buckets.get(self.home(place(hash))) {
             prefetch(bucket);
@@ -131,7 +131,7 @@ impl Segment {
     }
 
     /// Returns the entry's spot: its bucket times 16, plus its cell.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, mut is_match: impl FnMut(u32) -> bool) -> Option<u16> {
         let mut at = self.home(place(hash));
         for _ in 0..self.buckets.len() {

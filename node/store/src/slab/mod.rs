@@ -80,14 +80,14 @@ pub(crate) struct Slab {
 }
 
 impl Slab {
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, handle: u32) -> &[u8] {
         let (page, cell) = split(handle);
         let size = usize::from(self.pages[page].cell_size);
         &self.memory.bytes(page)[cell * size..][..size]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell_mut(&mut self, handle: u32) -> &mut [u8] {
         let (page, cell) = split(handle);
         let size = usize::from(self.pages[page].cell_size);
@@ -104,7 +104,7 @@ impl Slab {
     }
 
     /// Whether [`Slab::allocate`] would give `size` bytes a cell like this one.
-    #[inline]
+    #[inline(always)]
     pub fn suits(&self, handle: u32, size: usize) -> bool {
         self.pages[split(handle).0].cell_size == CLASSES.0[class_of(size)]
     }

@@ -1,4 +1,7 @@
 //! The memory under a slab: numbered 64 KiB pages, taken from the system and given back to it.
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
 
 use memmap2::MmapMut;
 
@@ -13,11 +16,15 @@ const SPARE_PAGES: usize = 16;
 #[derive(Default)]
 pub(super) struct Pages {
     chunks: Vec<Chunk>,
-    /// How many pages were ever handed out.
-    count: usize,
+    /// Every page that was ever handed out. Each lies within a chunk, overlaps no other, and stays mapped for as
+    /// long as this lives. Nothing else reaches the chunks' bytes.
+    starts: Vec<NonNull<[u8; PAGE_BYTES]>>,
     spare: Vec<u32>,
     released: Vec<u32>,
 }
+
+// SAFETY: the pointers lead only into memory that `Pages` owns.
+unsafe impl Send for Pages {}
 
 struct Chunk {
     map: MmapMut,
@@ -25,32 +32,27 @@ struct Chunk {
 }
 
 impl Pages {
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, page: usize) -> &[u8; PAGE_BYTES] {
-        &self.chunks[page / CHUNK_PAGES].map.as_chunks().0[page % CHUNK_PAGES]
+        // SAFETY: see `starts`; borrowing `self` keeps writers away.
+        unsafe { self.starts[page].as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes_mut(&mut self, page: usize) -> &mut [u8; PAGE_BYTES] {
-        &mut self.chunks[page / CHUNK_PAGES].map.as_chunks_mut().0[page % CHUNK_PAGES]
+        // SAFETY: see `starts`; borrowing `self` mutably keeps everyone else away.
+        unsafe { self.starts[page].as_mut() }
     }
 
     /// Two different pages at once.
     #[inline]
     pub fn pair_mut(&mut self, pages: [usize; 2]) -> [&mut [u8; PAGE_BYTES]; 2] {
-        const DISTINCT: &str = "two different pages";
-        let [first, second] = pages.map(|page| page % CHUNK_PAGES);
-        match pages.map(|page| page / CHUNK_PAGES) {
-            [a, b] if a == b => self.chunks[a].map.as_chunks_mut().0.get_disjoint_mut([first, second]).expect(DISTINCT),
-            chunks => {
-                let [a, b] = self.chunks.get_disjoint_mut(chunks).expect(DISTINCT);
-                [&mut a.map.as_chunks_mut().0[first], &mut b.map.as_chunks_mut().0[second]]
-            }
-        }
+        // SAFETY: as in `bytes_mut`, and the two pages differ.
+        self.starts.get_disjoint_mut(pages).expect("two different pages").map(|start| unsafe { start.as_mut() })
     }
 
     pub fn in_use(&self) -> usize {
-        self.count - self.spare.len() - self.released.len()
+        self.starts.len() - self.spare.len() - self.released.len()
     }
 
     /// A page with unspecified content.
@@ -62,13 +64,17 @@ impl Pages {
             self.count_released(page as usize / CHUNK_PAGES, -1);
             return page as usize;
         }
-        if self.count == self.chunks.len() * CHUNK_PAGES {
+        let page = self.starts.len();
+        if page == self.chunks.len() * CHUNK_PAGES {
             let map = MmapMut::map_anon(CHUNK_BYTES).expect("out of memory");
             self.chunks.push(Chunk { map, released: 0 });
             self.count_released(self.chunks.len() - 1, 0);
         }
-        self.count += 1;
-        self.count - 1
+        let chunk = self.chunks[page / CHUNK_PAGES].map.as_mut_ptr();
+        self.starts.push(
+            NonNull::new(chunk.wrapping_add(page % CHUNK_PAGES * PAGE_BYTES).cast()).expect("a mapping is not null"),
+        );
+        page
     }
 
     pub fn put_back(&mut self, page: usize) {

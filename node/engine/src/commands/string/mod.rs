@@ -47,13 +47,13 @@ pub fn handle(command: StringCommand, cx: &mut Context<'_>, args: Args<'_>, out:
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn read<'a>(cx: &'a mut Context<'_>, key: Key<'_>) -> Outcome<Option<&'a [u8]>> {
     Ok(cx.read(key).map(Value::string).transpose()?)
 }
 
 /// The string at a key that is open for writing.
-#[inline]
+#[inline(always)]
 pub(super) fn current<'a>(entry: &'a EntryMut<'_>) -> Outcome<Option<&'a [u8]>> {
     Ok(entry.value().map(Value::string).transpose()?)
 }
