@@ -23,3 +23,9 @@ def test_case_matches_redis(pair, case):
         pytest.skip(f"{case.name} needs {', '.join(sorted(lacking))}")
     if found := compat.differences(case, reference.address, subject.address):
         pytest.fail("\n".join(found), pytrace=False)
+
+
+def test_delifeq_matches_valkey(slotwise, valkey_server):
+    requests = ["SET lock a", "DELIFEQ lock b", "DELIFEQ lock a", "DELIFEQ lock a", "SADD s a", "DELIFEQ s a"]
+    with slotwise.connect() as ours, valkey_server.connect() as theirs:
+        assert [ours.call(*line.split()) for line in requests] == [theirs.call(*line.split()) for line in requests]

@@ -101,6 +101,11 @@ impl<'a> Args<'a> {
         Options { words: self.words, next: start }
     }
 
+    /// The same command and keys with other words, in which the keys stand where they did.
+    pub fn reworded(self, words: resp::Args<'a>) -> Self {
+        Self { words, ..self }
+    }
+
     pub fn wrong_arity(self) -> CommandError {
         CommandError::Arity(self.spec.name)
     }

@@ -114,6 +114,42 @@ pub enum CommandError {
     NotAPrimary,
     #[error("ERR This node is not the primary that the replica was told to follow")]
     OtherReign,
+    // Bitmaps, HyperLogLog, places and SORT.
+    #[error("ERR The bit argument must be 1 or 0.")]
+    BitNotBinary,
+    #[error("ERR BITOP {0} must be called with {1}.")]
+    BitOpSources(&'static str, &'static str),
+    #[error("ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")]
+    BitFieldType,
+    #[error("ERR Invalid OVERFLOW type specified")]
+    OverflowType,
+    #[error("ERR BITFIELD_RO only supports the GET subcommand")]
+    BitFieldReadOnly,
+    #[error("WRONGTYPE Key is not a valid HyperLogLog string value.")]
+    NotHyperLogLog,
+    #[error("INVALIDOBJ Corrupted HLL object detected")]
+    CorruptHyperLogLog,
+    #[error("ERR invalid longitude,latitude pair {0}")]
+    InvalidPoint(Box<str>),
+    #[error("ERR unsupported unit provided. please use M, KM, FT, MI")]
+    UnknownUnit,
+    #[error("ERR need numeric {0}")]
+    NeedNumeric(&'static str),
+    #[error("ERR {0} cannot be negative")]
+    NegativeLength(&'static str),
+    #[error("ERR could not decode requested zset member")]
+    UnknownPlace,
+    #[error("ERR {0} is not compatible with WITHDIST, WITHHASH and WITHCOORD options")]
+    StoreWithDetails(&'static str),
+    #[error("ERR the ANY argument requires COUNT argument")]
+    AnyWithoutCount,
+    #[error("ERR COUNT must be > 0")]
+    GeoCount,
+    #[error("ERR One or more scores can't be converted into double")]
+    SortNotNumeric,
+    #[error("ERR {0} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.")]
+    SortAcrossSlots(&'static str),
+
     // Memory.
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,

@@ -27,6 +27,11 @@ bitflags::bitflags! {
     }
 }
 
+impl EventClasses {
+    /// For a change that nobody can ask to hear of.
+    pub const UNPUBLISHED: Self = Self::empty();
+}
+
 /// The letter of each bit, from the lowest.
 const LETTERS: &[u8] = b"g$lshzxetdnocKEm";
 /// What `A` stands for.

@@ -68,7 +68,7 @@ pub(crate) const IGNORED: &str = "
     commandlog-request-larger-than commandlog-slow-execution-max-len crash-log-enabled crash-memcheck-enabled
     daemonize disable-thp dual-channel-replication-enabled dynamic-hz enable-debug-command enable-module-command
     enable-protected-configs extended-redis-compatibility gopher-enabled hash-seed hide-user-data-from-log
-    hll-sparse-max-bytes hz ignore-warnings import-mode io-threads io-threads-do-reads jemalloc-bg-thread
+    hz ignore-warnings import-mode io-threads io-threads-do-reads jemalloc-bg-thread
     key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles
     lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
     lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries

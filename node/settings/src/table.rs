@@ -138,6 +138,10 @@ settings! {
     zset_max_listpack_value: usize = 64,
     "zset-max-listpack-value" or "zset-max-ziplist-value" as Bytes(0..=i64::MAX), Live;
 
+    /// The size in bytes beyond which a HyperLogLog takes its dense form.
+    hll_sparse_max_bytes: usize = 3000,
+    "hll-sparse-max-bytes" as Bytes(0..=i64::MAX), Live;
+
     /// Runs the node as a member of a cluster.
     cluster_enabled: bool = false,
     "cluster-enabled" as YesNo, AtStart;

@@ -4,6 +4,7 @@
 //! [`Index`] per hash slot. Larger values are self-contained [`Object`]s. Nothing here reads a clock or does I/O,
 //! and every operation does a bounded amount of work on memory that it was not asked about.
 
+pub mod bits;
 pub mod collections;
 mod db;
 mod entry;

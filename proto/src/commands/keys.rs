@@ -22,6 +22,12 @@ pub enum Positions {
     Rest { first: u8, step: u8 },
     /// Each argument from `first` on, except the last of the request.
     AllButLast { first: u8 },
+    /// The operand of the last option `word`, among the options from `from` on.
+    AfterWord { word: &'static str, from: u8 },
+    /// The operand of SORT's last STORE.
+    SortTarget,
+    /// Keys that the request does not name, such as those of SORT's patterns.
+    Unknown,
     /// Every `step`th argument after `count_at`, which says how many keys there are.
     Counted { count_at: u8, step: u8 },
 }
@@ -43,10 +49,26 @@ impl Positions {
             Self::Span { first, last } => (first, usize::from(last) + 1, 1),
             Self::Rest { first, step } => (first, args.len(), step),
             Self::AllButLast { first } => (first, args.len().saturating_sub(1), 1),
+            Self::AfterWord { word, from } => return Some(operand(args, word, from.into())),
+            Self::SortTarget => return Some(operand(args, "STORE", 2)),
+            Self::Unknown => return Some(Run::default()),
             Self::Counted { count_at, step } => (count_at + 1, counted_end(args, count_at.into(), step.into())?, step),
         };
         Some(Run { next: first.into(), end: end.min(args.len()), step: step.into() })
     }
+}
+
+/// Steps over other options' operands, so that a key or a pattern that reads like `word` is not taken for it.
+fn operand(args: Args<'_>, word: &str, mut at: usize) -> Run {
+    let mut found = Run::default();
+    while at + 1 < args.len() {
+        let is = |name: &str| args.at(at).eq_ignore_ascii_case(name.as_bytes());
+        if is(word) {
+            found = Run { next: at + 1, end: at + 2, step: 1 };
+        }
+        at += if ["STORE", "STOREDIST", "BY", "GET"].into_iter().any(is) { 2 } else { 1 };
+    }
+    found
 }
 
 fn counted_end(args: Args<'_>, count_at: usize, step: usize) -> Option<usize> {

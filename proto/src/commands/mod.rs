@@ -6,6 +6,7 @@
 #[macro_use]
 mod declare;
 
+mod bitmap;
 mod client;
 mod cluster;
 mod command;
@@ -14,7 +15,9 @@ mod connection;
 mod container;
 mod durability;
 mod flags;
+mod geo;
 mod hash;
+mod hyperloglog;
 mod key;
 mod keys;
 mod list;
@@ -24,6 +27,7 @@ mod pubsub;
 mod sentinel;
 mod server;
 mod set;
+mod sort;
 mod sorted_set;
 mod spec;
 mod string;
@@ -45,6 +49,10 @@ families! {
     List(list::ListCommand),
     Set(set::SetCommand),
     SortedSet(sorted_set::SortedSetCommand),
+    Sort(sort::SortCommand),
+    Bitmap(bitmap::BitmapCommand),
+    HyperLogLog(hyperloglog::HyperLogLogCommand),
+    Geo(geo::GeoCommand),
     PubSub(pubsub::PubSubCommand),
     Connection(connection::ConnectionCommand),
     Client(client::ClientCommand),

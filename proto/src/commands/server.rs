@@ -38,6 +38,13 @@ family! {
         tips: ["nondeterministic_output", "request_policy:all_shards", "response_policy:special"],
     }
 
+    Lolwut {
+        name: "lolwut", arity: AtLeast(1), since: "5.0.0", complexity: "O(1)",
+        summary: "Gives the version, for people.",
+        syntax: "[VERSION version:int]",
+        flags: READ_ONLY | FAST,
+    }
+
     Shutdown {
         name: "shutdown", arity: AtLeast(1), since: "1.0.0", complexity: "O(keys) if it saves",
         summary: "Stops the node.",

@@ -104,7 +104,10 @@ impl Spec {
 
     /// The flags, with those that follow from the rest of the row.
     pub fn listed_flags(&self) -> Flags {
-        let movable = self.key_specs.iter().any(|keys| matches!(keys.positions, Positions::Counted { .. }));
+        let movable = self.key_specs.iter().any(|keys| {
+            use Positions::{AllButLast, At, Rest, Span};
+            !matches!(keys.positions, At(_) | Span { .. } | Rest { .. } | AllButLast { .. })
+        });
         if movable { self.flags | Flags::MOVABLE_KEYS } else { self.flags }
     }
 

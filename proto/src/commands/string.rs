@@ -36,6 +36,14 @@ family! {
         keys: [At(1) => RW | DELETE | VARIABLE_FLAGS],
     }
 
+    DelIfEq {
+        name: "delifeq", arity: Exactly(3), since: "8.8.0", complexity: "O(N)",
+        summary: "Deletes a key if it holds this string. This is Valkey's spelling of DELEX with IFEQ.",
+        syntax: "key value",
+        flags: WRITE | FAST,
+        keys: [At(1) => RW | ACCESS | DELETE],
+    }
+
     Digest {
         name: "digest", arity: Exactly(2), since: "8.4.0", complexity: "O(length)",
         summary: "Gives the XXH3 hash of a string, in hex.",

@@ -3,6 +3,7 @@
 //! A handler checks everything before its first change, so that an error leaves nothing half done.
 
 mod algebra;
+mod bitmap;
 mod client;
 mod cluster;
 mod collection;
@@ -10,8 +11,10 @@ mod command;
 mod config;
 mod connection;
 mod durability;
+mod geo;
 mod hash;
 mod help;
+mod hyperloglog;
 mod info;
 mod key;
 mod list;
@@ -24,7 +27,7 @@ mod sorted_set;
 mod string;
 pub(crate) mod transaction;
 
-use slotwise_proto::commands::{Id, WaitCommand};
+use slotwise_proto::commands::{Id, SortCommand, WaitCommand};
 
 pub(crate) use self::collection::sought_member;
 use self::prelude::*;
@@ -52,6 +55,10 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Durability(command) => durability::handle(command, cx, args, out),
         Id::Wait(WaitCommand::Wait) => durability::wait(cx, args, out),
         Id::Wait(WaitCommand::WaitAof) => durability::wait_aof(cx, args, out),
+        Id::Sort(command) => key::sort::sort(cx, args, out, command == SortCommand::Sort),
+        Id::Bitmap(command) => bitmap::handle(command, cx, args, out),
+        Id::HyperLogLog(command) => hyperloglog::handle(command, cx, args, out),
+        Id::Geo(command) => geo::handle(command, cx, args, out),
         Id::PubSub(command) => pubsub::handle(command, cx, args, out),
         Id::Memory(command) => memory::handle(command, cx, args, out),
         Id::Container => Err(args.wrong_arity()),

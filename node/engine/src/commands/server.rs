@@ -15,6 +15,7 @@ pub fn handle(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, out:
         SwapDb => swap_db(cx, args, out)?,
         Info => out.verbatim(super::info::report(cx.engine, args)),
         Shutdown => shutdown(cx, args, out)?,
+        Lolwut => out.verbatim(format!("Slotwise {}, speaking Redis ver. {}\n", crate::VERSION, crate::REDIS_VERSION)),
         Time => {
             out.array(2);
             out.bulk_integer(cx.engine.time.as_secs());

@@ -52,12 +52,17 @@ events! {
     TYPE_CHANGED {
         TypeChanged = "type_changed",
     }
+    UNPUBLISHED {
+        CountCached = "pfcount",
+    }
     MISS {
         KeyMiss = "keymiss",
     }
     STRING {
         Set = "set",
         SetRange = "setrange",
+        SetBit = "setbit",
+        PfAdd = "pfadd",
         Append = "append",
         IncrBy = "incrby",
         IncrByFloat = "incrbyfloat",
@@ -77,6 +82,7 @@ events! {
         LSet = "lset",
         LRem = "lrem",
         LTrim = "ltrim",
+        SortStore = "sortstore",
     }
     SET {
         SAdd = "sadd",
@@ -87,6 +93,8 @@ events! {
         SDiffStore = "sdiffstore",
     }
     SORTED_SET {
+        GeoSearchStore = "geosearchstore",
+        GeoRadiusStore = "georadiusstore",
         ZAdd = "zadd",
         ZIncr = "zincr",
         ZRem = "zrem",

@@ -2,6 +2,7 @@
 
 from differential.families import (
     connection,
+    derived,
     hashes,
     keys,
     lists,
@@ -16,11 +17,11 @@ from differential.families import (
 
 # By the type of key that they work on.
 TYPED = {
-    "string": strings.GENERATORS,
+    "string": [*strings.GENERATORS, *derived.STRINGS],
     "hash": hashes.GENERATORS,
     "list": [*lists.GENERATORS, *waiting.LISTS],
     "set": sets.GENERATORS,
-    "zset": [*sorted_sets.GENERATORS, *waiting.SORTED_SETS],
+    "zset": [*sorted_sets.GENERATORS, *waiting.SORTED_SETS, *derived.SORTED_SETS],
 }
 UNTYPED = [
     *keys.GENERATORS,
@@ -29,6 +30,7 @@ UNTYPED = [
     *server.GENERATORS,
     *transactions.GENERATORS,
     *waiting.GENERATORS,
+    *derived.GENERATORS,
 ]
 
 # The commands that have no generator, as glob patterns, and why.
@@ -51,6 +53,8 @@ EXEMPT = {
     "*subscribe": "messages come unasked; the written cases and test_events.py compare them",
     "client|tracking": "messages come unasked; the written cases and test_events.py compare them",
     "client|pause": "it would stall the run",
+    "delifeq": "Redis lacks it; test_compat.py compares it with Valkey's",
+    "lolwut": "the text is our own",
     "shutdown": "it would end the run",
     "command|count": "the servers have different sets of commands",
     "command|list": "the servers have different sets of commands",

@@ -36,7 +36,7 @@ fn first_last_step(spec: &Spec) -> [i64; 3] {
         Positions::Span { first, last } => Some([first.into(), last.into(), 1]),
         Positions::Rest { first, step } => Some([first.into(), TO_THE_END, step.into()]),
         Positions::AllButLast { first } => Some([first.into(), TO_THE_END - 1, 1]),
-        Positions::Counted { .. } => None,
+        _ => None,
     });
     ranges.reduce(|[first, _, _], [_, last, step]| [first, last, step]).unwrap_or_default()
 }
@@ -44,6 +44,8 @@ fn first_last_step(spec: &Spec) -> [i64; 3] {
 fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
     let range = |last: i64, step: u8| ("range", [("lastkey", last), ("keystep", step.into()), ("limit", 0)]);
     let (begin, (method, find)) = match keys.positions {
+        Positions::AfterWord { from, .. } => (from, range(0, 1)),
+        Positions::SortTarget | Positions::Unknown => (0, ("unknown", Default::default())),
         Positions::At(at) => (at, range(0, 1)),
         Positions::Span { first, last } => (first, range((last - first).into(), 1)),
         Positions::Rest { first, step } => (first, range(TO_THE_END, step)),
@@ -54,15 +56,23 @@ fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
     };
     write_fields(out, |fields| {
         status_set(keys.flags.names(), fields.add("flags"));
-        write_search("index", &[("index", begin.into())], fields.add("begin_search"));
-        write_search(method, &find, fields.add("find_keys"));
+        let (is_known, search) = (method != "unknown", fields.add("begin_search"));
+        match keys.positions {
+            Positions::AfterWord { word, .. } => {
+                write_search("keyword", Some(word), &[("startfrom", begin.into())], search)
+            }
+            _ if is_known => write_search("index", None, &[("index", begin.into())], search),
+            _ => write_search(method, None, &[], search),
+        }
+        write_search(method, None, if is_known { &find } else { &[] }, fields.add("find_keys"));
     });
 }
 
-fn write_search(method: &str, parameters: &[(&str, i64)], out: &mut Reply) {
+fn write_search(method: &str, keyword: Option<&str>, parameters: &[(&str, i64)], out: &mut Reply) {
     write_fields(out, |fields| {
         fields.add("type").bulk(method);
         write_fields(fields.add("spec"), |spec| {
+            keyword.into_iter().for_each(|word| spec.add("keyword").bulk(word));
             parameters.iter().for_each(|(name, value)| spec.add(name).integer(*value))
         });
     });

@@ -3,7 +3,7 @@
 mod docs;
 mod info;
 
-use slotwise_proto::commands::{self, CommandCommand, Flags, Id, KeyFlags, Spec, StringCommand};
+use slotwise_proto::commands::{self, BitmapCommand, CommandCommand, Flags, Id, KeyFlags, Spec, StringCommand};
 use slotwise_proto::glob;
 use slotwise_proto::resp::{self, OwnedArgs};
 
@@ -96,6 +96,8 @@ fn flags_by_options(spec: &Spec, words: resp::Args<'_>) -> Option<KeyFlags> {
         Id::String(StringCommand::Set) => KeyFlags::OW | KeyFlags::UPDATE,
         Id::String(StringCommand::DelEx) if has(2, COMPARISONS) => KeyFlags::RW | KeyFlags::DELETE,
         Id::String(StringCommand::DelEx) => KeyFlags::RM | KeyFlags::DELETE,
+        Id::Bitmap(BitmapCommand::BitField) if !has(2, &[b"SET", b"INCRBY"]) => KeyFlags::RO | KeyFlags::ACCESS,
+        Id::Bitmap(BitmapCommand::BitField) => KeyFlags::RW | KeyFlags::ACCESS | KeyFlags::UPDATE,
         _ => return None,
     })
 }

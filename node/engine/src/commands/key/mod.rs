@@ -2,6 +2,7 @@
 
 mod dump;
 pub(super) mod expire;
+pub(super) mod sort;
 mod transfer;
 
 use expire::TimeForm;

@@ -56,3 +56,14 @@ pub fn del_ex(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome 
     out.integer(is_doomed);
     Ok(())
 }
+
+pub fn del_if_eq(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let mut entry = cx.write(args.key(1), Event::Del);
+    let is_deleted = current(&entry)? == Some(args.at(2)) && entry.remove();
+    drop(entry);
+    if is_deleted {
+        cx.journal(&[b"DEL", args.at(1)]);
+    }
+    out.integer(is_deleted);
+    Ok(())
+}

@@ -42,6 +42,7 @@ pub fn handle(command: StringCommand, cx: &mut Context<'_>, args: Args<'_>, out:
         Append => append(cx, args, out)?,
         Digest => out.bulk_or_null(read(cx, args.key(1))?.map(condition::digest)),
         DelEx => condition::del_ex(cx, args, out)?,
+        DelIfEq => condition::del_if_eq(cx, args, out)?,
         Lcs => lcs::lcs(cx, args, out)?,
     }
     Ok(())

@@ -1,0 +1,88 @@
+//! Counting distinct elements approximately, in at most 12 KB.
+
+mod sketch;
+
+use sketch::Registers;
+use slotwise_proto::commands::HyperLogLogCommand;
+use slotwise_store::Kind;
+
+use super::prelude::*;
+use super::string::{current, read};
+
+pub fn handle(command: HyperLogLogCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    match command {
+        HyperLogLogCommand::PfAdd => out.integer(add(cx, args)?),
+        HyperLogLogCommand::PfCount => out.integer(count(cx, args)?),
+        HyperLogLogCommand::PfMerge => merge(cx, args).map(|()| out.ok())?,
+    }
+    Ok(())
+}
+
+fn add(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
+    let (limit, observations) = (cx.engine.settings.hll_sparse_max_bytes, args.from(2).map(sketch::observe));
+    let mut entry = cx.write(args.key(1), Event::PfAdd);
+    let old = current(&entry)?.map(sketch::check).transpose()?;
+    if old.is_some_and(sketch::is_dense) {
+        for (index, value) in observations {
+            if sketch::dense_get(entry.bytes(), index) < value {
+                let bytes = entry.bytes_mut();
+                sketch::dense_set(bytes, index, value);
+                sketch::cache_count(bytes, None);
+            }
+        }
+        return Ok(entry.is_changed());
+    }
+    let (mut bytes, mut is_changed) = (old.unwrap_or(sketch::EMPTY).to_vec(), old.is_none());
+    for (index, value) in observations {
+        is_changed |= sketch::raise(&mut bytes, index, value, limit)?;
+    }
+    if is_changed {
+        sketch::cache_count(&mut bytes, None);
+        entry.set_bytes(Kind::RawString, &bytes);
+    }
+    Ok(is_changed)
+}
+
+/// The registers of all the keys together, and whether any is dense.
+fn union(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<(Registers, bool)> {
+    let (mut registers, mut any_dense) = ([0; _], false);
+    for key in args.keys() {
+        if let Some(bytes) = read(cx, key)? {
+            sketch::merge_into(&mut registers, sketch::check(bytes)?)?;
+            any_dense |= sketch::is_dense(bytes);
+        }
+    }
+    Ok((registers, any_dense))
+}
+
+fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
+    let is_single = args.len() == 2;
+    if is_single
+        && let Some(known) =
+            read(cx, args.key(1))?.map(sketch::check).transpose()?.map_or(Some(0), sketch::cached_count)
+    {
+        return Ok(known);
+    }
+    let count = sketch::estimate(&union(cx, args)?.0);
+    // The cache is part of the value, so only a node that may write now can fill it.
+    let engine = &*cx.engine;
+    let may_write =
+        engine.replication.is_primary() && !engine.is_pausing_writes() && engine.persistence.log_failure.is_none();
+    if is_single && (may_write || cx.session.origin.is_journal()) {
+        sketch::cache_count(cx.write(args.key(1), Event::CountCached).bytes_mut(), Some(count));
+    }
+    Ok(count)
+}
+
+fn merge(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+    let ((registers, any_dense), limit) = (union(cx, args)?, cx.engine.settings.hll_sparse_max_bytes);
+    let mut entry = cx.write(args.key(1), Event::PfAdd);
+    let old = current(&entry)?.unwrap_or(sketch::EMPTY);
+    let mut bytes = if any_dense { sketch::to_dense(old, &registers) } else { old.to_vec() };
+    for (index, &value) in registers.iter().enumerate().filter(|&(_, &value)| !any_dense && value > 0) {
+        sketch::raise(&mut bytes, index, value, limit)?;
+    }
+    sketch::cache_count(&mut bytes, None);
+    entry.set_bytes(Kind::RawString, &bytes);
+    Ok(())
+}
