@@ -13,26 +13,22 @@ pub fn database_slot(db: usize) -> Slot {
     (db % SLOT_COUNT * STRIDE % SLOT_COUNT) as Slot
 }
 
+#[cfg(target_arch = "x86_64")]
 const POLYNOMIAL: u16 = 0x1021;
 
-/// `TABLES[n][b]` is the CRC of byte `b` followed by `n` zero bytes, so eight bytes take one step.
-static TABLES: [[u16; 256]; 8] = {
-    let mut tables = [[0; 256]; 8];
-    let mut byte = 0;
-    while byte < 256 {
-        let mut crc = (byte as u16) << 8;
-        let mut bit = 0;
-        while bit < 64 {
-            crc = (crc << 1) ^ (POLYNOMIAL * (crc >> 15));
-            tables[bit / 8][byte] = crc;
-            bit += 1;
-        }
-        byte += 1;
+/// The quotient of x^80 and the polynomial, without its top bit.
+#[cfg(target_arch = "x86_64")]
+const RECIPROCAL: u64 = {
+    let (mut remainder, mut quotient, mut bit) = (POLYNOMIAL, 0, 0);
+    while bit < 64 {
+        quotient = quotient << 1 | (remainder >> 15) as u64;
+        remainder = (remainder << 1) ^ (POLYNOMIAL * (remainder >> 15));
+        bit += 1;
     }
-    tables
+    quotient
 };
 
-#[inline]
+#[inline(always)]
 pub fn key_slot(key: &[u8]) -> Slot {
     // Most keys have no tag, so look for one in the same pass as the checksum.
     let (crc, has_brace) = crc_and_brace(key);
@@ -51,21 +47,37 @@ pub fn hash_tag(key: &[u8]) -> Option<&[u8]> {
 
 #[inline]
 fn crc_and_brace(bytes: &[u8]) -> (u16, bool) {
+    #[cfg(target_arch = "x86_64")]
+    if bytes.len() >= 8 && is_x86_feature_detected!("pclmulqdq") {
+        #[allow(unsafe_code)]
+        // SAFETY: the processor has the feature.
+        return unsafe { by_multiplying(bytes) };
+    }
+    (crc16::State::<crc16::XMODEM>::calculate(bytes), bytes.contains(&b'{'))
+}
+
+/// Takes eight bytes in two carry-less multiplications (Barrett reduction). There must be at least eight.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "pclmulqdq")]
+fn by_multiplying(bytes: &[u8]) -> (u16, bool) {
+    use std::arch::x86_64::*;
     const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let (words, tail) = bytes.as_chunks::<8>();
-    let (mut crc, mut has_brace) = (0u16, false);
-    for word in words {
-        let word = u64::from_be_bytes(*word);
+    let constants = _mm_set_epi64x(POLYNOMIAL.into(), RECIPROCAL as i64);
+    let (mut crc, mut braces) = (0, 0);
+    let mut step = |word: u64| {
         let zero_at_braces = word ^ (ONES * u64::from(b'{'));
-        has_brace |= zero_at_braces.wrapping_sub(ONES) & !zero_at_braces & (ONES << 7) != 0;
-        let mixed = (word ^ (u64::from(crc) << 48)).to_le_bytes();
-        crc = mixed.iter().zip(&TABLES).fold(0, |crc, (&byte, table)| crc ^ table[usize::from(byte)]);
+        braces |= zero_at_braces.wrapping_sub(ONES) & !zero_at_braces;
+        let dividend = _mm_cvtsi64_si128((word ^ crc << 48) as i64);
+        let quotient = _mm_xor_si128(_mm_srli_si128::<8>(_mm_clmulepi64_si128::<0x00>(dividend, constants)), dividend);
+        crc = _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0x10>(quotient, constants)) as u64;
+    };
+    let (head, words) = bytes.as_rchunks::<8>();
+    if let Some(first) = bytes.first_chunk().filter(|_| !head.is_empty()) {
+        // Zeros in front change no checksum.
+        step(u64::from_be_bytes(*first) >> (64 - 8 * head.len()));
     }
-    for &byte in tail {
-        has_brace |= byte == b'{';
-        crc = (crc << 8) ^ TABLES[0][usize::from((crc >> 8) as u8 ^ byte)];
-    }
-    (crc, has_brace)
+    words.iter().for_each(|word| step(u64::from_be_bytes(*word)));
+    (crc as u16, braces & (ONES << 7) != 0)
 }
 
 #[cfg(test)]

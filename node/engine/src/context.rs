@@ -49,7 +49,7 @@ impl<'a> Context<'a> {
     /// The value of a key, which counts as used. An expired key is absent.
     #[inline(always)]
     pub fn read(&mut self, key: Key<'_>) -> Option<Value<'_>> {
-        self.engine.keyspace.read(self.session.db, key).map(|entry| entry.value)
+        self.engine.keyspace.read(self.session.db, key)
     }
 
     /// As [`Context::read`], for a command that needs several values at once.

@@ -31,7 +31,7 @@ pub(crate) fn resolve(words: resp::Args<'_>) -> Option<&'static Spec> {
     find(words).filter(|spec| spec.accepts(words.len()) && spec.id != Id::Container)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn find(words: resp::Args<'_>) -> Option<&'static Spec> {
     let spec = commands::lookup(words.at(0))?;
     if spec.subcommands.is_empty() || words.len() == 1 { Some(spec) } else { spec.subcommand(words.at(1)) }

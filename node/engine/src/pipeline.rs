@@ -170,13 +170,17 @@ impl Scratch {
             let spec = dispatch::resolve(words);
             if let Some(spec) = spec {
                 has_collections |= !matches!(spec.id, Id::String(_) | Id::Key(_));
-                spec.for_each_key(words, |position| {
-                    let key = Key::new(words.at(position));
-                    db.prefetch_table(key);
-                    // The last key's table has arrived by now, and its bucket can come while the next are hashed.
-                    self.keys.last().into_iter().for_each(|last| db.prefetch_bucket(last.without_bytes()));
-                    self.keys.push(HashedKey::new(position, key));
-                });
+                spec.for_each_key(
+                    words,
+                    #[inline(always)]
+                    |position| {
+                        let key = Key::new(words.at(position));
+                        db.prefetch_table(key);
+                        // The last key's table has arrived by now, and its bucket can come while the next are hashed.
+                        self.keys.last().into_iter().for_each(|last| db.prefetch_bucket(last.without_bytes()));
+                        self.keys.push(HashedKey::new(position, key));
+                    },
+                );
             }
             self.commands.push((spec, first_key..self.keys.len()));
         }

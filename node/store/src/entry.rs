@@ -30,13 +30,9 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub(crate) fn decode(cell: &'a [u8], object: impl Fn(u32) -> &'a Object) -> Self {
         let header = Header::read(cell);
-        let payload = match header.value_object(cell) {
-            Some(id) => object(id).into(),
-            None => Payload::Bytes(&cell[header.value_range()]),
-        };
         Self {
-            key: header.key(cell, object),
-            value: Value { kind: header.kind(), payload },
+            key: header.key(cell, &object),
+            value: header.value(cell, &object),
             deadline: header.deadline(cell),
             access: header.get(ACCESS) as Access,
         }
@@ -70,8 +66,8 @@ pub(crate) struct Header(u64);
 impl Header {
     #[inline(always)]
     pub fn read(cell: &[u8]) -> Self {
-        let [a, b, c, d, e, f] = *cell.first_chunk().expect("a cell holds a header");
-        Self(u64::from_le_bytes([a, b, c, d, e, f, 0, 0]))
+        let high = u16::from_le_bytes(array_at(cell, 4));
+        Self(u64::from(u32::from_le_bytes(array_at(cell, 0))) | u64::from(high) << 32)
     }
 
     #[inline(always)]
@@ -128,6 +124,15 @@ impl Header {
             Some(Payload::Bytes(long)) => long,
             _ => &cell[self.key_range()],
         }
+    }
+
+    #[inline(always)]
+    pub fn value<'a>(self, cell: &'a [u8], object: impl Fn(u32) -> &'a Object) -> Value<'a> {
+        let payload = match self.value_object(cell) {
+            Some(id) => object(id).into(),
+            None => Payload::Bytes(&cell[self.value_range()]),
+        };
+        Value { kind: self.kind(), payload }
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    #[inline]
+    #[inline(always)]
     pub fn of(self, wire: &[u8]) -> &[u8] {
         let start = self.start as usize;
         &wire[start..start + self.len as usize]
@@ -43,7 +43,7 @@ impl<'a> Args<'a> {
     }
 
     /// An argument that the command's arity guarantees.
-    #[inline]
+    #[inline(always)]
     pub fn at(self, index: usize) -> &'a [u8] {
         self.spans[index].of(self.wire)
     }

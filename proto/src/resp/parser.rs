@@ -104,6 +104,23 @@ impl Batch {
         self.consumed = 0;
     }
 
+    /// Takes requests for as long as they are whole, well formed and too short to meet any limit, as nearly all are.
+    #[inline(always)]
+    fn skim(&mut self, input: &[u8], most: usize) {
+        let mut start = self.consumed;
+        while self.requests.len() < most {
+            let (request, first_span) = (&input[start..], self.spans.len());
+            let Some(len) = short_request(request, &mut self.spans) else {
+                self.spans.truncate(first_span);
+                break;
+            };
+            self.requests
+                .push(Parsed { wire: start..start + len, words: Words::InPlace(first_span..self.spans.len()) });
+            start += len;
+        }
+        self.consumed = start;
+    }
+
     fn rewrite(&mut self, args: OwnedArgs) -> Words {
         self.rewritten.push(args);
         Words::Rewritten(self.rewritten.len() - 1)
@@ -141,6 +158,12 @@ impl Parser {
     ) -> Result<(), ProtocolError> {
         batch.clear();
         while batch.requests.len() < most {
+            if self.cut.is_none() && limits.authenticated {
+                batch.skim(input, most);
+                if batch.requests.len() == most {
+                    break;
+                }
+            }
             let (start, rest) = (batch.consumed, &input[batch.consumed..]);
             let step = match rest.first() {
                 Some(b'*') => self.array(rest, limits, batch)?,
@@ -159,7 +182,7 @@ impl Parser {
         self.cut = None;
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn array(&mut self, input: &[u8], limits: RequestLimits, batch: &mut Batch) -> Step {
         let first_span = batch.spans.len();
         let mut progress = match self.cut.take() {
@@ -199,7 +222,6 @@ impl Parser {
     }
 }
 
-#[inline(always)]
 fn bulk(input: &[u8], limits: RequestLimits, progress: &mut Progress) -> Result<Option<Span>, ProtocolError> {
     let rest = &input[progress.at..];
     let Some(line) = number_line(rest, ProtocolError::LengthLineTooBig)? else { return Ok(None) };
@@ -226,23 +248,37 @@ struct NumberLine {
     well_framed: bool,
 }
 
-/// Reads a type byte, a number and the line's end.
+/// Adds the spans of a request whose count and lengths have up to three digits, and gives its length.
 #[inline(always)]
-fn number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
-    let digit = |byte: u8| i64::from(byte - b'0');
-    let (value, len) = match *input {
-        [b'$' | b'*', ones @ b'0'..=b'9', b'\r', b'\n', ..] => (digit(ones), 4),
-        [b'$' | b'*', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => (digit(tens) * 10 + digit(ones), 5),
-        [b'$' | b'*', hundreds @ b'1'..=b'9', tens @ b'0'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => {
-            (digit(hundreds) * 100 + digit(tens) * 10 + digit(ones), 6)
-        }
-        _ => return long_number_line(input, too_big),
-    };
-    Ok(Some(NumberLine { value: Some(value), len, well_framed: true }))
+fn short_request(request: &[u8], spans: &mut Vec<Span>) -> Option<usize> {
+    let (count @ 1.., mut rest) = short_number(request, b'*')? else { return None };
+    for _ in 0..count {
+        let (len, word) = short_number(rest, b'$')?;
+        rest = word.get(len..)?.strip_prefix(b"\r\n")?;
+        spans.push(Span { start: (request.len() - word.len()) as u32, len: len as u32 });
+    }
+    Some(request.len() - rest.len())
 }
 
-#[inline(never)]
-fn long_number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
+/// The number after `kind`, and what follows its line. The shortest word makes such a line six bytes from the end.
+#[inline(always)]
+fn short_number(input: &[u8], kind: u8) -> Option<(usize, &[u8])> {
+    let line: &[u8; 6] = input.first_chunk().filter(|line| line[0] == kind)?;
+    let [a, b, c] = [1, 2, 3].map(|at| usize::from(line[at]).wrapping_sub(b'0'.into()));
+    let ends_at = |at: usize| line[at..at + 2] == *b"\r\n";
+    if a < 10 && ends_at(2) {
+        Some((a, &input[4..]))
+    } else if !(1..10).contains(&a) || b >= 10 {
+        None
+    } else if ends_at(3) {
+        Some((a * 10 + b, &input[5..]))
+    } else {
+        (c < 10 && ends_at(4)).then(|| (a * 100 + b * 10 + c, &input[6..]))
+    }
+}
+
+/// Reads a type byte, a number and the line's end.
+fn number_line(input: &[u8], too_big: ProtocolError) -> Result<Option<NumberLine>, ProtocolError> {
     let Some(end) = line_end(input, b'\r', too_big)? else { return Ok(None) };
     let value = input.get(1..end).and_then(parse_i64);
     Ok(input.get(end + 1).map(|&last| NumberLine { value, len: end + 2, well_framed: last == b'\n' }))

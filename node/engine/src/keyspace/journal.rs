@@ -137,9 +137,14 @@ impl Journal {
     #[inline]
     pub(crate) fn end_step(&mut self) {
         if let (start, 2..) = self.step {
-            self.pending.splice(start..start, MULTI.iter().copied());
-            self.pending.extend_from_slice(EXEC);
+            self.wrap(start);
         }
+    }
+
+    #[inline(never)]
+    fn wrap(&mut self, start: usize) {
+        self.pending.splice(start..start, MULTI.iter().copied());
+        self.pending.extend_from_slice(EXEC);
     }
 
     #[inline]

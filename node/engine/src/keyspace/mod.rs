@@ -14,7 +14,7 @@ pub use garbage::Garbage;
 pub use journal::Journal;
 pub(crate) use journal::JournalMode;
 use slotwise_settings::EvictionScope;
-use slotwise_store::{Access, Db, Entry, Found, Key, Limits, UnixMillis};
+use slotwise_store::{Access, Db, Entry, Found, Key, Limits, UnixMillis, Value};
 pub use watch::Watch;
 pub(crate) use write::Notice;
 use write::Observers;
@@ -153,10 +153,10 @@ impl Keyspace {
     }
 
     #[inline(always)]
-    pub(crate) fn read(&mut self, db: usize, key: Key<'_>) -> Option<Entry<'_>> {
+    pub(crate) fn read(&mut self, db: usize, key: Key<'_>) -> Option<Value<'_>> {
         let found = self.find_counted(db, key)?;
         self.dbs[db].touch(found, |old| self.usage.touched(old, false));
-        Some(self.dbs[db].read(found))
+        Some(self.dbs[db].value(found))
     }
 
     #[inline]

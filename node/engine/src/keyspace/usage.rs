@@ -56,7 +56,7 @@ impl Usage {
         if self.counts_frequency() { self.with_frequency(NEW_KEY_COUNT) } else { self.seconds }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touched(&mut self, old: Access, is_write: bool) -> Access {
         match self.order {
             _ if !self.is_touching => old,
@@ -66,6 +66,7 @@ impl Usage {
         }
     }
 
+    #[inline(never)]
     fn counted(&mut self, old: Access) -> Access {
         let count = self.frequency(old);
         let odds = u64::from(count.saturating_sub(NEW_KEY_COUNT)) * u64::from(self.log_factor) + 1;

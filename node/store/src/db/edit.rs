@@ -65,7 +65,7 @@ impl<'a> EntryMut<'a> {
 
     #[inline(always)]
     pub fn value(&self) -> Option<Value<'_>> {
-        self.entry().map(|entry| entry.value)
+        self.found.map(|found| self.db.value(found))
     }
 
     #[inline(always)]

@@ -21,7 +21,7 @@ use crate::hash::hash_bytes;
 use crate::memory::{prefetch, prefetch_whole};
 use crate::objects::Objects;
 use crate::slab::Slab;
-use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Payload, Position, Records, UnixMillis};
+use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Payload, Position, Records, UnixMillis, Value};
 
 /// Keys are also counted per group of tables, so that a scan or a random pick can skip most of them.
 const GROUP: usize = 128;
@@ -178,20 +178,25 @@ impl Db {
 
     #[inline(always)]
     pub fn prefetch_entry(&self, key: Key<'_>) {
-        self.index(key.slot).find(key.hash, |handle| {
-            let cell = self.cells.slab.cell(handle);
-            prefetch_whole(&cell[..cell.len().min(PREFETCHED_BYTES)]);
-            true
-        });
+        if let Some(cell) = self.index(key.slot).guess(key.hash).map(|handle| self.cells.slab.cell(handle)) {
+            match cell {
+                [first, .., last] if cell.len() <= 64 => [first, last].into_iter().for_each(prefetch),
+                _ => prefetch_whole(&cell[..cell.len().min(PREFETCHED_BYTES)]),
+            }
+        }
     }
 
     #[inline(always)]
     pub fn find(&self, key: Key<'_>) -> Option<Found> {
         let mut handle = 0;
-        let position = self.index(key.slot).find(key.hash, |candidate| {
-            handle = candidate;
-            is_same_key(self.cells.key(candidate), key.bytes)
-        })?;
+        let position = self.index(key.slot).find(
+            key.hash,
+            #[inline(always)]
+            |candidate| {
+                handle = candidate;
+                is_same_key(self.cells.key(candidate), key.bytes)
+            },
+        )?;
         Some(Found { position, handle })
     }
 
@@ -216,10 +221,14 @@ impl Db {
     pub fn touch(&mut self, found: Found, update: impl FnOnce(Access) -> Access) {
         let cell = self.cells.slab.cell_mut(found.handle);
         let header = Header::read(cell);
-        let touched = header.with(ACCESS, update(header.get(ACCESS) as Access) as usize);
-        if touched != header {
-            touched.write(cell);
-        }
+        header.with(ACCESS, update(header.get(ACCESS) as Access) as usize).write(cell);
+    }
+
+    /// The value alone, which is quicker to get than the whole entry.
+    #[inline(always)]
+    pub fn value(&self, found: Found) -> Value<'_> {
+        let cell = self.cells.slab.cell(found.handle);
+        Header::read(cell).value(cell, |id| self.cells.objects.get(id))
     }
 
     /// The value, for another key. An object is shared, and copied only when one of the two is changed.
@@ -262,7 +271,7 @@ impl Db {
     /// The object of a value, or `None` for plain bytes.
     #[inline]
     fn object(&self, found: Found) -> Option<&Object> {
-        if let Payload::Object(object) = self.read(found).value.payload { Some(object) } else { None }
+        if let Payload::Object(object) = self.value(found).payload { Some(object) } else { None }
     }
 }
 

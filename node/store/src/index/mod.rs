@@ -86,6 +86,12 @@ impl Index {
         self.locate(place(hash)).1.prefetch(hash);
     }
 
+    /// Most likely the handle that [`Index::find`] will settle on, from one bucket and with no look at any record.
+    #[inline(always)]
+    pub fn guess(&self, hash: u64) -> Option<u32> {
+        self.locate(place(hash)).1.guess(hash)
+    }
+
     /// Offers `is_match` each handle that may have this hash.
     #[inline(always)]
     pub fn find(&self, hash: u64, is_match: impl FnMut(u32) -> bool) -> Option<Position> {

@@ -130,14 +130,29 @@ impl Segment {
         }
     }
 
+    /// The first handle in the home bucket that may have this hash. If there is none and the bucket has overflowed,
+    /// it starts loading the next one.
+    #[inline(always)]
+    pub fn guess(&self, hash: u64) -> Option<u32> {
+        let home = self.home(place(hash));
+        let bucket = self.buckets.get(home)?;
+        let cell = bucket.matching(tag(hash)).next();
+        if cell.is_none() && bucket.overflow > 0 {
+            prefetch(&self.buckets[self.after(home)]);
+        }
+        bucket.handles.get(cell?).copied()
+    }
+
     /// Returns the entry's spot: its bucket times 16, plus its cell.
     #[inline(always)]
     pub fn find(&self, hash: u64, mut is_match: impl FnMut(u32) -> bool) -> Option<u16> {
         let mut at = self.home(place(hash));
         for _ in 0..self.buckets.len() {
             let bucket = &self.buckets[at];
-            if let Some(cell) = bucket.matching(tag(hash)).find(|&cell| is_match(bucket.handles[cell])) {
-                return Some((at * 16 + cell) as u16);
+            for cell in bucket.matching(tag(hash)) {
+                if is_match(bucket.handles[cell]) {
+                    return Some((at * 16 + cell) as u16);
+                }
             }
             if bucket.overflow == 0 {
                 break;
