@@ -28,6 +28,9 @@ class Load:
     connections: int = 50
     value_size: int = 32
     in_order: bool = False
+    flags: Sequence[str] = ()
+    """More options of the load generator, or more templates."""
+    may_miss: bool = False
 
 
 def fill(template: str, keys: int, rounds: int = 1) -> Load:
@@ -58,10 +61,10 @@ class Rig:
             str(self.loadgen),
             *(f"--{name}={value}" for name, value in options.items()),
         ]
-        command += [*map(str, flags), *["--in-order"] * load.in_order, load.template]
+        command += [*map(str, flags), *load.flags, *["--in-order"] * load.in_order, load.template]
         report: dict[str, Any] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         # A server that refuses the requests, or finds nothing, would look fast.
-        if report["errors"] or report["nils"] > report["ops"] / 100:
+        if report["errors"] or (report["nils"] > report["ops"] / 100 and not load.may_miss):
             raise RuntimeError(f"{server.product} did not do the work of {load.template!r}: {report}")
         return report
 
@@ -127,6 +130,53 @@ class Pause:
         load = replace(self.load, connections=2, depth=100)
         noise, pause = (rig.run(server, each, "--probe")["probe_max_us"] for each in (replace(load, keys=1000), load))
         return max(float(pause - noise), 0) / 1000
+
+
+@dataclass(frozen=True)
+class MassExpiry:
+    """Keys that all expire in one millisecond: how long they take to go, or a probing client's longest wait."""
+
+    unit: ClassVar[str] = "ms"
+    needs_fresh_server: ClassVar[bool] = True
+    keys: int
+    reports_wait: bool
+
+    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
+        deadline = time.time() + 1 + rig.scaled(self.keys) / 400_000
+        rig.run(server, fill(f"SET key:{{k}} {{v}} PXAT {round(deadline * 1000)}", self.keys))
+        if time.time() > deadline:
+            raise RuntimeError("the keys expired before all were written")
+        time.sleep(deadline - time.time())
+        with server.connect() as connection:
+            longest, size = 0.0, b""
+            while size != b"0":
+                asked = time.perf_counter()
+                size = connection.call("DBSIZE").text
+                longest = max(longest, time.perf_counter() - asked)
+        return 1000 * (longest if self.reports_wait else time.time() - deadline)
+
+
+@dataclass(frozen=True)
+class Misses:
+    """The share of reads that miss in a full cache, with `maxmemory` adjusted until its process is `resident` bytes."""
+
+    unit: ClassVar[str] = "% of reads"
+    needs_fresh_server: ClassVar[bool] = True
+    resident: int
+
+    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
+        flags = ("--zipf", "SET key:{k} {v}")
+        load = Load("GET key:{k}", 2_000_000, keys=20_000_000, value_size=100, flags=flags, may_miss=True)
+        with server.connect() as connection:
+            limit = self.resident // 3
+            for seed in range(3):
+                connection.ok("CONFIG", "SET", "maxmemory", limit)
+                rig.run(server, load, "--seed", 10 * repeat + seed)
+                limit += min(self.resident - resident_bytes(server), limit)
+            connection.ok("CONFIG", "RESETSTAT")
+            rig.run(server, load, "--seed", 10 * repeat + 9)
+            stats = connection.fields("INFO", "stats")
+        return 100 * int(stats["keyspace_misses"]) / (int(stats["keyspace_misses"]) + int(stats["keyspace_hits"]))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from measures import Cpu, FullSync, Load, Measure, Overhead, Pause, ReplicatedCpu, ReplicatedLatency, fill
+from measures import (
+    Cpu,
+    FullSync,
+    Load,
+    MassExpiry,
+    Measure,
+    Misses,
+    Overhead,
+    Pause,
+    ReplicatedCpu,
+    ReplicatedLatency,
+    fill,
+)
 
 M = 1_000_000
 
@@ -38,6 +50,19 @@ LISTS = [fill("RPUSH key:{k}" + " {v}" * 10, SMALL)]
 SETS = [fill("SADD key:{k} " + " ".join(f"member:{i:02}" for i in range(10)), SMALL)]
 SORTED_SETS = [fill("ZADD key:{k} " + " ".join(f"{i * 10} member:{i:02}" for i in range(10)), SMALL)]
 
+SUBSCRIBERS = ("--subscribers", "100")
+BITMAPS = [Load(f"SET {{b}}:{number} {{v}}", 1, value_size=M) for number in (1, 2)]
+COUNTERS = [fill(f"PFADD {{h}}:{number} {number}{{k}}", SMALL) for number in (1, 2)]
+PLACES = [Load("GEOADD all 2.{r} 48.{r} place:{k}", SMALL, range=M)]
+
+
+def evicting(policy: str) -> Sequence[str]:
+    return (*CLUSTER, *LOG_OFF, "--maxmemory-policy", policy)
+
+
+def few_times(template: str, requests: int = 3000) -> Cpu:
+    return Cpu(Load(template, requests, depth=8))
+
 
 def pipelined(template: str, keys: int = M, range: int = 10) -> Cpu:
     return Cpu(Load(template, requests=2 * M, keys=keys, range=range))
@@ -64,6 +89,26 @@ ROWS = [
     Row("LPUSH, one big list", pipelined("LPUSH big {v}")),
     Row("SADD, one big set", pipelined("SADD big member:{k}"), [fill("SADD big member:{k}", M)]),
     Row("ZADD, one big sorted set", pipelined("ZADD big {r} m:{k}", SMALL, M), [fill("ZADD big {k} m:{k}", SMALL)]),
+    Row("blocking: BLMOVE", pipelined("BLMOVE key:{k} key:{k} LEFT RIGHT 0", 1), [fill("RPUSH key:{k} {v}", 1, 1000)]),
+    Row("pub/sub: PUBLISH to nobody", pipelined("PUBLISH news {v}")),
+    Row("pub/sub: fan-out to 100", Cpu(Load("PUBLISH news {v}", 100_000, flags=SUBSCRIBERS))),
+    Row("pub/sub: fan-out to 100, 2 KB", Cpu(Load("PUBLISH news {v}", 8000, value_size=2000, flags=SUBSCRIBERS))),
+    Row("bitmap: SETBIT", pipelined("SETBIT key:{k} 1{r} 1", SMALL, range=100)),
+    Row("bitmap: BITFIELD", pipelined("BITFIELD key:{k} INCRBY u16 #{r} 1", SMALL)),
+    Row("bitmap: BITCOUNT of 1 MB", few_times("BITCOUNT {b}:1"), BITMAPS),
+    Row("bitmap: BITOP on 1 MB", few_times("BITOP XOR {b}:3 {b}:1 {b}:2"), BITMAPS),
+    Row("HyperLogLog: PFADD, small", pipelined("PFADD key:{k} {r}", SMALL, range=20)),
+    Row("HyperLogLog: PFADD, dense", pipelined("PFADD {h}:1 {k}", 100 * M), COUNTERS),
+    Row("HyperLogLog: PFCOUNT of two", few_times("PFCOUNT {h}:1 {h}:2", 20_000), COUNTERS),
+    Row("geo: GEOADD", pipelined("GEOADD key:{k} 2.{r} 48.{r} place:{r}", SMALL)),
+    Row("geo: GEOSEARCH", few_times("GEOSEARCH all FROMLONLAT 2.{r} 48.{r} BYRADIUS 2 km ASC COUNT 9", 20_000), PLACES),
+    Row("SORT: 10 elements", Cpu(Load("SORT_RO key:{k} ALPHA", M // 2, keys=SMALL)), SETS),
+    Row("SORT: 10,000 elements", few_times("SORT_RO big LIMIT 0 100", 500), [Load("RPUSH big 1{r}", 10_000, range=M)]),
+    Row("eviction: SET", pipelined(SET, 100 * M), STRINGS, (*evicting("allkeys-lru"), "--maxmemory", "40mb")),
+    Row("eviction: LRU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lru"), ratio=1),
+    Row("eviction: LFU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lfu"), ratio=1),
+    Row("expiry: 1M keys are gone", MassExpiry(M, reports_wait=False), at_most=2000),
+    Row("expiry: 1M keys, longest wait", MassExpiry(M, reports_wait=True), at_most=5),
     Row("logged SET, depth 32", pipelined(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=2.5),
     Row("logged SET, depth 1", one_at_a_time(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=1),
     Row("replicated SET, depth 32", ReplicatedCpu(Load(SET, requests=2 * M)), STRINGS, REPLICATED, ratio=2),

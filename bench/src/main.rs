@@ -6,9 +6,11 @@
 mod connection;
 mod requests;
 
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 
 use crate::connection::{Connection, Tally};
@@ -32,6 +34,9 @@ struct Options {
     /// Keeps one more connection busy with PING, and reports its longest wait as `probe_max_us`.
     #[arg(long)]
     probe: bool,
+    /// Keeps this many more connections listening to the channel `news`, and reads all that they are sent.
+    #[arg(long, default_value_t = 0)]
+    subscribers: usize,
     #[command(flatten)]
     shape: Shape,
 }
@@ -44,12 +49,32 @@ fn cpu_time(pid: Option<u32>) -> Result<Duration> {
     Ok(stats.filter_map(|line| line.split(' ').next()?.parse().ok()).map(Duration::from_nanos).sum())
 }
 
+fn subscribe(port: u16) -> Result<TcpStream> {
+    let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    socket.write_all(b"SUBSCRIBE news\r\n")?;
+    socket.read_exact(&mut [0])?;
+    socket.set_nonblocking(true)?;
+    Ok(socket)
+}
+
+fn drain(socket: &mut TcpStream, buffer: &mut [u8]) -> Result<()> {
+    loop {
+        match socket.read(buffer) {
+            Ok(count) => ensure!(count > 0, "the server closed a subscriber's connection"),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
     let mut requests = Requests::new(options.shape);
     let mut connections =
         (0..options.connections).map(|_| Connection::open(options.port)).collect::<Result<Vec<_>>>()?;
     let mut probe = options.probe.then(|| Connection::open(options.port)).transpose()?;
+    let mut subscribers = (0..options.subscribers).map(|_| subscribe(options.port)).collect::<Result<Vec<_>>>()?;
+    let mut discarded = vec![0; 1 << 18];
 
     let (mut tally, mut probe_tally, mut unsent) = (Tally::default(), Tally::default(), options.requests);
     let (cpu_before, started) = (cpu_time(options.pid)?, Instant::now());
@@ -61,6 +86,7 @@ fn main() -> Result<()> {
                 unsent -= count;
             }
         }
+        subscribers.iter_mut().try_for_each(|socket| drain(socket, &mut discarded))?;
         if let Some(probe) = &mut probe
             && probe.poll(&mut probe_tally)?
         {

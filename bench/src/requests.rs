@@ -14,6 +14,9 @@ pub struct Shape {
     /// Takes the key numbers in turn, not at random.
     #[arg(long)]
     in_order: bool,
+    /// Draws key number n about 1/n as often as the first, not evenly.
+    #[arg(long, conflicts_with = "in_order")]
+    zipf: bool,
     #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..))]
     range: u64,
     #[arg(long, default_value_t = 32)]
@@ -76,9 +79,13 @@ impl Requests {
         let template = &self.templates[self.rng.random_range(..self.templates.len())];
         let start = out.len();
         out.extend_from_slice(&template.bytes);
-        let Shape { keys, range, in_order, .. } = self.shape;
+        let Shape { keys, range, in_order, zipf, .. } = self.shape;
         for end in &template.key_ends {
-            let key = if in_order { self.made % keys } else { self.rng.random_range(..keys) };
+            let key = match (in_order, zipf) {
+                (true, _) => self.made % keys,
+                (_, true) => (keys as f64).powf(self.rng.random()) as u64,
+                _ => self.rng.random_range(..keys),
+            };
             overwrite_end(&mut out[..start + end], key);
         }
         for end in &template.random_ends {
@@ -103,7 +110,7 @@ mod tests {
     fn fills_in_keys_randoms_and_values() {
         let templates = vec!["HSET key:{k} f{r} {v}".to_owned()];
         let mut requests =
-            Requests::new(Shape { keys: 2, in_order: true, range: 1, value_size: 3, seed: 1, templates });
+            Requests::new(Shape { keys: 2, in_order: true, zipf: false, range: 1, value_size: 3, seed: 1, templates });
         let mut out = Vec::new();
         (0..3).for_each(|_| requests.append_next(&mut out));
         let expected =

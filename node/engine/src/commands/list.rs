@@ -185,6 +185,7 @@ fn move_element(
     let Some(element) = list.view().peek(from).map(<[u8]>::to_vec) else { return Ok(None) };
     if source.bytes == target.bytes {
         list.rotate(from, to, &element);
+        (entry.event, entry.next_event) = (push_event(to), Some(pop_event(from)));
         return Ok(Some(element));
     }
     drop(entry);

@@ -52,7 +52,7 @@ impl<'a> EntryMut<'a> {
     }
 
     /// Makes an edit that leaves the value the same to clients, and so does not count as a change.
-    pub(crate) fn reencode(&mut self, edit: impl FnOnce(&mut Self)) {
+    pub fn reencode(&mut self, edit: impl FnOnce(&mut Self)) {
         let changed = self.changed;
         edit(self);
         self.changed = changed;

@@ -70,6 +70,12 @@ def sorting(d: Draw) -> Words:
     return [d.key(), d.options("ALPHA", "DESC", ["LIMIT", d.integer(), d.integer()], gets, chance=0.4)]
 
 
+def on_a_copy(sort: Request) -> Step:
+    """Sorting a sorted set changes its encoding in Redis."""
+    name, key, *options = sort.words
+    return [request("DEL", "sorting"), request("COPY", key, "sorting"), request(name, "sorting", options)]
+
+
 def geo(names: str, arguments: Callable[[Draw], Words], weight: float = 0.3) -> Generator:
     """Without ASC or DESC the order is free, so these are not garbled."""
     return Generator(names, arguments, judges.scores, weight=weight, garble=False)
@@ -107,6 +113,6 @@ SORTED_SETS = [
     geo("geosearchstore", lambda d: [d.key(), places(d), area(d), order(d), d.maybe("STOREDIST")]),
 ]
 GENERATORS = [
-    Generator("sort", lambda d: [sorting(d), "STORE", "list:0"], garble=False, weight=0.5),
-    Generator("sort_ro", sorting, garble=False, weight=0.5),
+    Generator("sort", lambda d: [sorting(d), "STORE", "list:0"], garble=False, weight=0.5, surround=on_a_copy),
+    Generator("sort_ro", sorting, garble=False, weight=0.5, surround=on_a_copy),
 ]

@@ -121,6 +121,7 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_write: boo
     if current(&entry)?.is_none_or(|bytes| bytes.len() < len) {
         extend(&mut entry, len, u64::MAX)?;
     }
+    super::mark_raw(&mut entry);
     for (field, action) in steps {
         let old = field.get(entry.bytes());
         let new = match action {
@@ -135,7 +136,7 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_write: boo
             continue;
         };
         if new != old {
-            field.set(extend(&mut entry, 0, u64::MAX)?, new);
+            field.set(entry.bytes_mut(), new);
         }
         out.integer(if let Action::Set(..) = action { old } else { new });
     }

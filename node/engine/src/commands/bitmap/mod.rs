@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use slotwise_proto::commands::BitmapCommand;
 use slotwise_proto::number::parse_i64;
-use slotwise_store::{Kind, Object, OwnedValue, Value};
+use slotwise_store::{EntryMut, Kind, Object, OwnedValue, Value};
 
 use super::prelude::*;
 use super::string::{current, extend, read};
@@ -39,6 +39,11 @@ fn bit(bytes: &[u8], offset: usize) -> bool {
     bytes.get(offset / 8).is_some_and(|byte| byte << (offset % 8) >= 0x80)
 }
 
+/// As in Redis, a string that was opened for editing reports `raw` even if no bit changed.
+fn mark_raw(entry: &mut EntryMut<'_>) {
+    entry.reencode(|entry| entry.set_kind(Kind::RawString));
+}
+
 fn set_bit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     let offset = bit_offset(cx, parse_i64(args.at(2)))?;
     let ([new @ (b'0' | b'1')], mut entry) = (args.at(3), cx.write(args.key(1), Event::SetBit)) else {
@@ -48,6 +53,8 @@ fn set_bit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     let (old, new) = (bit(bytes, offset), *new == b'1');
     if old != new || offset / 8 >= bytes.len() {
         extend(&mut entry, offset / 8 + 1, u64::MAX)?[offset / 8] ^= u8::from(old != new) << (7 - offset % 8);
+    } else {
+        mark_raw(&mut entry);
     }
     Ok(old)
 }

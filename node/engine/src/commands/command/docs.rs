@@ -1,5 +1,6 @@
 //! The entries of COMMAND DOCS.
 
+use slotwise_proto::commands::Positions;
 use slotwise_proto::commands::Spec;
 use slotwise_proto::commands::syntax::{self, Argument, Kind};
 use slotwise_proto::resp::Reply;
@@ -24,8 +25,15 @@ fn write(spec: &Spec, out: &mut Reply) {
         if !spec.syntax.is_empty() {
             // The key arguments take the key specs in order, and the last spec covers any that remain.
             let last_spec = spec.key_specs.len().saturating_sub(1);
-            let mut key_specs = (0..).map(|index| last_spec.min(index));
-            write_arguments(&syntax::parse(spec.syntax), &mut key_specs, fields.add("arguments"));
+            // Patterns that name keys share the spec of unknown positions.
+            let of_patterns = spec.key_specs.iter().position(|keys| keys.positions == Positions::Unknown);
+            let mut of_keys = (0..).filter(|&index| Some(index) != of_patterns).map(|index| last_spec.min(index));
+            let mut key_spec = |kind| match kind {
+                Kind::Key => of_keys.next(),
+                Kind::Pattern => of_patterns,
+                _ => None,
+            };
+            write_arguments(&syntax::parse(spec.syntax), &mut key_spec, fields.add("arguments"));
         }
         if !spec.subcommands.is_empty() {
             write_map(spec.subcommands, fields.add("subcommands"));
@@ -33,7 +41,7 @@ fn write(spec: &Spec, out: &mut Reply) {
     });
 }
 
-fn write_arguments(arguments: &[Argument], key_specs: &mut dyn Iterator<Item = usize>, out: &mut Reply) {
+fn write_arguments(arguments: &[Argument], key_spec: &mut dyn FnMut(Kind) -> Option<usize>, out: &mut Reply) {
     out.array(arguments.len());
     for argument in arguments {
         write_fields(out, |fields| {
@@ -43,8 +51,8 @@ fn write_arguments(arguments: &[Argument], key_specs: &mut dyn Iterator<Item = u
             if argument.members.is_empty() {
                 fields.add("display_text").bulk(&name);
             }
-            if argument.kind == Kind::Key {
-                fields.add("key_spec_index").integer(key_specs.next().unwrap_or_default());
+            if let Some(index) = key_spec(argument.kind) {
+                fields.add("key_spec_index").integer(index);
             }
             if let Some(token) = argument.token {
                 fields.add("token").bulk(token);
@@ -58,7 +66,7 @@ fn write_arguments(arguments: &[Argument], key_specs: &mut dyn Iterator<Item = u
                 status_set(flags.into_iter().flatten(), fields.add("flags"));
             }
             if !argument.members.is_empty() {
-                write_arguments(&argument.members, key_specs, fields.add("arguments"));
+                write_arguments(&argument.members, key_spec, fields.add("arguments"));
             }
         });
     }

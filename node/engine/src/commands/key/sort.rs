@@ -104,9 +104,7 @@ fn look_up<T>(cx: &mut Context<'_>, pattern: &[u8], element: &[u8], read: impl F
 }
 
 fn number(text: Option<&[u8]>) -> Outcome<f64> {
-    text.filter(|text| !text.is_empty())
-        .map_or(Some(0.0), |text| parse_f64(text.trim_ascii_start()))
-        .ok_or(CommandError::SortNotNumeric)
+    text.map_or(Some(0.0), |text| parse_f64(text.trim_ascii_start())).ok_or(CommandError::SortNotNumeric)
 }
 
 pub fn sort(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_store: bool) -> Outcome {

@@ -128,7 +128,11 @@ pub fn store(cx: &mut Context<'_>, key: Key<'_>, value: &[u8], deadline: Deadlin
             cx.journal(&[b"SET", key.bytes, value, b"KEEPTTL"]);
         }
         Deadline::Clear => {
-            cx.write(key, event).put_bytes(Kind::String, value, None);
+            let mut entry = cx.write(key, event);
+            // SET drops a deadline as a matter of course; a counter only when it is told to.
+            entry.next_event = entry.deadline().filter(|_| event != Event::Set).map(|_| Event::Persist);
+            entry.put_bytes(Kind::String, value, None);
+            drop(entry);
             cx.journal(&[b"SET", key.bytes, value]);
         }
         Deadline::At(time) if cx.engine.keyspace.is_already_due(time) => {
