@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha1
 
 from measures import (
     Cpu,
@@ -62,6 +63,16 @@ def evicting(policy: str) -> Sequence[str]:
 
 def few_times(template: str, requests: int = 3000) -> Cpu:
     return Cpu(Load(template, requests, depth=8))
+# Templates are split at spaces, so the scripts use tabs.
+RATE_LIMITER = (
+    "local count=redis.call('INCR',KEYS[1]) if count==1 then redis.call('EXPIRE',KEYS[1],ARGV[1]) end "
+    "return count<=tonumber(ARGV[2]) and 1 or 0"
+).replace(" ", "\t")
+
+
+def by_digest(name: str, script: str, arguments: str) -> Row:
+    measure = pipelined(f"EVALSHA {sha1(script.encode()).hexdigest()} {arguments}")
+    return Row(name, measure, [fill(f"SCRIPT LOAD {script}", 100)], ratio=2)
 
 
 def pipelined(template: str, keys: int = M, range: int = 10) -> Cpu:
@@ -85,6 +96,9 @@ ROWS = [
     Row("SADD, depth 32", pipelined("SADD key:{k} member:{r}", SMALL, range=20), SETS, ratio=2),
     Row("ZADD, depth 32", pipelined("ZADD key:{k} {r} member:{r}", SMALL, range=20), SORTED_SETS, ratio=2),
     Row("ZRANGE, depth 32", pipelined("ZRANGE key:{k} 0 9", SMALL), SORTED_SETS, ratio=2),
+    Row("EVAL, trivial script", pipelined("EVAL return\t1 0"), ratio=2),
+    by_digest("EVALSHA, one GET", "return\tredis.call('GET',KEYS[1])", "1 key:{k}"),
+    by_digest("EVALSHA, rate limiter", RATE_LIMITER, "1 key:{k} 600 100"),
     Row("HSET, one big hash", pipelined("HSET big field:{k} {v}"), [fill("HSET big field:{k} {v}", M)]),
     Row("LPUSH, one big list", pipelined("LPUSH big {v}")),
     Row("SADD, one big set", pipelined("SADD big member:{k}"), [fill("SADD big member:{k}", M)]),

@@ -59,6 +59,11 @@ impl<'a> Args<'a> {
         Self { spec, words, keys }
     }
 
+    #[inline]
+    pub fn with_spec(self, spec: &'static Spec) -> Self {
+        Self { spec, ..self }
+    }
+
     #[inline(always)]
     pub fn key(self, position: usize) -> Key<'a> {
         match self.keys.first() {

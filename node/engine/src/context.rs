@@ -7,13 +7,16 @@ use crate::client::Session;
 use crate::engine::Engine;
 use crate::keyspace::{Event, Write};
 use crate::request::Request;
+use crate::scripts::Attendant;
 
 pub struct Context<'a> {
     pub engine: &'a mut Engine,
     pub session: &'a mut Session,
+    /// Who looks after the node while a script runs.
+    pub(crate) attendant: Option<&'a mut dyn Attendant>,
     /// Whether the handler has journalled its effects itself.
     pub(crate) is_journalled: bool,
-    /// Whether the command is part of a transaction, and so must not block.
+    /// Whether the command is part of a transaction or a script, and so must not block.
     pub(crate) is_nested: bool,
     /// Whether a reply so far may depend on the data, and so must wait until the journal is safe.
     pub(crate) saw_data: bool,
@@ -28,6 +31,7 @@ impl<'a> Context<'a> {
         Self {
             engine,
             session,
+            attendant: None,
             is_journalled: false,
             is_nested: false,
             saw_data: false,

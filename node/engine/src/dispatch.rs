@@ -11,6 +11,7 @@ use crate::commands::{Transaction, handle, transaction};
 use crate::context::Context;
 use crate::error::{CommandError, Outcome, until_nul};
 use crate::eviction::Room;
+use crate::scripts;
 
 const EXEC: Id = Id::Transaction(TransactionCommand::Exec);
 
@@ -42,6 +43,9 @@ pub(crate) fn find(words: resp::Args<'_>) -> Option<&'static Spec> {
 pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
     cx.session.last_command = Some(args.spec);
     let is_queued = cx.session.transaction.is_some() && Transaction::takes(args.spec.id);
+    if cx.engine.scripts.is_busy() {
+        return execute_while_busy(cx, args, is_queued, out);
+    }
     let admission = match admit(cx, args) {
         Ok(_) if cx.session.is_subscribed() && !out.is_resp3() && !suits_listener(args.spec.id) => {
             Err(CommandError::OnlyPubSub(args.spec.name))
@@ -64,6 +68,22 @@ pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> 
     }
     cx.engine.spread_news(Some(cx.session.id));
     if cx.session.origin.is_journal() { relay(cx, *args) } else { Ran::Done }
+}
+
+/// The script's step of the journal is still open, and its news must wait for its end.
+#[cold]
+fn execute_while_busy(cx: &mut Context<'_>, args: Args<'_>, is_queued: bool, out: &mut Reply) -> Ran {
+    let checked = if is_queued { transaction::check_queueable(args) } else { Ok(()) };
+    match (checked.and_then(|()| scripts::admit_while_busy(cx, args)), &mut cx.session.transaction) {
+        (Ok(Admission::Now), Some(transaction)) if is_queued => transaction.queue(args, out),
+        (Ok(Admission::Now), _) => call(cx, args, out),
+        (Ok(Admission::Later), _) => {
+            cx.engine.clients.park(cx.session);
+            return Ran::NotYet;
+        }
+        (Err(error), _) => refuse(cx, error, out),
+    }
+    Ran::Done
 }
 
 /// What a RESP2 connection may send while it is subscribed.
@@ -113,6 +133,14 @@ fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
 /// Whether a command may run now, later or not at all.
 #[inline(always)]
 pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
+    match args.spec.id {
+        Id::Script(command) => scripts::admit(cx, command, args),
+        _ => admit_by_flags(cx, args),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn admit_by_flags(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
     let flags = args.spec.flags;
     if !cx.session.origin.is_journal() {
         if cx.session.needs_auth(&cx.engine.settings) && !flags.contains(Flags::NO_AUTH) {
@@ -167,7 +195,7 @@ fn is_paused(cx: &Context<'_>, args: Args<'_>) -> bool {
 
 /// Whether there is memory, a disk and enough replicas for a write. Outside a step, it evicts to make room.
 #[inline]
-fn check_capacity(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+pub(crate) fn check_capacity(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let needs_memory = args.spec.flags.contains(Flags::DENY_OOM);
     if !cx.is_nested && cx.engine.make_room(args.wire().len()) == Room::None && needs_memory {
         return Err(CommandError::OutOfMemory);
@@ -210,7 +238,7 @@ pub(crate) fn call(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
             !cx.engine.replication.is_primary() && !cx.session.origin.is_journal();
     }
     cx.saw_data |= args.keys().len() > 0 || args.spec.flags.intersects(Flags::WRITE | Flags::READ_ONLY);
-    if cx.session.is_tracking && args.spec.flags.contains(Flags::READ_ONLY) {
+    if cx.session.is_tracking && args.spec.flags.contains(Flags::READ_ONLY) && !matches!(args.spec.id, Id::Script(_)) {
         args.keys().for_each(|key| cx.engine.tracking.note_read(cx.session.id, key.bytes));
     }
     cx.engine.stats.commands += u64::from(!cx.is_retry);

@@ -15,6 +15,7 @@ use crate::pipeline::Scratch;
 use crate::pubsub::PubSub;
 use crate::replication::Replication;
 use crate::request::Request;
+use crate::scripts::Scripts;
 use crate::status::{Persistence, Process, Stats};
 use crate::tracking::Tracking;
 
@@ -37,6 +38,7 @@ pub struct Engine {
     /// The node is about to stop, so writes wait.
     pub is_stopping: bool,
     pub pubsub: PubSub,
+    pub scripts: Scripts,
     pub(crate) tracking: Tracking,
     pub(crate) pause: Option<Pause>,
     /// Keys that are next to be evicted, first last.
@@ -67,6 +69,7 @@ impl Engine {
             replication: Replication::default(),
             is_stopping: false,
             pubsub: PubSub::default(),
+            scripts: Scripts::default(),
             tracking: Tracking::default(),
             pause: None,
             victims: Vec::new(),

@@ -30,6 +30,65 @@ pub enum CommandError {
     #[error("{}", String::from_utf8_lossy(.0))]
     Quoting(Box<[u8]>),
 
+    // Scripts.
+    #[error("NOSCRIPT No matching script. Please use EVAL.")]
+    NoScript,
+    #[error("ERR Function not found")]
+    NoFunction,
+    #[error("ERR Library not found")]
+    NoLibrary,
+    #[error("ERR library name argument was not given")]
+    NoLibraryName,
+    #[error("ERR Bad number of keys provided")]
+    BadKeyCount,
+    #[error("ERR Number of keys can't be negative")]
+    NegativeScriptKeys,
+    #[error("ERR Number of keys can't be greater than number of args")]
+    TooManyScriptKeys,
+    #[error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")]
+    ScriptFlushMode,
+    #[error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")]
+    FunctionFlushMode,
+    #[error("ERR Use SCRIPT DEBUG YES/SYNC/NO")]
+    ScriptDebugMode,
+    #[error("ERR Slotwise has no Lua debugger; use redis.log")]
+    NoDebugger,
+    #[error("ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.")]
+    RestorePolicy,
+    #[error("ERR DUMP payload version or checksum are wrong")]
+    LibraryFooter,
+    #[error("ERR given type is not a function")]
+    NotLibraries,
+    #[error("BUSY Redis is busy running a script. You can only call {0} KILL or SHUTDOWN NOSAVE.")]
+    Busy(&'static str),
+    #[error("NOTBUSY No scripts in execution right now.")]
+    NotBusy,
+    #[error(
+        "UNKILLABLE Sorry the script already executed write commands against the dataset. You can either wait the \
+         script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
+    )]
+    Unkillable,
+    #[error("ERR Can not run script on cluster, 'no-cluster' flag is set.")]
+    NoClusterScript,
+    #[error("ERR Can not execute a script with write flag using *_ro command.")]
+    WriteScriptInRoForm,
+    #[error("ERR Unknown Redis command called from script")]
+    UnknownInScript,
+    #[error("ERR Wrong number of args calling Redis command from script")]
+    ArityInScript,
+    #[error("ERR This Redis command is not allowed from script")]
+    NotInScript,
+    #[error("ERR Write commands are not allowed from read-only scripts.")]
+    WriteInReadOnlyScript,
+    #[error("ERR Can not execute the command on a stale replica")]
+    StaleInScript,
+    #[error("ERR Script attempted to access a non local key in a cluster node")]
+    NonLocalKeyInScript,
+    #[error("ERR Command '{0}' in script attempted to access keys that don't hash to the same slot")]
+    CrossSlotCommandInScript(&'static str),
+    #[error("ERR Script attempted to access keys that do not hash to the same slot")]
+    CrossSlotScript,
+
     // Connections.
     #[error("NOAUTH Authentication required.")]
     NoAuth,

@@ -22,6 +22,7 @@ mod pubsub;
 mod replay;
 pub mod replication;
 mod request;
+mod scripts;
 mod status;
 mod tracking;
 
@@ -33,6 +34,8 @@ pub use keyspace::{Garbage, Journal, Keyspace};
 pub use pipeline::Progress;
 pub use replay::{Replay, ReplayError};
 pub use request::{Request, Shutdown};
+pub use scripts::{Attendant, Scripts};
+pub use slotwise_script::{Error as ScriptError, Functions};
 pub use status::{Persistence, Process, Stats, Task, Usage};
 
 /// The version of Redis whose behaviour we have. Clients choose features by it.

@@ -7,11 +7,12 @@ use slotwise_proto::resp::{Batch, Parser, RequestLimits};
 use slotwise_store::{Db, Key};
 
 use crate::args::{Args, HashedKey};
-use crate::client::{Client, ClientId, Origin, ReplyMode, State};
+use crate::client::{Client, ClientId, Origin, ReplyMode, Session, State};
 use crate::commands::sought_member;
 use crate::context::Context;
 use crate::dispatch::{self, Ran};
 use crate::engine::Engine;
+use crate::scripts::Attendant;
 
 /// Enough to overlap many cache misses, and few enough that what was prefetched stays in the cache.
 const BATCH_LEN: usize = 64;
@@ -37,14 +38,13 @@ pub struct Progress {
 
 impl Engine {
     /// Runs the complete requests at the front of `input`, until the client has to wait.
-    pub fn run(&mut self, id: ClientId, input: &[u8]) -> Progress {
+    pub fn run(&mut self, id: ClientId, input: &[u8], attendant: &mut dyn Attendant) -> Progress {
         let mut progress = Progress { consumed: 0, yielded: false };
         let Some(mut client) = self.clients.check_out(id) else { return progress };
         let mut scratch = self.scratch.take().unwrap_or_default();
         let (replies_before, changes_before) = (client.output.reply.bytes.len(), self.keyspace.changes());
         let mut saw_data = false;
-        self.keyspace.set_replaying(client.session.origin.is_journal());
-        self.keyspace.usage.is_touching = !client.session.leaves_no_trace;
+        self.adopt_viewpoint(&client.session);
         client.session.last_active = self.now();
 
         while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
@@ -56,7 +56,8 @@ impl Engine {
             scratch.prepare(rest, self.keyspace.db(client.session.db));
 
             let count = scratch.batch.len();
-            let ran = self.execute_batch(&mut client, &scratch, rest, replies_before + REPLY_SHARE, &mut saw_data);
+            let ran =
+                self.execute_batch(&mut client, &scratch, rest, replies_before + REPLY_SHARE, &mut saw_data, attendant);
             progress.consumed += scratch.batch.consumed_by(ran);
             if ran < count {
                 client.parser.reset();
@@ -96,6 +97,13 @@ impl Engine {
         progress
     }
 
+    /// Makes the keyspace treat expired keys and reads as this client's commands need.
+    #[inline]
+    pub(crate) fn adopt_viewpoint(&mut self, session: &Session) {
+        self.keyspace.set_replaying(session.origin.is_journal());
+        self.keyspace.usage.is_touching = !session.leaves_no_trace;
+    }
+
     /// Returns how many requests ran.
     #[inline]
     fn execute_batch(
@@ -105,8 +113,10 @@ impl Engine {
         input: &[u8],
         reply_limit: usize,
         saw_data: &mut bool,
+        attendant: &mut dyn Attendant,
     ) -> usize {
         let (mut cx, out) = (Context::new(self, &mut client.session), &mut client.output.reply);
+        cx.attendant = Some(attendant);
         let mut ran = 0;
         while ran < scratch.commands.len() && cx.session.is_runnable() && out.bytes.len() <= reply_limit {
             let (start, was_skipped) = (out.bytes.len(), cx.session.reply_mode.take_skip());

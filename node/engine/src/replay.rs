@@ -25,6 +25,7 @@ pub struct ReplayError {
 impl Replay {
     pub fn new(mut engine: Engine, base: Dataset) -> Self {
         engine.keyspace.replace_all(base.dbs);
+        engine.adopt_libraries(&base.libraries);
         let nowhere = (Ipv4Addr::UNSPECIFIED, 0).into();
         let reader = engine.clients.add(Peer { address: nowhere, local_address: nowhere, descriptor: -1 }, true, 0);
         let mut replay = Self { engine, reader, backlog: base.backlog };
@@ -42,7 +43,7 @@ impl Replay {
     /// Runs the whole commands at the front of `bytes`, and returns their length. The next call must start with the
     /// rest.
     pub fn run(&mut self, bytes: &[u8]) -> Result<usize, ReplayError> {
-        let consumed = self.engine.run(self.reader, bytes).consumed;
+        let consumed = self.engine.run(self.reader, bytes, &mut ()).consumed;
         drop(self.engine.keyspace.take_garbage());
         self.engine.replay_failure.take().map_or(Ok(consumed), |cause| Err(ReplayError { at: consumed, cause }))
     }
@@ -64,6 +65,7 @@ impl Replay {
     pub fn finish(mut self, position: Option<Position>) -> Dataset {
         let db = self.engine.clients.get_mut(self.reader).map_or(0, |client| client.session.db);
         let position = position.map(|position| Position { db, ..position });
-        Dataset { dbs: self.engine.keyspace.into_dbs(), position, backlog: self.backlog }
+        let libraries = self.engine.scripts.functions.sources();
+        Dataset { dbs: self.engine.keyspace.into_dbs(), libraries, position, backlog: self.backlog }
     }
 }

@@ -18,6 +18,18 @@ pub fn encode(value: Value<'_>) -> Vec<u8> {
     let view = value.view();
     let mut payload = vec![rdb::type_code(view)];
     rdb::write_value(&mut payload, view).expect("writing to memory cannot fail");
+    seal(payload)
+}
+
+/// The payload of FUNCTION DUMP.
+pub fn encode_libraries(sources: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut payload = Vec::new();
+    let write = |source: &_| rdb::write_library(&mut payload, AsRef::as_ref(source));
+    sources.iter().try_for_each(write).expect("writing to memory cannot fail");
+    seal(payload)
+}
+
+fn seal(mut payload: Vec<u8>) -> Vec<u8> {
     payload.extend_from_slice(&rdb::WRITTEN_VERSION.to_le_bytes());
     payload.extend_from_slice(&rdb::checksum(&payload).to_le_bytes());
     payload
@@ -32,14 +44,33 @@ pub fn is_portable(payload: &[u8]) -> bool {
 
 /// The type byte decides how the value is read, whatever the version: tools label new encodings with old versions.
 pub fn decode(payload: &[u8], limits: &Limits) -> Result<OwnedValue, Error> {
+    let mut source = Source::new(unseal(payload)?);
+    Ok(decode_body(&mut source, limits).map_err(|cause| source.error(cause))?)
+}
+
+pub fn decode_libraries(payload: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
+    let body = unseal(payload)?;
+    let (mut source, mut libraries) = (Source::new(body), Vec::new());
+    while source.offset() < body.len() as u64 {
+        let mut library = Vec::new();
+        let outcome = source.byte().and_then(|code| match code {
+            rdb::FUNCTION => source.string(&mut library),
+            _ => Err(rdb::Cause::UnknownCode(code)),
+        });
+        outcome.map_err(|cause| source.error(cause))?;
+        libraries.push(library);
+    }
+    Ok(libraries)
+}
+
+fn unseal(payload: &[u8]) -> Result<&[u8], Error> {
     let (body, &[low, high, stated @ ..]) = payload.split_last_chunk::<FOOTER>().ok_or(Error::Footer)?;
     let (version, stated) = (u16::from_le_bytes([low, high]), u64::from_le_bytes(stated));
     let known = version <= rdb::NEWEST_VERSION || version == rdb::VALKEY_VERSION;
     if !known || (stated != rdb::NO_CHECKSUM && stated != rdb::checksum(&payload[..body.len() + 2])) {
         return Err(Error::Footer);
     }
-    let mut source = Source::new(body);
-    Ok(decode_body(&mut source, limits).map_err(|cause| source.error(cause))?)
+    Ok(body)
 }
 
 fn decode_body(source: &mut Source<&[u8]>, limits: &Limits) -> Result<OwnedValue, rdb::Cause> {

@@ -1,15 +1,17 @@
 //! Clients' sockets: reading requests into the engine, and writing its replies out.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsRawFd;
 
 use mio::event::Event;
-use mio::net::TcpStream;
+use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Registry, Token};
-use slotwise_engine::{Client, ClientId, Engine, Peer, Released};
+use slotwise_engine::{Attendant, Client, ClientId, Engine, Peer, Released};
 use slotwise_proto::resp::Reply;
 use socket2::{SockRef, TcpKeepalive};
 
+use crate::long_script::Standby;
 use crate::process::unix_time;
 
 /// The most that one client is read in a turn, unless it is in the middle of a larger request.
@@ -60,20 +62,21 @@ impl Unread {
 }
 
 pub struct Connections {
-    /// By the index of the client's id, which is also the socket's token.
-    table: Vec<Option<Connection>>,
+    /// By the index of the client's id, which is also the socket's token. One that is being served is absent.
+    table: Vec<Option<Box<Connection>>>,
     /// Connections with input to read or to run.
-    ready: Vec<usize>,
+    ready: VecDeque<usize>,
     /// Connections that were sent their share and have more.
     unfinished: Vec<ClientId>,
-    shared_buffer: Box<[u8]>,
+    /// One for all clients, and another for those that are served during a long script.
+    read_buffers: Vec<Box<[u8]>>,
     registry: Registry,
 }
 
 impl Connections {
     pub fn new(registry: Registry) -> Self {
         let (table, ready, unfinished) = Default::default();
-        Self { table, ready, unfinished, shared_buffer: vec![0; READ_SHARE].into(), registry }
+        Self { table, ready, unfinished, read_buffers: Vec::new(), registry }
     }
 
     /// Whether the next turn has work even if no socket reports any.
@@ -81,8 +84,21 @@ impl Connections {
         !self.ready.is_empty() || !self.unfinished.is_empty()
     }
 
+    pub fn accept(&mut self, engine: &mut Engine, listeners: &[TcpListener]) {
+        for listener in listeners {
+            loop {
+                match listener.accept() {
+                    Ok((socket, _)) => _ = self.admit(engine, socket),
+                    Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                    // With no descriptors left, the connection stays queued and the next tick tries again.
+                    Err(_) => break,
+                }
+            }
+        }
+    }
+
     /// Takes a client that has just connected, unless the engine refuses it.
-    pub fn admit(&mut self, engine: &mut Engine, mut socket: TcpStream) -> io::Result<()> {
+    fn admit(&mut self, engine: &mut Engine, mut socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
         let silence = engine.settings.tcp_keepalive;
         if !silence.is_zero() {
@@ -109,7 +125,7 @@ impl Connections {
             self.table.resize_with(id.index + 1, || None);
         }
         let unread = Unread { bytes: input.to_vec(), end: input.len(), ..Unread::default() };
-        self.table[id.index] = Some(Connection {
+        self.table[id.index] = Some(Box::new(Connection {
             id,
             socket,
             unread,
@@ -117,17 +133,18 @@ impl Connections {
             is_hanging_up: false,
             is_ready: false,
             awaits_room: false,
-        });
+        }));
         if !input.is_empty() {
             self.make_ready(id.index);
         }
         Ok(())
     }
 
+    /// Says whether the event was for a connection that is here to take it.
     #[inline]
-    pub fn note(&mut self, engine: &mut Engine, event: &Event) {
+    pub fn note(&mut self, engine: &mut Engine, event: &Event) -> bool {
         let index = event.token().0;
-        let Some(Some(connection)) = self.table.get_mut(index) else { return };
+        let Some(Some(connection)) = self.table.get_mut(index) else { return false };
         if event.is_writable() {
             engine.clients.queue_to_send(connection.id);
         }
@@ -136,6 +153,7 @@ impl Connections {
             connection.may_have_input = true;
             self.make_ready(index);
         }
+        true
     }
 
     /// Lets clients that have stopped waiting run the input that they have sent meanwhile.
@@ -148,20 +166,26 @@ impl Connections {
         if let Some(Some(connection)) = self.table.get_mut(index)
             && !std::mem::replace(&mut connection.is_ready, true)
         {
-            self.ready.push(index);
+            self.ready.push_back(index);
         }
     }
 
-    /// Gives each ready client its share of the turn.
-    pub fn serve(&mut self, engine: &mut Engine) {
-        self.ready.retain(|&index| {
-            let Some(connection) = &mut self.table[index] else { return false };
-            connection.is_ready = connection.serve(engine, &mut self.shared_buffer).unwrap_or_else(|_| {
+    /// Gives each ready client its share of the turn. A long script calls this again, through `standby`.
+    pub fn serve(&mut self, engine: &mut Engine, mut standby: Option<&mut Standby<'_>>) {
+        let mut buffer = self.read_buffers.pop().unwrap_or_else(|| vec![0; READ_SHARE].into());
+        let mut share = self.ready.len();
+        while let Some(index) = self.ready.pop_front_if(|_| share > 0) {
+            share -= 1;
+            let Some(mut connection) = self.table[index].take() else { continue };
+            let mut others = Others { connections: self, standby: standby.as_deref_mut() };
+            connection.is_ready = connection.serve(engine, &mut buffer, &mut others).unwrap_or_else(|_| {
                 engine.clients.kill(connection.id);
                 false
             });
-            connection.is_ready
-        });
+            self.ready.extend(connection.is_ready.then_some(index));
+            self.table[index] = Some(connection);
+        }
+        self.read_buffers.push(buffer);
     }
 
     /// Sends the replies that are safe to send, and closes the connections that are done.
@@ -190,11 +214,23 @@ impl Connections {
 
     /// Frees the input buffers that have not been needed since the last call.
     pub fn shrink(&mut self) {
-        for Connection { unread, .. } in self.table.iter_mut().flatten() {
+        for unread in self.table.iter_mut().flatten().map(|connection| &mut connection.unread) {
             if !std::mem::take(&mut unread.was_used) && unread.filled().is_empty() {
                 *unread = Unread::default();
             }
         }
+    }
+}
+
+/// Everything but the connection that is being served.
+struct Others<'a, 's> {
+    connections: &'a mut Connections,
+    standby: Option<&'a mut Standby<'s>>,
+}
+
+impl Attendant for Others<'_, '_> {
+    fn attend(&mut self, engine: &mut Engine) {
+        self.standby.iter_mut().for_each(|standby| standby.attend(engine, self.connections));
     }
 }
 
@@ -207,7 +243,12 @@ pub fn peer_of(socket: &TcpStream) -> io::Result<Peer> {
 impl Connection {
     /// Reads once and runs what is complete. Says whether there is more to do at once.
     #[inline]
-    fn serve(&mut self, engine: &mut Engine, shared_buffer: &mut [u8]) -> io::Result<bool> {
+    fn serve(
+        &mut self,
+        engine: &mut Engine,
+        shared_buffer: &mut [u8],
+        others: &mut Others<'_, '_>,
+    ) -> io::Result<bool> {
         let waiting = self.unread.filled().len();
         // A client that is behind catches up before it is read again, so that its input waits in the kernel.
         let is_behind = engine.clients.get_mut(self.id).is_some_and(|client| client.has_yielded());
@@ -229,7 +270,7 @@ impl Connection {
         engine.set_time(unix_time());
         let progress;
         if waiting == 0 {
-            progress = engine.run(self.id, &shared_buffer[..count]);
+            progress = engine.run(self.id, &shared_buffer[..count], others);
             let rest = &shared_buffer[progress.consumed..count];
             if !rest.is_empty() {
                 self.unread.room(rest.len()).copy_from_slice(rest);
@@ -237,7 +278,7 @@ impl Connection {
             }
         } else {
             self.unread.end += count;
-            progress = engine.run(self.id, self.unread.filled());
+            progress = engine.run(self.id, self.unread.filled(), others);
             self.unread.start += progress.consumed;
         }
         if received == Some(0) {

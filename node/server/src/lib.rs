@@ -7,6 +7,7 @@ mod files;
 mod freeing;
 mod listener;
 mod logging;
+mod long_script;
 mod process;
 mod release;
 mod replica;

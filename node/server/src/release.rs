@@ -37,6 +37,10 @@ pub struct Safe {
 }
 
 impl Releases {
+    pub fn so_far(&self) -> Released {
+        Released { reads: self.reads.released, writes: self.writes.released }
+    }
+
     /// Ends `turn`, in which clients may have seen the journal up to `head`. Without `safe`, nothing is released.
     #[inline]
     pub fn advance(&mut self, turn: u64, head: u64, safe: Option<Safe>) -> Released {

@@ -16,6 +16,7 @@ use crate::connection::Connections;
 use crate::durability::Durability;
 use crate::files::{self, Folder};
 use crate::freeing::Freeing;
+use crate::long_script::Standby;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
@@ -38,6 +39,8 @@ pub struct Server {
     engine: Engine,
     poll: Poll,
     events: Events,
+    /// Events that came while a script ran.
+    postponed: Vec<mio::event::Event>,
     /// Other threads use this to start a turn.
     waker: Arc<Waker>,
     listeners: Vec<TcpListener>,
@@ -87,6 +90,7 @@ impl Server {
             signals: StopSignals::register(poll.registry(), SIGNALS)?,
             durability: Durability::new(folder, &waker)?,
             events: Events::with_capacity(1024),
+            postponed: Vec::new(),
             poll,
             waker,
             listeners,
@@ -196,6 +200,7 @@ impl Server {
     fn serve_clients(&mut self) -> anyhow::Result<bool> {
         let is_busy = self.connections.is_busy()
             || self.has_upkeep
+            || !self.postponed.is_empty()
             || !self.engine.keyspace.journal.pending().is_empty()
             || self.durability.snapshots.is_busy(&mut self.engine);
         let timeout = if is_busy { Duration::ZERO } else { self.next_turn.saturating_duration_since(Instant::now()) };
@@ -205,12 +210,12 @@ impl Server {
         }
         self.engine.set_time(process::unix_time());
         let (mut has_callers, mut is_signalled) = (false, false);
-        for event in &self.events {
+        for event in std::mem::take(&mut self.postponed).iter().chain(&self.events) {
             match event.token() {
                 LISTENERS => has_callers = true,
                 SIGNALS => is_signalled |= self.signals.take(),
                 WAKER => self.durability.log.collect(),
-                _ => self.connections.note(&mut self.engine, event),
+                _ => _ = self.connections.note(&mut self.engine, event),
             }
         }
         if has_callers {
@@ -219,7 +224,15 @@ impl Server {
         if let Some(cluster) = self.cluster.as_mut().filter(|_| !self.engine.persistence.is_loading) {
             cluster.begin_turn(&mut self.engine, &mut self.durability);
         }
-        self.connections.serve(&mut self.engine);
+        let mut standby = Standby {
+            poll: &mut self.poll,
+            listeners: &self.listeners,
+            cluster: self.cluster.as_ref(),
+            durability: &mut self.durability,
+            released: self.releases.so_far(),
+            postponed: &mut self.postponed,
+        };
+        self.connections.serve(&mut self.engine, Some(&mut standby));
         Ok(is_signalled)
     }
 
@@ -227,16 +240,7 @@ impl Server {
         if self.engine.persistence.is_loading && self.started.elapsed() < QUIET_LOADING {
             return;
         }
-        for listener in &self.listeners {
-            loop {
-                match listener.accept() {
-                    Ok((socket, _)) => _ = self.connections.admit(&mut self.engine, socket),
-                    Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                    // With no descriptors left, the connection stays queued and the next tick tries again.
-                    Err(_) => break,
-                }
-            }
-        }
+        self.connections.accept(&mut self.engine, &self.listeners);
     }
 
     fn do_upkeep(&mut self) {

@@ -55,7 +55,7 @@ pub(crate) const IGNORED: &str = "
     aof-load-corrupt-tail-max-size aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync
     aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist array-slice-size array-sparse-kmax
     array-sparse-kmin bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist bio_cpulist
-    busy-reply-threshold cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
+    cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
     cluster-allow-replica-migration cluster-announce-client-ipv4 cluster-announce-client-ipv6
     cluster-announce-client-port cluster-announce-client-tls-port cluster-announce-human-nodename
     cluster-announce-tls-port cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-save-behavior
@@ -73,7 +73,7 @@ pub(crate) const IGNORED: &str = "
     lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
     lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries
     list-max-ziplist-value locale-collate log-format log-timestamp-format lookahead lua-replicate-commands
-    lua-time-limit max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity
+    max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity
     mptcp no-appendfsync-on-rewrite oom-score-adj
     oom-score-adj-values pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
     rdb-del-sync-files rdb-save-incremental-fsync rdb-version-check rdbchecksum rdbcompression rdma-bind

@@ -47,6 +47,14 @@ settings! {
     timeout: Duration = Duration::ZERO,
     "timeout" as Seconds(0..=I32_MAX), Live;
 
+    /// The milliseconds after which a script can be killed, and other clients are told BUSY; 0 is never.
+    busy_reply_threshold: Duration = Duration::from_secs(5),
+    "busy-reply-threshold" or "lua-time-limit" as Millis(0..=i64::MAX), Live;
+
+    /// The most memory that scripts may take, and apart from them, functions. It is not part of `maxmemory`.
+    lua_memory_limit: usize = 1 << 30,
+    "lua-memory-limit" as Bytes(MB..=2048 * MB), Live;
+
     /// The seconds of silence after which TCP probes a new connection; 0 turns probes off.
     tcp_keepalive: Duration = Duration::from_secs(300),
     "tcp-keepalive" as Seconds(0..=I32_MAX), Live;

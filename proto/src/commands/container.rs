@@ -12,6 +12,8 @@ pub(super) const ROWS: &[Spec] = &[
     Spec { name: "memory", since: "4.0.0", group: Group::Server, summary: "Inspects memory.", ..CONTAINER },
     Spec { name: "pubsub", since: "2.8.0", group: Group::PubSub, summary: "Inspects subscriptions.", ..CONTAINER },
     Spec { name: "object", since: "2.2.3", group: Group::Generic, summary: "Inspects a key's storage.", ..CONTAINER },
+    Spec { name: "script", since: "2.6.0", group: Group::Scripting, summary: "Manages scripts.", ..CONTAINER },
+    Spec { name: "function", since: "7.0.0", group: Group::Scripting, summary: "Manages functions.", ..CONTAINER },
     Spec { name: "sentinel", since: "2.8.4", group: Group::Cluster, summary: "Finds the primary.", ..CONTAINER },
     Spec {
         id: Id::Command(CommandCommand::Info),

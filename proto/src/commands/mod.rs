@@ -15,6 +15,7 @@ mod connection;
 mod container;
 mod durability;
 mod flags;
+mod function;
 mod geo;
 mod hash;
 mod hyperloglog;
@@ -24,6 +25,8 @@ mod list;
 mod lookup;
 mod memory;
 mod pubsub;
+mod script;
+mod script_cache;
 mod sentinel;
 mod server;
 mod set;
@@ -58,6 +61,9 @@ families! {
     Client(client::ClientCommand),
     Server(server::ServerCommand),
     Transaction(transaction::TransactionCommand),
+    Script(script::ScriptCommand),
+    ScriptCache(script_cache::ScriptCacheCommand),
+    Function(function::FunctionCommand),
     Durability(durability::DurabilityCommand),
     Wait(wait::WaitCommand),
     Memory(memory::MemoryCommand),

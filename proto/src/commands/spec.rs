@@ -122,7 +122,9 @@ impl Spec {
         ];
         let speed = if self.flags.contains(Flags::FAST) { Categories::FAST } else { Categories::SLOW };
         let of_group = if self.id == Id::Container { Categories::empty() } else { self.group.categories() };
-        let of_flags = IMPLIED.iter().filter(|(flag, _)| self.flags.contains(*flag)).map(|(_, implied)| *implied);
+        // What a script reads is decided by the commands that it calls.
+        let flags = if self.group == Group::Scripting { self.flags - Flags::READ_ONLY } else { self.flags };
+        let of_flags = IMPLIED.iter().filter(|(flag, _)| flags.contains(*flag)).map(|(_, implied)| *implied);
         of_flags.chain([speed, of_group, self.extra_categories]).collect()
     }
 

@@ -88,14 +88,22 @@ impl OwnedArgs {
     /// Replaces the request, reusing its memory. The words must total less than 4 GiB.
     pub fn assign(&mut self, words: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>) {
         let words = words.into_iter();
+        self.begin(words.len());
+        words.for_each(|word| self.push(word.as_ref()));
+    }
+
+    /// Starts a new request, which exactly `count` calls of [`OwnedArgs::push`] complete.
+    #[inline]
+    pub fn begin(&mut self, count: usize) {
         self.wire.clear();
         self.spans.clear();
-        push_header(&mut self.wire, b'*', words.len());
-        for word in words {
-            let len = word.as_ref().len();
-            push_bulk(&mut self.wire, word.as_ref());
-            self.spans.push(Span { start: (self.wire.len() - len - 2) as u32, len: len as u32 });
-        }
+        push_header(&mut self.wire, b'*', count);
+    }
+
+    #[inline]
+    pub fn push(&mut self, word: &[u8]) {
+        push_bulk(&mut self.wire, word);
+        self.spans.push(Span { start: (self.wire.len() - word.len() - 2) as u32, len: word.len() as u32 });
     }
 
     #[inline]

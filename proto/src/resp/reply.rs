@@ -47,7 +47,12 @@ impl Reply {
 
     /// As [`Reply::error`], for text that quotes a client's bytes.
     pub fn error_bytes(&mut self, text: &[u8]) {
-        self.bytes.push(b'-');
+        self.line_bytes(b'-', text);
+    }
+
+    /// A line of any type. Line breaks in `text` become spaces.
+    pub fn line_bytes(&mut self, kind: u8, text: &[u8]) {
+        self.bytes.push(kind);
         let start = self.bytes.len();
         self.bytes.extend_from_slice(text);
         self.end_line(start);
@@ -105,12 +110,15 @@ impl Reply {
 
     /// Plain text for people, such as INFO's.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        let text = text.as_ref();
+        self.verbatim_as(*b"txt", text.as_ref());
+    }
+
+    pub fn verbatim_as(&mut self, format: [u8; 3], text: &[u8]) {
         if !self.is_resp3() {
             return self.bulk(text);
         }
         push_header(&mut self.bytes, b'=', text.len() + 4);
-        [b"txt:", text, b"\r\n"].iter().for_each(|part| self.bytes.extend_from_slice(part));
+        [&format[..], b":", text, b"\r\n"].iter().for_each(|part| self.bytes.extend_from_slice(part));
     }
 
     #[inline]

@@ -151,11 +151,11 @@ impl Clients {
     pub fn for_each_to_send(&mut self, mut send: impl FnMut(&mut Client)) {
         let mut queue = std::mem::take(&mut self.to_send);
         queue.retain(|&id| {
-            self.get_mut(id).is_some_and(|client| {
-                send(client);
-                client.is_queued_to_send = client.output.is_held();
-                client.is_queued_to_send
-            })
+            // A client whose long script is running keeps its place.
+            let Some(client) = self.get_mut(id) else { return self.exists(id) };
+            send(client);
+            client.is_queued_to_send = client.output.is_held();
+            client.is_queued_to_send
         });
         self.to_send = queue;
     }

@@ -11,6 +11,7 @@ mod command;
 mod config;
 mod connection;
 mod durability;
+mod function;
 mod geo;
 mod hash;
 mod help;
@@ -21,6 +22,7 @@ mod list;
 mod memory;
 mod pubsub;
 mod scan;
+mod script;
 mod server;
 mod set;
 mod sorted_set;
@@ -52,6 +54,9 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Client(command) => client::handle(command, cx, args, out),
         Id::Server(command) => server::handle(command, cx, args, out),
         Id::Transaction(command) => transaction::handle(command, cx, args, out),
+        Id::Script(command) => script::handle(command, cx, args, out),
+        Id::ScriptCache(command) => script::handle_cache(command, cx, args, out),
+        Id::Function(command) => function::handle(command, cx, args, out),
         Id::Durability(command) => durability::handle(command, cx, args, out),
         Id::Wait(WaitCommand::Wait) => durability::wait(cx, args, out),
         Id::Wait(WaitCommand::WaitAof) => durability::wait_aof(cx, args, out),

@@ -66,6 +66,7 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
             _ => return Err(CommandError::Syntax),
         }
     }
+    cx.engine.scripts.busy.iter_mut().for_each(|busy| busy.is_shutting_down = true);
     cx.defer(out, Request::Shutdown(how));
     Ok(())
 }

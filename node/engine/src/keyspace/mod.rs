@@ -93,6 +93,11 @@ impl Keyspace {
         self.observers.changes
     }
 
+    /// Counts a change to something that is journalled but is no key.
+    pub(crate) fn count_change(&mut self) {
+        self.observers.changes += 1;
+    }
+
     /// What should be dropped on another thread.
     pub fn take_garbage(&mut self) -> Vec<Garbage> {
         self.collect_garbage();

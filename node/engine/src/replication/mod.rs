@@ -113,6 +113,8 @@ impl Replication {
 /// A whole dataset that was read away from the engine.
 pub struct Dataset {
     pub dbs: Vec<Db>,
+    /// The sources of function libraries, which are known to load.
+    pub libraries: Vec<std::sync::Arc<[u8]>>,
     /// Where in a journal the data stands, if that is known.
     pub position: Option<Position>,
     pub backlog: Backlog,
@@ -138,6 +140,7 @@ impl Engine {
     pub fn adopt(&mut self, dataset: Dataset) {
         self.close_feeds();
         self.keyspace.replace_all(dataset.dbs);
+        self.adopt_libraries(&dataset.libraries);
         self.replication.backlog = dataset.backlog;
         self.replication.has_local_writes = false;
         if let Some(position) = dataset.position {

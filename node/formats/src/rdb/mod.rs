@@ -17,7 +17,9 @@ use crc_fast::{CrcAlgorithm, Digest};
 pub(crate) use decoder::Decoder;
 pub use reader::{Item, Loaded, Reader, Record};
 pub(crate) use source::Source;
-pub use writer::{ChecksumWriter, fingerprint, write_aux, write_header, write_key, write_resize_hint, write_select_db};
+pub use writer::{
+    ChecksumWriter, fingerprint, write_aux, write_header, write_key, write_library, write_resize_hint, write_select_db,
+};
 pub(crate) use writer::{type_code, write_value};
 
 pub const WRITTEN_VERSION: u16 = 11;
@@ -28,7 +30,7 @@ pub(crate) const VALKEY_VERSION: u16 = 80;
 /// What a server with `rdbchecksum no` writes in the checksum's place.
 pub(crate) const NO_CHECKSUM: u64 = 0;
 
-pub(crate) use code::STRING;
+pub(crate) use code::{FUNCTION, STRING};
 
 /// The byte that starts each record: a value's type or an opcode.
 mod code {
@@ -52,6 +54,7 @@ mod code {
     /// No type reaches this, and no opcode is below it.
     pub const FIRST_OPCODE: u8 = 243;
     pub const SLOT_INFO: u8 = 244;
+    pub const FUNCTION: u8 = 245;
     pub const IDLE: u8 = 248;
     pub const FREQUENCY: u8 = 249;
     pub const AUX: u8 = 250;
@@ -101,7 +104,7 @@ impl Cause {
             22..=25 => "a hash with field deadlines",
             28 => "an array",
             243 => "key metadata or an unfinished slot import",
-            245 | 246 => "a function library",
+            246 => "a function of a release candidate of Redis 7",
             _ => return Self::UnknownCode(code),
         })
     }

@@ -29,6 +29,8 @@ pub enum Item<'a> {
         slot: usize,
         keys: usize,
     },
+    /// The source of a function library.
+    Library(&'a [u8]),
     Key(Record<'a>),
     /// A collection with no elements, which old servers could leave behind and which Redis skips.
     EmptyKey(&'a [u8]),
@@ -163,6 +165,10 @@ fn read_opcode<'a>(
         code::SLOT_INFO => {
             let (slot, keys, _deadlines) = (source.length()?, source.length()?, source.length()?);
             Item::SlotHint { slot, keys }
+        }
+        code::FUNCTION => {
+            source.string(value)?;
+            Item::Library(value)
         }
         code::AUX => {
             source.string(name)?;

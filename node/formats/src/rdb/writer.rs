@@ -58,6 +58,11 @@ pub fn write_aux(out: &mut impl Write, name: &str, value: impl AsRef<[u8]>) -> R
     write_string(out, value.as_ref())
 }
 
+pub fn write_library(out: &mut impl Write, source: &[u8]) -> Result<()> {
+    out.write_all(&[code::FUNCTION])?;
+    write_string(out, source)
+}
+
 pub fn write_select_db(out: &mut impl Write, db: usize) -> Result<()> {
     out.write_all(&[code::SELECT_DB])?;
     write_length(out, db)

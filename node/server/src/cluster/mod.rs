@@ -157,6 +157,11 @@ impl Membership {
         safe
     }
 
+    /// Tells the bus that the engine is at work, in the middle of a long turn.
+    pub fn pulse(&self, engine: &Engine) {
+        self.bus.pulse(now(), engine.keyspace.journal.head());
+    }
+
     pub fn stop(self, durability: &mut Durability) {
         self.bus.stop(durability.log.is_whole() && durability.log.flush_now().is_ok());
     }

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufRead, BufWriter, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
-use slotwise_engine::Engine;
 use slotwise_engine::replication::{Backlog, Dataset};
+use slotwise_engine::{Engine, Functions, ScriptError};
 use slotwise_formats::log::{History, Position};
 use slotwise_formats::rdb::{self, Cause, ChecksumWriter, Item, Loaded};
 use slotwise_proto::number::parse_i64;
@@ -17,12 +18,18 @@ pub struct Heading {
     position: Option<Position>,
     /// Per database: how many keys, and how many of them have a deadline.
     sizes: Vec<(usize, usize)>,
+    libraries: Vec<Arc<[u8]>>,
 }
 
 impl Heading {
     pub fn of(engine: &Engine) -> Self {
         let sizes = engine.keyspace.dbs().iter().map(|db| (db.len(), db.deadline_count())).collect();
-        Self { unix_seconds: engine.now() / 1000, position: engine.position(), sizes }
+        Self {
+            unix_seconds: engine.now() / 1000,
+            position: engine.position(),
+            sizes,
+            libraries: engine.scripts.functions.sources(),
+        }
     }
 }
 
@@ -42,6 +49,7 @@ pub fn write<W: Write>(
         rdb::write_aux(&mut out, "repl-id", &history.id)?;
         rdb::write_aux(&mut out, "repl-offset", offset.to_string())?;
     }
+    heading.libraries.iter().try_for_each(|source| rdb::write_library(&mut out, source))?;
     let mut selected = None;
     for next in chunks {
         let (db, chunk) = next?;
@@ -80,6 +88,8 @@ pub enum LoadError {
     TooFewDatabases { db: usize, count: usize, offset: u64 },
     #[error("found key \"{key}\" twice, before offset {offset}")]
     Duplicate { key: String, offset: u64 },
+    #[error("found a function library that does not load ({0})")]
+    Library(#[from] ScriptError),
 }
 
 impl LoadError {
@@ -99,13 +109,14 @@ impl Loader {
     }
 
     pub fn into_empty(self) -> Dataset {
-        Dataset { dbs: self.dbs, position: None, backlog: Backlog::default() }
+        Dataset { dbs: self.dbs, libraries: Vec::new(), position: None, backlog: Backlog::default() }
     }
 
     /// Reads exactly one RDB. Its size hints are believed up to `most_keys` in all.
     pub fn load(mut self, input: impl BufRead, mut most_keys: usize) -> Result<Image, LoadError> {
         let (mut reader, mut batch, mut db) = (rdb::Reader::new(input, self.limits)?, Batch::default(), 0);
         let (mut id, mut offset, mut stream_db, mut unix_seconds) = (None, None, None, None);
+        let mut libraries = Vec::new();
         let mut believe = |keys: usize| most_keys.checked_sub(keys).map(|rest| most_keys = rest).map_or(0, |()| keys);
         loop {
             let at = reader.offset();
@@ -116,6 +127,7 @@ impl Loader {
             match item {
                 None => break,
                 Some(Item::Key(record)) => batch.push(record),
+                Some(Item::Library(source)) => libraries.push(source.into()),
                 Some(Item::SelectDb(number)) if number < self.dbs.len() => db = number,
                 Some(Item::SelectDb(db)) => {
                     return Err(LoadError::TooFewDatabases { db, count: self.dbs.len(), offset: at });
@@ -140,12 +152,13 @@ impl Loader {
                 Some(Item::Aux { .. } | Item::ResizeHint { .. } | Item::SlotHint { .. }) => {}
             }
         }
+        Functions::from_sources(&libraries)?;
         let position = id.zip(offset).map(|(id, offset)| Position {
             history: History { id, parent: None },
             offset,
             db: stream_db.unwrap_or(0),
         });
-        Ok(Image { dataset: Dataset { position, ..self.into_empty() }, unix_seconds, len: reader.offset() })
+        Ok(Image { dataset: Dataset { position, libraries, ..self.into_empty() }, unix_seconds, len: reader.offset() })
     }
 
     /// Stores a batch with its cache misses overlapped. The error is a key that was there already.

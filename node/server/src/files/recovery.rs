@@ -9,6 +9,7 @@ use slotwise_engine::Engine;
 use slotwise_engine::replication::Dataset;
 use slotwise_formats::rdb;
 use slotwise_settings::Settings;
+use slotwise_store::{Kind, Payload, Value};
 
 use super::Folder;
 use super::folder::{file_names, mark_of};
@@ -165,7 +166,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }
 
-/// Equal for datasets whose live keys are equal.
+/// Equal for datasets whose live keys and libraries are equal.
 fn fingerprint(dataset: &Dataset) -> Vec<u64> {
     // Both sides of a comparison must agree on what has expired, however long the first one takes.
     static NOW: std::sync::LazyLock<i64> = std::sync::LazyLock::new(|| process::unix_time().as_millis() as i64);
@@ -178,5 +179,7 @@ fn fingerprint(dataset: &Dataset) -> Vec<u64> {
         });
         sum
     };
-    dataset.dbs.iter().map(of_db).collect()
+    let nothing = Value { kind: Kind::String, payload: Payload::Bytes(&[]) };
+    let libraries = dataset.libraries.iter().map(|source| rdb::fingerprint(source, None, nothing));
+    dataset.dbs.iter().map(of_db).chain([libraries.fold(0, u64::wrapping_add)]).collect()
 }

@@ -97,6 +97,14 @@ fn memory(engine: &Engine, report: &mut Report) {
     report.size("used_memory", used);
     report.size("used_memory_rss", resident);
     report.size("used_memory_peak", used.max(engine.stats.peak_memory as u64));
+    let (cache, functions) = (&engine.scripts.cache, &engine.scripts.functions);
+    report.size("used_memory_lua", cache.used_memory() as u64);
+    report.field("used_memory_vm_eval", cache.used_memory());
+    report.field("number_of_cached_scripts", cache.script_count());
+    report.field("number_of_functions", functions.function_count());
+    report.field("number_of_libraries", functions.libraries().len());
+    report.field("used_memory_vm_functions", functions.used_memory());
+    report.size("used_memory_vm_total", (cache.used_memory() + functions.used_memory()) as u64);
     report.size("maxmemory", engine.settings.maxmemory as u64);
     report.field("maxmemory_policy", engine.settings.maxmemory_policy.name());
     report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used.max(1) as f64));
