@@ -35,7 +35,7 @@ def test_a_planted_difference_is_found_and_shrunk(start):
     seed, found = next((seed, found) for seed in range(20) if (found := comparison.first_difference(script(seed))))
     report = comparison.report(seed, script(seed), found)
     assert "unknown command" in report
-    assert len(report.splitlines()) < 10
+    assert len(report.splitlines()) < 12
 
 
 def test_every_command_has_a_generator_or_a_reason(slotwise):

@@ -32,6 +32,7 @@ def script(seed: int) -> list[Step]:
     chosen["set-max-listpack-entries"] = min(chosen["set-max-listpack-entries"], chosen["set-max-intset-entries"])
     thresholds = list(chosen.items())
     setup = [request("FLUSHALL"), request("CONFIG", "SET", thresholds), request("HELLO", 2 + seed % 2, judge=same_type)]
+    setup.append(request("FUNCTION", "FLUSH"))
     return [setup, *islice(steps(d), STEPS_PER_SEED)]
 
 

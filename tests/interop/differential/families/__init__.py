@@ -29,7 +29,8 @@ UNTYPED = [
     *payloads.GENERATORS,
     *connection.GENERATORS,
     *server.GENERATORS,
-    *transactions.GENERATORS, *scripts.GENERATORS,
+    *transactions.GENERATORS,
+    *scripts.GENERATORS,
     *waiting.GENERATORS,
     *derived.GENERATORS,
 ]
@@ -45,6 +46,7 @@ EXEMPT = {
     "client|reply": "it would leave requests without replies",
     "function|dump": "payloads differ in version; test_scripts.py restores each server's on the other",
     "function|restore": "test_scripts.py restores each server's payload on the other",
+    "script|debug": "Redis refuses it in a pipeline",
     "quit": "it would end the run's connection",
     "*save": "test_durability.py checks the files",
     "bgrewriteaof": "test_durability.py checks the files",

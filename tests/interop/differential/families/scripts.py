@@ -29,7 +29,9 @@ MATCHERS = [
     "local all = {} for first, second in ARGV[1]:gmatch(ARGV[2]) do all[#all + 1] = {first, second} end return all",
 ]
 PACKER = "local bytes = struct.pack(ARGV[1], ARGV[2], ARGV[2]) return {bytes, struct.unpack(ARGV[1], bytes)}"
-FUNCTION_HEAD = "#!lua name={}\nredis.register_function{{function_name='{}', flags={{{}}}, callback=function(KEYS, ARGV)\n"
+FUNCTION_HEAD = (
+    "#!lua name={}\nredis.register_function{{function_name='{}', flags={{{}}}, callback=function(KEYS, ARGV)\n"
+)
 
 
 def script(d: Draw) -> str:
@@ -77,16 +79,23 @@ GENERATORS = [
         lambda d: [digest(d), operands(d)],
         garble=False,
         surround=lambda call: [
-            *(request("SCRIPT", "LOAD", body) for body in BODIES if sha1(body.encode()).hexdigest().encode() in call.words),
+            *(
+                request("SCRIPT", "LOAD", body)
+                for body in BODIES
+                if sha1(body.encode()).hexdigest().encode() in call.words
+            ),
             call,
         ],
     ),
-    Generator("script|exists", lambda d: [digest(d)], weight=0.05, surround=lambda ask: [request("SCRIPT", "FLUSH"), ask]),
+    Generator(
+        "script|exists", lambda d: [digest(d)], weight=0.05, surround=lambda ask: [request("SCRIPT", "FLUSH"), ask]
+    ),
     Generator("script|flush function|flush", lambda d: d.maybe(d.pick("SYNC", "ASYNC")), weight=0.05),
     Generator("script|kill function|kill function|stats", lambda d: [], weight=0.05),
-    Generator("script|debug", lambda d: [d.pick("NO", "MAYBE")], garble=False, weight=0.05),
     Generator("function|load", lambda d: [d.maybe("REPLACE", chance=0.8), library(d)], garble=False),
     Generator("function|delete", lambda d: [d.pick("one", "two")], weight=0.1),
-    Generator("function|list", lambda d: ["LIBRARYNAME", d.pick("one", "T*"), d.maybe("WITHCODE")], garble=False, weight=0.1),
+    Generator(
+        "function|list", lambda d: ["LIBRARYNAME", d.pick("one", "T*"), d.maybe("WITHCODE")], garble=False, weight=0.1
+    ),
     Generator("fcall fcall_ro", lambda d: [d.pick("f", "G"), operands(d)]),
 ]
