@@ -63,6 +63,8 @@ def evicting(policy: str) -> Sequence[str]:
 
 def few_times(template: str, requests: int = 3000) -> Cpu:
     return Cpu(Load(template, requests, depth=8))
+
+
 # Templates are split at spaces, so the scripts use tabs.
 RATE_LIMITER = (
     "local count=redis.call('INCR',KEYS[1]) if count==1 then redis.call('EXPIRE',KEYS[1],ARGV[1]) end "

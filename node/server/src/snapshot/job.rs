@@ -102,7 +102,7 @@ impl Job {
     }
 
     fn begin_walk(&mut self, engine: &mut Engine) {
-        self.unsent.push_back(Piece::Start(Heading::of(engine)));
+        self.unsent.push_back(Piece::Start(Heading::of(engine).into()));
         engine.keyspace.begin_snapshot();
         (self.is_walking, self.changes) = (true, engine.keyspace.changes());
     }

@@ -22,7 +22,7 @@ pub enum Purpose {
 
 /// From the engine thread. If the channel closes before `End`, the snapshot is cancelled.
 pub enum Piece {
-    Start(Heading),
+    Start(Box<Heading>),
     Chunk(usize, SnapshotChunk),
     End,
 }
@@ -98,7 +98,7 @@ impl Writer {
                 Ok(Piece::Start(_)) | Err(_) => Some(Err(cancelled())),
             }
         });
-        image::write(out, heading, chunks)
+        image::write(out, *heading, chunks)
     }
 
     fn tell(&self, news: News) -> io::Result<()> {
