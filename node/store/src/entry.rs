@@ -34,7 +34,7 @@ impl<'a> Entry<'a> {
             key: header.key(cell, &object),
             value: header.value(cell, &object),
             deadline: header.deadline(cell),
-            access: header.get(ACCESS) as Access,
+            access: header.access(),
         }
     }
 }
@@ -141,6 +141,16 @@ impl Header {
     }
 
     #[inline(always)]
+    pub fn access(self) -> Access {
+        self.get(ACCESS) as Access
+    }
+
+    #[inline(always)]
+    pub fn has_value_object(self) -> bool {
+        self.is_object(VALUE_LEN)
+    }
+
+    #[inline(always)]
     pub fn value_object(self, cell: &[u8]) -> Option<u32> {
         self.is_object(VALUE_LEN).then(|| u32::from_le_bytes(array_at(cell, self.key_range().end)))
     }
@@ -162,7 +172,7 @@ pub(crate) fn max_inline_value(key: &[u8]) -> usize {
     crate::slab::MAX_CELL - HEADER_BYTES - DEADLINE_BYTES - key.len().min(KEY_LEN.max())
 }
 
-#[inline]
+#[inline(always)]
 fn array_at<const N: usize>(cell: &[u8], at: usize) -> [u8; N] {
     *cell[at..].first_chunk().expect("the header describes the cell")
 }

@@ -21,7 +21,7 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, hash: hash_bytes(bytes), slot: key_slot(bytes) }
     }

@@ -13,6 +13,7 @@ mod connection;
 mod durability;
 mod function;
 mod geo;
+mod script;
 mod hash;
 mod help;
 mod hyperloglog;
@@ -22,7 +23,6 @@ mod list;
 mod memory;
 mod pubsub;
 mod scan;
-mod script;
 mod server;
 mod set;
 mod sorted_set;
@@ -45,38 +45,44 @@ mod prelude {
     pub use crate::keyspace::Event;
 }
 
-#[inline]
+/// Each family is a function of its own. Merged into one, they would all pay for the largest stack frame.
+#[inline(always)]
 pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     match args.spec.id {
         Id::String(command) => string::handle(command, cx, args, out),
-        Id::Key(command) => key::handle(command, cx, args, out),
-        Id::Connection(command) => connection::handle(command, cx, args, out),
-        Id::Client(command) => client::handle(command, cx, args, out),
-        Id::Server(command) => server::handle(command, cx, args, out),
-        Id::Transaction(command) => transaction::handle(command, cx, args, out),
-        Id::Script(command) => script::handle(command, cx, args, out),
-        Id::ScriptCache(command) => script::handle_cache(command, cx, args, out),
-        Id::Function(command) => function::handle(command, cx, args, out),
-        Id::Durability(command) => durability::handle(command, cx, args, out),
-        Id::Wait(WaitCommand::Wait) => durability::wait(cx, args, out),
-        Id::Wait(WaitCommand::WaitAof) => durability::wait_aof(cx, args, out),
-        Id::Sort(command) => key::sort::sort(cx, args, out, command == SortCommand::Sort),
-        Id::Bitmap(command) => bitmap::handle(command, cx, args, out),
-        Id::HyperLogLog(command) => hyperloglog::handle(command, cx, args, out),
-        Id::Geo(command) => geo::handle(command, cx, args, out),
-        Id::PubSub(command) => pubsub::handle(command, cx, args, out),
-        Id::Memory(command) => memory::handle(command, cx, args, out),
+        Id::Key(command) => apart(|| key::handle(command, cx, args, out)),
+        Id::Connection(command) => apart(|| connection::handle(command, cx, args, out)),
+        Id::Client(command) => apart(|| client::handle(command, cx, args, out)),
+        Id::Server(command) => apart(|| server::handle(command, cx, args, out)),
+        Id::Transaction(command) => apart(|| transaction::handle(command, cx, args, out)),
+        Id::Durability(command) => apart(|| durability::handle(command, cx, args, out)),
+        Id::Wait(WaitCommand::Wait) => apart(|| durability::wait(cx, args, out)),
+        Id::Wait(WaitCommand::WaitAof) => apart(|| durability::wait_aof(cx, args, out)),
+        Id::Sort(command) => apart(|| key::sort::sort(cx, args, out, command == SortCommand::Sort)),
+        Id::Bitmap(command) => apart(|| bitmap::handle(command, cx, args, out)),
+        Id::HyperLogLog(command) => apart(|| hyperloglog::handle(command, cx, args, out)),
+        Id::Geo(command) => apart(|| geo::handle(command, cx, args, out)),
+        Id::PubSub(command) => apart(|| pubsub::handle(command, cx, args, out)),
+        Id::Memory(command) => apart(|| memory::handle(command, cx, args, out)),
+        Id::Script(command) => apart(|| script::handle(command, cx, args, out)),
+        Id::ScriptCache(command) => apart(|| script::handle_cache(command, cx, args, out)),
+        Id::Function(command) => apart(|| function::handle(command, cx, args, out)),
         Id::Container => Err(args.wrong_arity()),
 
-        Id::Hash(command) => hash::handle(command, cx, args, out),
-        Id::List(command) => list::handle(command, cx, args, out),
-        Id::Set(command) => set::handle(command, cx, args, out),
-        Id::SortedSet(command) => sorted_set::handle(command, cx, args, out),
+        Id::Hash(command) => apart(|| hash::handle(command, cx, args, out)),
+        Id::List(command) => apart(|| list::handle(command, cx, args, out)),
+        Id::Set(command) => apart(|| set::handle(command, cx, args, out)),
+        Id::SortedSet(command) => apart(|| sorted_set::handle(command, cx, args, out)),
 
-        Id::Config(command) => config::handle(command, cx, args, out),
-        Id::Command(command) => command::handle(command, args, out),
+        Id::Config(command) => apart(|| config::handle(command, cx, args, out)),
+        Id::Command(command) => apart(|| command::handle(command, args, out)),
 
-        Id::Cluster(command) => cluster::handle(command, cx, args, out),
-        Id::Sentinel(command) => cluster::sentinel::handle(command, cx, args, out),
+        Id::Cluster(command) => apart(|| cluster::handle(command, cx, args, out)),
+        Id::Sentinel(command) => apart(|| cluster::sentinel::handle(command, cx, args, out)),
     }
+}
+
+#[inline(never)]
+fn apart(handler: impl FnOnce() -> Outcome) -> Outcome {
+    handler()
 }

@@ -160,8 +160,7 @@ impl Keyspace {
     #[inline(always)]
     pub(crate) fn read(&mut self, db: usize, key: Key<'_>) -> Option<Value<'_>> {
         let found = self.find_counted(db, key)?;
-        self.dbs[db].touch(found, |old| self.usage.touched(old, false));
-        Some(self.dbs[db].value(found))
+        Some(self.dbs[db].touch(found, |old| self.usage.touched(old, false)))
     }
 
     #[inline]
@@ -171,16 +170,20 @@ impl Keyspace {
 
     #[inline]
     pub(crate) fn write<'a>(&'a mut self, db: usize, key: Key<'a>, event: Event) -> Write<'a> {
-        let mut found = self.dbs[db].find(key);
-        match found {
-            Some(at) if self.has_expired(self.dbs[db].deadline(at)) => {
-                self.expire(db, key);
-                found = None;
-            }
-            Some(at) => self.dbs[db].touch(at, |old| self.usage.touched(old, true)),
-            None => {}
+        let found = self.find_for_writing(db, &key);
+        let access = |old: Option<Access>| old.map_or(self.usage.fresh(), |old| self.usage.touched(old, true));
+        Write::new(self.dbs[db].edit(key, found, &self.limits, access), &mut self.observers, db, event)
+    }
+
+    /// An expired key makes way, on a replica too.
+    #[inline(never)]
+    fn find_for_writing(&mut self, db: usize, key: &Key<'_>) -> Option<Found> {
+        let found = self.dbs[db].find(*key)?;
+        if self.has_expired(self.dbs[db].deadline(found)) {
+            self.expire(db, *key);
+            return None;
         }
-        Write::new(self.dbs[db].edit(key, found, &self.limits, self.usage.fresh()), &mut self.observers, db, event)
+        Some(found)
     }
 
     /// Where a key is, unless it is missing or has expired.
@@ -217,7 +220,13 @@ impl Keyspace {
     /// Deletes a key that no command asked to delete.
     pub(crate) fn discard(&mut self, db: usize, key: Key<'_>, event: Event) {
         let found = self.dbs[db].find(key);
-        Write::new(self.dbs[db].edit(key, found, &self.limits, 0), &mut self.observers, db, event).remove();
+        Write::new(
+            self.dbs[db].edit(key, found, &self.limits, Option::unwrap_or_default),
+            &mut self.observers,
+            db,
+            event,
+        )
+        .remove();
         self.journal.record(db, &[b"DEL", key.bytes]);
     }
 

@@ -170,7 +170,7 @@ impl Loader {
             if db.find(key).is_some() {
                 return Err(key.bytes.escape_ascii().to_string());
             }
-            let mut entry = db.edit(key, None, &self.limits, self.access);
+            let mut entry = db.edit(key, None, &self.limits, |_| self.access);
             match pending.value {
                 PendingValue::String(string) => entry.put_bytes(Kind::String, &batch.bytes[string], pending.deadline),
                 PendingValue::Owned(value) => entry.put(value, pending.deadline),

@@ -15,14 +15,33 @@ pub struct EntryMut<'a> {
     key: Key<'a>,
     found: Option<Found>,
     limits: &'a Limits,
-    access: Access,
+    /// A copy of the entry's header, or for a missing key only the use record that it would get.
+    header: Header,
     changed: bool,
 }
 
 impl<'a> EntryMut<'a> {
-    #[inline]
-    pub(super) fn new(db: &'a mut Db, key: Key<'a>, found: Option<Found>, limits: &'a Limits, access: Access) -> Self {
-        Self { db, key, found, limits, access, changed: false }
+    #[inline(always)]
+    pub(super) fn new(
+        db: &'a mut Db,
+        key: Key<'a>,
+        found: Option<Found>,
+        limits: &'a Limits,
+        access: impl FnOnce(Option<Access>) -> Access,
+    ) -> Self {
+        let stored = found.map_or(Header::default(), |found| Header::read(db.cells.slab.cell(found.handle)));
+        let mut entry = Self {
+            db,
+            key,
+            found,
+            limits,
+            header: stored.with(ACCESS, access(found.map(|_| stored.access())) as usize),
+            changed: false,
+        };
+        if found.is_some() && entry.header != stored {
+            entry.header.write(entry.cell_mut());
+        }
+        entry
     }
 
     #[inline]
@@ -65,17 +84,18 @@ impl<'a> EntryMut<'a> {
 
     #[inline(always)]
     pub fn value(&self) -> Option<Value<'_>> {
-        self.found.map(|found| self.db.value(found))
+        let cells = &self.db.cells;
+        Some(self.header.value(cells.slab.cell(self.found?.handle), |id| cells.objects.get(id)))
     }
 
     #[inline(always)]
     pub fn kind(&self) -> Option<Kind> {
-        self.found.map(|found| Header::read(self.db.cells.slab.cell(found.handle)).kind())
+        self.found.and(Kind::from_code(self.header.get(KIND) as u8))
     }
 
     #[inline(always)]
     pub fn deadline(&self) -> Option<UnixMillis> {
-        self.db.deadline(self.found?)
+        self.db.deadline(self.found.filter(|_| self.header.get(HAS_DEADLINE) == 1)?)
     }
 
     /// The value's plain bytes; none for a missing key or an object.
@@ -87,7 +107,7 @@ impl<'a> EntryMut<'a> {
     /// The value's object; `None` for a missing key or plain bytes.
     #[inline]
     pub fn object(&self) -> Option<&Object> {
-        self.db.object(self.found?)
+        if let Payload::Object(object) = self.value()?.payload { Some(object) } else { None }
     }
 
     /// As [`EntryMut::object`]. Call [`EntryMut::mark_changed`] after changing it.
@@ -161,12 +181,13 @@ impl<'a> EntryMut<'a> {
     /// Changes how the plain bytes of a key that exists are to be read.
     pub fn set_kind(&mut self, kind: Kind) {
         self.changed = true;
-        self.open().expect(EXISTS).0.with(KIND, kind as usize).write(self.cell_mut());
+        let (header, _) = self.open().expect(EXISTS);
+        self.stamp(header.with(KIND, kind as usize), None);
     }
 
     /// Sets the use record of a key that exists.
     pub fn set_access(&mut self, access: Access) {
-        self.db.touch(self.found.expect(EXISTS), |_| access);
+        self.stamp(self.header.with(ACCESS, access as usize), None);
     }
 
     /// Sets or clears the deadline of a key that exists.
@@ -207,10 +228,12 @@ impl<'a> EntryMut<'a> {
     #[inline(always)]
     fn open(&mut self) -> Option<(Header, Option<u32>)> {
         let handle = self.found?.handle;
-        self.db.preserve(self.db.table_of(self.key.slot), handle);
-        let cell = self.db.cells.slab.cell(handle);
-        let header = Header::read(cell);
-        Some((header, header.value_object(cell)))
+        if self.db.is_in_snapshot() {
+            self.db.preserve(self.db.table_of(self.key.slot), handle);
+            self.header = Header::read(self.db.cells.slab.cell(handle));
+        }
+        let object = self.header.has_value_object().then(|| self.header.value_object(self.db.cells.slab.cell(handle)));
+        Some((self.header, object.flatten()))
     }
 
     #[inline(always)]
@@ -242,7 +265,7 @@ impl<'a> EntryMut<'a> {
         let header = header
             .with(KEY_LEN, key.bytes.len().min(KEY_LEN.max()))
             .with(MARK, db.tables[table].mark.into())
-            .with(ACCESS, self.access as usize);
+            .with(ACCESS, self.header.get(ACCESS));
         let handle = db.cells.slab.allocate(header.size());
         let position = db.tables[table].index.insert(key.hash, handle, &db.cells);
         db.group_lens[table / GROUP] += 1;
@@ -298,6 +321,7 @@ impl<'a> EntryMut<'a> {
             self.db.cells.slab.note_deadline(self.found.expect(EXISTS).handle, deadline);
             Header::write_deadline(self.cell_mut(), deadline);
         }
+        self.header = header;
         let cell = self.cell_mut();
         header.write(cell);
         cell

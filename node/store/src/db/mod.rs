@@ -21,7 +21,7 @@ use crate::hash::hash_bytes;
 use crate::memory::{prefetch, prefetch_whole};
 use crate::objects::Objects;
 use crate::slab::Slab;
-use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Payload, Position, Records, UnixMillis, Value};
+use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Position, Records, UnixMillis, Value};
 
 /// Keys are also counted per group of tables, so that a scan or a random pick can skip most of them.
 const GROUP: usize = 128;
@@ -216,19 +216,13 @@ impl Db {
         Header::read(cell).deadline(cell)
     }
 
-    /// Records a use of the key.
+    /// Records a use of the key, and gives its value.
     #[inline(always)]
-    pub fn touch(&mut self, found: Found, update: impl FnOnce(Access) -> Access) {
+    pub fn touch(&mut self, found: Found, update: impl FnOnce(Access) -> Access) -> Value<'_> {
         let cell = self.cells.slab.cell_mut(found.handle);
         let header = Header::read(cell);
-        header.with(ACCESS, update(header.get(ACCESS) as Access) as usize).write(cell);
-    }
-
-    /// The value alone, which is quicker to get than the whole entry.
-    #[inline(always)]
-    pub fn value(&self, found: Found) -> Value<'_> {
-        let cell = self.cells.slab.cell(found.handle);
-        Header::read(cell).value(cell, |id| self.cells.objects.get(id))
+        header.with(ACCESS, update(header.access()) as usize).write(cell);
+        header.value(cell, |id| self.cells.objects.get(id))
     }
 
     /// The value, for another key. An object is shared, and copied only when one of the two is changed.
@@ -241,14 +235,14 @@ impl Db {
         }
     }
 
-    /// Opens a key for changing. `found` is what [`Db::find`] just said of it; a new key starts with `access`.
-    #[inline]
+    /// Opens a key for changing. `found` is what [`Db::find`] just said of it; `access` gives its new use record, from the old one if it exists.
+    #[inline(always)]
     pub fn edit<'a>(
         &'a mut self,
         key: Key<'a>,
         found: Option<Found>,
         limits: &'a Limits,
-        access: Access,
+        access: impl FnOnce(Option<Access>) -> Access,
     ) -> EntryMut<'a> {
         EntryMut::new(self, key, found, limits, access)
     }
@@ -266,12 +260,6 @@ impl Db {
     #[inline]
     fn index(&self, slot: Slot) -> &Index {
         &self.tables[self.table_of(slot)].index
-    }
-
-    /// The object of a value, or `None` for plain bytes.
-    #[inline]
-    fn object(&self, found: Found) -> Option<&Object> {
-        if let Payload::Object(object) = self.value(found).payload { Some(object) } else { None }
     }
 }
 

@@ -54,6 +54,7 @@ impl Db {
         self.walk.next = Some((0, 0));
     }
 
+    #[inline]
     pub fn is_in_snapshot(&self) -> bool {
         self.walk.next.is_some()
     }
@@ -104,7 +105,7 @@ impl Db {
     #[inline(always)]
     pub(super) fn preserve(&mut self, table: usize, handle: u32) {
         let mark = usize::from(self.tables[table].mark);
-        if self.is_in_snapshot() && Header::read(self.cells.slab.cell(handle)).get(MARK) != mark {
+        if Header::read(self.cells.slab.cell(handle)).get(MARK) != mark {
             self.copy_out(handle, mark);
         }
     }

@@ -10,7 +10,7 @@ type Model = BTreeMap<Vec<u8>, (Vec<u8>, Option<UnixMillis>)>;
 
 fn edit<T>(db: &mut Db, key: &[u8], change: impl FnOnce(&mut EntryMut<'_>) -> T) -> T {
     let key = Key::new(key);
-    change(&mut db.edit(key, db.find(key), &Limits::default(), 0))
+    change(&mut db.edit(key, db.find(key), &Limits::default(), |_| 0))
 }
 
 fn record(entry: Entry<'_>, model: &mut Model) {

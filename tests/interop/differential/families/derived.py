@@ -49,7 +49,7 @@ def unit(d: Draw) -> Words:
 
 
 def length(d: Draw) -> Words:
-    return d.pick(0, 1, "2.5", 100, 900, 3000)
+    return d.one(0, 1, "2.5", 100, 900, 3000)
 
 
 def order(d: Draw) -> Words:

@@ -12,7 +12,7 @@ def in_transaction(blocking: Request) -> Step:
 
 
 def timeout(d: Draw) -> Words:
-    return d.pick(0, "0.5", 3, -1, "soon", "1e100") if d.chance(0.2) else 0
+    return d.one(0, "0.5", 3, -1, "soon", "1e100") if d.chance(0.2) else 0
 
 
 def blocking(names: str, arguments: Callable[[Draw], Words], weight: float = 0.5) -> Generator:

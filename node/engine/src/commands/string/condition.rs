@@ -33,6 +33,7 @@ impl Comparison {
     }
 }
 
+#[inline(never)]
 pub fn digest(value: &[u8]) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(value))
 }

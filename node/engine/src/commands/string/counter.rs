@@ -23,6 +23,7 @@ fn float(word: &[u8]) -> Outcome<LongDouble> {
     LongDouble::parse(word).ok_or(CommandError::NotFloat)
 }
 
+#[inline(never)]
 pub fn incr_by_float(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let old = current(&cx.write(args.key(1), Event::IncrByFloat))?.map_or(Ok(LongDouble::ZERO), float)?;
     let sum = Some(old + float(args.at(2))?).filter(|sum| sum.is_finite());
@@ -122,6 +123,7 @@ impl<'a> BoundedOptions<'a> {
 }
 
 /// INCREX replies with the new value, and with how much of the step was applied.
+#[inline(never)]
 pub fn incr_ex(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let options = BoundedOptions::parse(args)?;
     out.array(2);

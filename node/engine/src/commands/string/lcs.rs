@@ -9,6 +9,7 @@ struct Match {
     len: usize,
 }
 
+#[inline(never)]
 pub fn lcs(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let limit = cx.engine.settings.proto_max_bulk_len;
     let values = cx.read_many(args.keys());
