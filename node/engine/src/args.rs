@@ -111,6 +111,12 @@ impl<'a> Args<'a> {
         Self { words, ..self }
     }
 
+    /// For a subcommand whose row allows more arguments than it takes.
+    pub fn wrong_subcommand_arity(self) -> CommandError {
+        let advice = format!("'. Try {} HELP.", self.spec.name.split('|').next().unwrap_or_default().to_uppercase());
+        CommandError::quoting("ERR unknown subcommand or wrong number of arguments for '", self.at(1), advice)
+    }
+
     pub fn wrong_arity(self) -> CommandError {
         CommandError::Arity(self.spec.name)
     }

@@ -133,6 +133,7 @@ fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
 /// Whether a command may run now, later or not at all.
 #[inline(always)]
 pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
+    cx.authorize(args)?;
     match args.spec.id {
         Id::Script(command) => scripts::admit(cx, command, args),
         _ => admit_by_flags(cx, args),
@@ -143,9 +144,6 @@ pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> 
 pub(crate) fn admit_by_flags(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
     let flags = args.spec.flags;
     if !cx.session.origin.is_journal() {
-        if cx.session.needs_auth(&cx.engine.settings) && !flags.contains(Flags::NO_AUTH) {
-            return Err(CommandError::NoAuth);
-        }
         if matches!(check_place(cx, args)?, Admission::Later) || is_paused(cx, args) {
             return Ok(Admission::Later);
         }

@@ -6,6 +6,7 @@ use slotwise_proto::resp::Reply;
 use slotwise_settings::{EventClasses, Settings};
 use slotwise_store::{Limits, UnixMillis, memory};
 
+use crate::acl::Acl;
 use crate::client::{ClientId, Clients, Peer, State};
 use crate::cluster::Cluster;
 use crate::error::{CommandError, Outcome};
@@ -39,6 +40,7 @@ pub struct Engine {
     pub is_stopping: bool,
     pub pubsub: PubSub,
     pub scripts: Scripts,
+    pub(crate) acl: Acl,
     pub(crate) tracking: Tracking,
     pub(crate) pause: Option<Pause>,
     /// Keys that are next to be evicted, first last.
@@ -70,6 +72,7 @@ impl Engine {
             is_stopping: false,
             pubsub: PubSub::default(),
             scripts: Scripts::default(),
+            acl: Acl::default(),
             tracking: Tracking::default(),
             pause: None,
             victims: Vec::new(),
@@ -100,7 +103,7 @@ impl Engine {
 
     /// Admits a new connection, or says what to tell it before closing it.
     pub fn connect(&mut self, peer: Peer) -> Result<ClientId, CommandError> {
-        let is_open = self.settings.requirepass.is_none();
+        let is_open = self.acl.is_open();
         let refusal = if self.clients.len() >= self.settings.maxclients {
             CommandError::TooManyClients
         } else if self.settings.protected_mode && is_open && !peer.address.ip().to_canonical().is_loopback() {
@@ -178,6 +181,7 @@ impl Engine {
             list_size: settings.list_max_listpack_size.into(),
         };
         self.keyspace.usage.configure(settings);
+        self.acl.apply_settings(settings);
         let (classes, channels) = (settings.notify_keyspace_events, EventClasses::KEYSPACE | EventClasses::KEYEVENT);
         self.keyspace.observers.classes = if classes.intersects(channels) { classes } else { EventClasses::empty() };
         self.victims.clear();

@@ -209,6 +209,26 @@ pub enum CommandError {
     #[error("ERR {0} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.")]
     SortAcrossSlots(&'static str),
 
+    // Users.
+    #[error("NOPERM No permissions to access a {0}")]
+    NoPermission(&'static str),
+    #[error("ERR {0} option of SORT denied due to insufficient ACL permissions.")]
+    SortNotPermitted(&'static str),
+    #[error("ERR Usernames can't contain spaces or null characters")]
+    BadUserName,
+    #[error("ERR The 'default' user cannot be removed")]
+    DefaultUserStays,
+    #[error(
+        "ERR ACL GENPASS argument must be the number of bits for the output password, a positive number up to 4096"
+    )]
+    PasswordBits,
+    #[error(
+        "ERR This Redis instance is not configured to use an ACL file. Set aclfile, or declare users in the config file."
+    )]
+    NoAclFile,
+    #[error("ERR {0}")]
+    AclFile(Box<str>),
+
     // Memory.
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,

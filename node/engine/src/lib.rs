@@ -4,6 +4,7 @@
 //! and takes replies, the journal and [`Request`]s back. A request passes through `pipeline` (parse and prefetch),
 //! `dispatch` (checks), a handler in `commands`, and `keyspace` (the one write path).
 
+mod acl;
 mod args;
 mod blocking;
 mod client;

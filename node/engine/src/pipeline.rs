@@ -49,7 +49,7 @@ impl Engine {
 
         while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
             let rest = &input[progress.consumed..];
-            let limits = client.session.request_limits(&self.settings);
+            let limits = client.session.request_limits(&self.settings, &self.acl);
             // The limits change with AUTH, so nothing is parsed ahead of it.
             let most = if let RequestLimits { authenticated: true, .. } = limits { BATCH_LEN } else { 1 };
             let parsed = client.parser.parse(rest, limits, most, &mut scratch.batch);
@@ -141,7 +141,7 @@ impl Engine {
 
     #[inline]
     fn enforce_buffer_limits(&mut self, client: &mut Client) {
-        if client.session.is_over_query_limit(&self.settings) {
+        if client.session.is_over_query_limit(&self.settings, &self.acl) {
             tracing::warn!("closing client {}: its request passed the query buffer limit", client.session.peer.address);
             self.stats.query_limit_disconnections += 1;
             client.kill();

@@ -6,6 +6,9 @@ pub enum Request {
     Shutdown(Shutdown),
     Cluster(slotwise_gossip::Request),
     AbortShutdown,
+    /// Read or write the `aclfile`.
+    LoadUsers,
+    SaveUsers,
     /// Write a snapshot file.
     Save,
     /// Become a replica, or with `None` a primary. Roles change only between turns, when the journal has been taken.

@@ -69,6 +69,8 @@ pub struct Stats {
     pub output_bytes: u64,
     pub query_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
+    /// By the reason in `ACL LOG`.
+    pub(crate) refusals: std::collections::BTreeMap<&'static str, u64>,
     pub(crate) full_syncs: u64,
     pub(crate) partial_syncs: u64,
     pub(crate) refused_partial_syncs: u64,

@@ -15,6 +15,7 @@ mod server;
 mod shutdown;
 mod signals;
 mod snapshot;
+mod users;
 
 use anyhow::Context;
 use slotwise_settings::Settings;

@@ -20,7 +20,7 @@ use crate::long_script::Standby;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
-use crate::{listener, logging, process};
+use crate::{listener, logging, process, users};
 
 /// Every other token is a client's.
 const LISTENERS: Token = Token(usize::MAX - 1);
@@ -64,6 +64,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     let listeners = listener::listen(&settings, settings.port)?;
     let folder = Arc::new(Folder::open(&settings)?);
     let mut server = Server::new(settings, listeners, Arc::clone(&folder))?;
+    users::load(&mut server.engine)?;
     server.load(folder)?;
     while !server.is_stopped {
         server.turn()?;
@@ -277,6 +278,12 @@ impl Server {
             match request {
                 Request::Cluster(request) => {
                     self.cluster.as_mut().expect("only a member asks").request(client, request)
+                }
+                Request::LoadUsers | Request::SaveUsers => {
+                    let is_load = matches!(request, Request::LoadUsers);
+                    let outcome = if is_load { users::load(&mut self.engine) } else { users::save(&self.engine) };
+                    let outcome = outcome.map_err(|error| CommandError::AclFile(format!("{error:#}").into()));
+                    self.engine.answer(client, |out| outcome.map(|()| out.ok()));
                 }
                 Request::Save => self.durability.snapshots.save_for(&mut self.engine, client),
                 Request::Follow(primary) => {

@@ -20,7 +20,6 @@ pub(crate) struct Guard {
 enum Off {
     Zero,
     No,
-    Empty,
     Never,
 }
 
@@ -30,26 +29,23 @@ impl Guard {
         match self.off {
             Off::Zero => parse_size(value) == Some(0),
             Off::No => value.eq_ignore_ascii_case(b"no"),
-            Off::Empty => value.is_empty(),
             Off::Never => false,
         }
     }
 }
 
 pub(crate) const GUARDS: &[Guard] = &[
-    Guard { name: "aclfile", off: Off::Empty, risk: "drop its users' passwords and limits" },
     Guard { name: "loadmodule", off: Off::Never, risk: "leave out the module's data and checks" },
     Guard { name: "maxmemory-clients", off: Off::Zero, risk: "let clients' buffers fill the machine's memory" },
     Guard { name: "rename-command", off: Off::Never, risk: "leave the command open to every client" },
     Guard { name: "tls-cluster", off: Off::No, risk: "leave the cluster bus unencrypted" },
     Guard { name: "tls-port", off: Off::Zero, risk: "leave clients' traffic unencrypted" },
     Guard { name: "tls-replication", off: Off::No, risk: "leave replication unencrypted" },
-    Guard { name: "user", off: Off::Never, risk: "drop the user's password and limits" },
 ];
 
 /// Names separated by white space, retired ones included.
 pub(crate) const IGNORED: &str = "
-    acl-pubsub-default acllog-max-len active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us
+    active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us
     active-defrag-ignore-bytes active-defrag-max-scan-fields active-defrag-threshold-lower
     active-defrag-threshold-upper active-expire-effort activedefrag activerehashing always-show-logo
     aof-load-corrupt-tail-max-size aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync

@@ -266,3 +266,20 @@ impl<T: Words> Form<T> for Compound {
         field.words().join(" ").into()
     }
 }
+
+/// A directive that may be given many times, and whose words are never shown.
+pub(crate) struct SecretLines;
+
+impl Form<Vec<Vec<Vec<u8>>>> for SecretLines {
+    fn read(&self, input: Input<'_>, field: &mut Vec<Vec<Vec<u8>>>) -> Result<(), String> {
+        field.push(match input.words {
+            [line] => quoting::split(line).ok_or("unbalanced quotes")?,
+            words => words.to_vec(),
+        });
+        Ok(())
+    }
+
+    fn show(&self, _: &Vec<Vec<Vec<u8>>>) -> Vec<u8> {
+        Vec::new()
+    }
+}

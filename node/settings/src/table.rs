@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::cluster::{EndpointType, ReplicationMode, Seed};
 use crate::events::{EventClasses, Letters};
-use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, Text, YesNo};
+use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, SecretLines, Text, YesNo};
 use crate::values::{AppendFsync, BindAddress, EvictionPolicy, LogLevel, OutputBufferLimits, Primary, SavePoint};
 
 const MB: i64 = 1 << 20;
@@ -27,9 +27,25 @@ settings! {
     protected_mode: bool = true,
     "protected-mode" as YesNo, Live;
 
-    /// The password that clients must give with AUTH or HELLO.
+    /// The password of the default user, which clients must then give with AUTH or HELLO.
     requirepass: Option<Vec<u8>> = None,
     "requirepass" as Text, Live;
+
+    /// A user and its rules, as for `ACL SETUSER`. Each line adds one.
+    users: Vec<Vec<Vec<u8>>> = Vec::new(),
+    "user" as SecretLines, AtStart;
+
+    /// A file of `user` lines, in place of those directives. `ACL LOAD` and `ACL SAVE` use it.
+    aclfile: Option<PathBuf> = None,
+    "aclfile" as Text, AtStart;
+
+    /// Whether a new user may use every channel (`allchannels`) or none (`resetchannels`).
+    acl_pubsub_default: bool = false,
+    "acl-pubsub-default" as Choice(&[("allchannels", true), ("resetchannels", false)]), Live;
+
+    /// How many refusals `ACL LOG` keeps.
+    acllog_max_len: usize = 128,
+    "acllog-max-len" as Integer(0..=i64::MAX), Live;
 
     /// The folder for the node's files. Relative file names in other settings are taken from here.
     dir: PathBuf = ".".into(),

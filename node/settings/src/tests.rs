@@ -88,10 +88,10 @@ fn options_beat_the_file() {
 
 #[test]
 fn redis_directives_are_ignored_with_one_warning_unless_they_protect_something() {
-    let settings = load("hz 10\nmaxmemory 1g\nlist-max-ziplist-entries 5\nHZ 20", &["--maxmemory", "0"]).unwrap();
+    let settings = load("hz 10\ntls-port 1\nlist-max-ziplist-entries 5\nHZ 20", &["--tls-port", "0"]).unwrap();
     assert!(settings.warning().unwrap().ends_with(": hz, list-max-ziplist-entries"));
     assert_eq!(load("port 1", &[]).unwrap().warning(), None);
-    for line in ["maxmemory 1g", "user default off", "rename-command FLUSHALL ''", "aclfile users.acl"] {
+    for line in ["maxmemory-clients 1g", "rename-command FLUSHALL ''", "tls-port 6380"] {
         assert!(load(line, &[]).err().unwrap().contains("not supported"), "{line}");
     }
 }

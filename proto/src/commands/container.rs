@@ -6,6 +6,7 @@ const CONTAINER: Spec =
     Spec { id: Id::Container, arity: Arity::AtLeast(2), complexity: "Depends on the subcommand.", ..Spec::BLANK };
 
 pub(super) const ROWS: &[Spec] = &[
+    Spec { name: "acl", since: "6.0.0", group: Group::Server, summary: "Manages users.", ..CONTAINER },
     Spec { name: "client", since: "2.4.0", group: Group::Connection, summary: "Manages connections.", ..CONTAINER },
     Spec { name: "cluster", since: "3.0.0", group: Group::Cluster, summary: "Manages the cluster.", ..CONTAINER },
     Spec { name: "config", since: "2.0.0", group: Group::Server, summary: "Manages settings.", ..CONTAINER },

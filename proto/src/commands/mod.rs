@@ -6,6 +6,7 @@
 #[macro_use]
 mod declare;
 
+mod acl;
 mod bitmap;
 mod client;
 mod cluster;
@@ -67,6 +68,7 @@ families! {
     Durability(durability::DurabilityCommand),
     Wait(wait::WaitCommand),
     Memory(memory::MemoryCommand),
+    Acl(acl::AclCommand),
     Config(config::ConfigCommand),
     Command(command::CommandCommand),
     Cluster(cluster::ClusterCommand),

@@ -9,6 +9,7 @@ use slotwise_settings::Settings;
 use slotwise_store::UnixMillis;
 
 use super::ClientId;
+use crate::acl::{self, Acl};
 use crate::blocking::Wait;
 use crate::commands::Transaction;
 use crate::keyspace::Watch;
@@ -95,6 +96,7 @@ pub struct Session {
     pub origin: Origin,
     pub db: usize,
     pub state: State,
+    pub user: usize,
     pub is_authenticated: bool,
     /// `READONLY`.
     pub reads_from_replica: bool,
@@ -134,6 +136,7 @@ impl Session {
             origin: Origin::Client,
             db: 0,
             state: State::Ready,
+            user: acl::DEFAULT,
             is_authenticated,
             reads_from_replica: false,
             reply_mode: ReplyMode::On,
@@ -173,15 +176,19 @@ impl Session {
     }
 
     #[inline]
-    pub fn needs_auth(&self, settings: &Settings) -> bool {
-        !self.is_authenticated && settings.requirepass.is_some()
+    pub(crate) fn needs_auth(&self, acl: &Acl) -> bool {
+        !self.is_authenticated && !acl.is_open()
+    }
+
+    pub fn log_out(&mut self) {
+        (self.user, self.is_authenticated) = (acl::DEFAULT, false);
     }
 
     #[inline]
-    pub fn request_limits(&self, settings: &Settings) -> RequestLimits {
+    pub(crate) fn request_limits(&self, settings: &Settings, acl: &Acl) -> RequestLimits {
         RequestLimits {
             max_bulk_len: self.max_string_len(settings),
-            authenticated: !self.needs_auth(settings),
+            authenticated: !self.needs_auth(acl),
             inline: self.origin != Origin::Log,
         }
     }
@@ -197,9 +204,9 @@ impl Session {
 
     /// Whether more input is waiting or queued than the client is allowed.
     #[inline]
-    pub fn is_over_query_limit(&self, settings: &Settings) -> bool {
+    pub(crate) fn is_over_query_limit(&self, settings: &Settings, acl: &Acl) -> bool {
         const BEFORE_AUTH: usize = 1 << 20;
-        let limit = if self.needs_auth(settings) { BEFORE_AUTH } else { settings.client_query_buffer_limit };
+        let limit = if self.needs_auth(acl) { BEFORE_AUTH } else { settings.client_query_buffer_limit };
         let queued = self.transaction.as_ref().map_or(0, Transaction::queued_bytes);
         self.unread_bytes + queued > limit && !self.origin.is_journal()
     }

@@ -1,13 +1,12 @@
 //! Commands on the client's own connection.
 
-use sha2::{Digest, Sha256};
 use slotwise_proto::commands::ConnectionCommand;
 use slotwise_proto::number::parse_i64;
 use slotwise_proto::resp::Protocol;
-use subtle::ConstantTimeEq;
 
 use super::client::printable;
 use super::prelude::*;
+use crate::acl;
 use crate::args::integer_within;
 use crate::client::ReplyMode;
 
@@ -40,22 +39,12 @@ pub fn database_number(cx: &Context<'_>, word: &[u8]) -> Outcome<usize> {
 
 fn auth(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     match args.len() {
-        2 if cx.engine.settings.requirepass.is_none() => return Err(CommandError::NoPasswordSet),
-        2 => log_in(cx, b"default", args.at(1))?,
-        3 => log_in(cx, args.at(1), args.at(2))?,
+        2 if !cx.engine.acl.users[acl::DEFAULT].needs_password => return Err(CommandError::NoPasswordSet),
+        2 => cx.log_in(acl::DEFAULT_NAME, args.at(1))?,
+        3 => cx.log_in(args.at(1), args.at(2))?,
         _ => return Err(CommandError::Syntax),
     }
     out.ok();
-    Ok(())
-}
-
-fn log_in(cx: &mut Context<'_>, user: &[u8], password: &[u8]) -> Outcome {
-    // Comparing digests hides the password's length too.
-    let is_right = |secret: &Vec<u8>| Sha256::digest(secret)[..].ct_eq(&Sha256::digest(password)[..]).into();
-    if user != b"default" || !cx.engine.settings.requirepass.as_ref().is_none_or(is_right) {
-        return Err(CommandError::WrongPassword);
-    }
-    cx.session.is_authenticated = true;
     Ok(())
 }
 
@@ -76,9 +65,9 @@ fn hello(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         }
     }
     if let Some((user, password)) = credentials {
-        log_in(cx, user, password)?;
+        cx.log_in(user, password)?;
     }
-    if cx.session.needs_auth(&cx.engine.settings) {
+    if cx.session.needs_auth(&cx.engine.acl) {
         return Err(CommandError::HelloNoAuth);
     }
     if let Some(name) = name {
@@ -113,7 +102,7 @@ fn reset(cx: &mut Context<'_>, out: &mut Reply) {
     session.reads_from_replica = false;
     session.name.clear();
     session.reply_mode = ReplyMode::On;
-    session.is_authenticated = cx.engine.settings.requirepass.is_none();
+    (session.user, session.is_authenticated) = (acl::DEFAULT, cx.engine.acl.is_open());
     out.protocol = Protocol::Resp2;
     out.simple("RESET");
 }

@@ -2,6 +2,7 @@
 //!
 //! A handler checks everything before its first change, so that an error leaves nothing half done.
 
+mod acl;
 mod algebra;
 mod bitmap;
 mod client;
@@ -13,7 +14,6 @@ mod connection;
 mod durability;
 mod function;
 mod geo;
-mod script;
 mod hash;
 mod help;
 mod hyperloglog;
@@ -23,6 +23,7 @@ mod list;
 mod memory;
 mod pubsub;
 mod scan;
+mod script;
 mod server;
 mod set;
 mod sorted_set;
@@ -31,7 +32,9 @@ pub(crate) mod transaction;
 
 use slotwise_proto::commands::{Id, SortCommand, WaitCommand};
 
+pub(crate) use self::client::listing::describe as describe_client;
 pub(crate) use self::collection::sought_member;
+pub(crate) use self::command::key_uses;
 use self::prelude::*;
 pub(crate) use self::transaction::Transaction;
 
@@ -67,6 +70,7 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Script(command) => apart(|| script::handle(command, cx, args, out)),
         Id::ScriptCache(command) => apart(|| script::handle_cache(command, cx, args, out)),
         Id::Function(command) => apart(|| function::handle(command, cx, args, out)),
+        Id::Acl(command) => apart(|| acl::handle(command, cx, args, out)),
         Id::Container => Err(args.wrong_arity()),
 
         Id::Hash(command) => apart(|| hash::handle(command, cx, args, out)),

@@ -70,8 +70,7 @@ fn publish(cx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> Outcome<usize>
 
 fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, topic: Topic) -> Outcome {
     if args.len() > 3 {
-        let before = "ERR unknown subcommand or wrong number of arguments for '";
-        return Err(CommandError::quoting(before, args.at(1), "'. Try PUBSUB HELP."));
+        return Err(args.wrong_subcommand_arity());
     }
     let names = cx.engine.pubsub.active_names(topic);
     out.bulks(names.filter(|name| args.get(2).is_none_or(|pattern| glob::matches(pattern, name))).collect::<Vec<_>>());

@@ -26,9 +26,7 @@ pub(crate) fn admit_while_busy(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<
     if cx.session.origin.is_journal() {
         return Ok(Admission::Later);
     }
-    if cx.session.needs_auth(&cx.engine.settings) && !flags.contains(Flags::NO_AUTH) {
-        return Err(CommandError::NoAuth);
-    }
+    cx.authorize(args)?;
     let is_function = cx.engine.scripts.busy.as_ref().is_some_and(|busy| busy.script.is_function);
     let is_allowed = match args.spec.id {
         Id::ScriptCache(ScriptCacheCommand::Kill) => !is_function,

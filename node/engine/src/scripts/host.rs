@@ -77,6 +77,13 @@ impl Run<'_, '_> {
         if self.cx.session.origin.is_journal() {
             return Ok(());
         }
+        self.cx.authorize(args).map_err(|error| {
+            CommandError::quoting(
+                "ERR ACL failure in script: ",
+                error.to_string().trim_start_matches("NOPERM ").as_bytes(),
+                "",
+            )
+        })?;
         let writes = flags.contains(Flags::WRITE);
         if self.is_read_only && (writes || matches!(id, Id::PubSub(PubSubCommand::Publish | PubSubCommand::SPublish))) {
             return Err(CommandError::WriteInReadOnlyScript);
@@ -165,8 +172,7 @@ impl Host for Run<'_, '_> {
             Some(spec) if !spec.accepts(words.len()) => {
                 Err("ERR Wrong number of args for redis.acl_check_cmd()".into())
             }
-            // The default user is the only one, and may run anything.
-            Some(_) => Ok(true),
+            Some(spec) => Ok(self.cx.user().check(spec, words).is_ok()),
         }
     }
 

@@ -60,6 +60,7 @@ EXEMPT = {
     "client|pause": "it would stall the run",
     "delifeq": "Redis lacks it; test_compat.py compares it with Valkey's",
     "lolwut": "the text is our own",
+    "acl|*": "it would change who the run is; test_acl.py compares it",
     "shutdown": "it would end the run",
     "command|count": "the servers have different sets of commands",
     "command|list": "the servers have different sets of commands",

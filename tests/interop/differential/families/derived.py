@@ -20,7 +20,9 @@ def offset(d: Draw) -> Words:
 def field_step(d: Draw) -> Words:
     field = [d.pick("i", "u") + str(d.pick(1, 5, 8, 13, 32, 63, 64)), d.one(offset(d), f"#{d.between(0, 9)}")]
     overflow = d.maybe("OVERFLOW", d.pick("WRAP", "sat", "FAIL"))
-    return d.one(["GET", field], [overflow, d.pick("SET", "INCRBY"), field, d.integer(-300, 300)])
+    # Near the ends of 64 bits, Redis's own test for overflow overflows.
+    operand = d.between(-300, 300) * d.pick(1, 1, 1 << 20, 1 << 53)
+    return d.one(["GET", field], [overflow, d.pick("SET", "INCRBY"), field, operand])
 
 
 def counter(d: Draw) -> Words:

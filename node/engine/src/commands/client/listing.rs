@@ -12,6 +12,7 @@ use crate::engine::Engine;
 /// A line of CLIENT LIST.
 pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usize) -> String {
     let (now, [channels, patterns, shard_channels]) = (engine.now(), session.subscriptions);
+    let user = engine.acl.users[session.user].name.escape_ascii();
     let redirect = super::tracking::redirect(engine.tracking.trackers.get(&session.id));
     let letters = [
         (session.origin == Origin::Replica, 'S'),
@@ -48,7 +49,7 @@ pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usiz
     );
     _ = writeln!(
         line,
-        "user=default redir={redirect} resp={} lib-name={library_name} lib-ver={library_version}",
+        "user={user} redir={redirect} resp={} lib-name={library_name} lib-ver={library_version}",
         output.protocol as u8
     );
     line
@@ -112,6 +113,7 @@ pub fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 struct KillFilter<'a> {
     number: Option<u64>,
     class: Option<Class>,
+    user: Option<usize>,
     address: Option<&'a [u8]>,
     local_address: Option<&'a [u8]>,
     min_age_seconds: Option<i64>,
@@ -119,7 +121,7 @@ struct KillFilter<'a> {
 }
 
 impl<'a> KillFilter<'a> {
-    fn parse(args: Args<'a>) -> Outcome<Self> {
+    fn parse(engine: &Engine, args: Args<'a>) -> Outcome<Self> {
         let (mut filter, mut options) = (Self::default(), args.options(2));
         while let Some(option) = options.next_keyword() {
             let value = options.value()?;
@@ -132,7 +134,7 @@ impl<'a> KillFilter<'a> {
                 (b"TYPE", _) => filter.class = Some(Class::parse(value)?),
                 (b"ADDR", _) => filter.address = Some(value),
                 (b"LADDR", _) => filter.local_address = Some(value),
-                (b"USER", _) if value == b"default" => {}
+                (b"USER", _) if let Some(&user) = engine.acl.numbers.get(value) => filter.user = Some(user),
                 (b"USER", _) => return Err(CommandError::quoting("ERR No such user '", value, "'")),
                 (b"SKIPME", _) if value.eq_ignore_ascii_case(b"yes") => filter.includes_self = false,
                 (b"SKIPME", _) if value.eq_ignore_ascii_case(b"no") => filter.includes_self = true,
@@ -144,6 +146,7 @@ impl<'a> KillFilter<'a> {
 
     fn selects(&self, session: &Session, now: UnixMillis) -> bool {
         self.number.is_none_or(|number| number == session.id.number)
+            && self.user.is_none_or(|user| user == session.user)
             && self.class.is_none_or(|class| class == Class::of(session))
             && self.address.is_none_or(|address| address == session.peer.address.to_string().as_bytes())
             && self.local_address.is_none_or(|address| address == session.peer.local_address.to_string().as_bytes())
@@ -155,7 +158,7 @@ pub fn kill(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let is_old_form = args.len() == 3;
     let filter = match is_old_form {
         true => KillFilter { address: Some(args.at(2)), includes_self: true, ..KillFilter::default() },
-        false => KillFilter::parse(args)?,
+        false => KillFilter::parse(cx.engine, args)?,
     };
     let others = cx.engine.clients.iter().filter(|client| !client.is_finished()).map(|client| &client.session);
     let victims: Vec<_> =

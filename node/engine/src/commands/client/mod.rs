@@ -1,6 +1,6 @@
 //! CLIENT: the state of connections.
 
-mod listing;
+pub(super) mod listing;
 pub(super) mod tracking;
 
 use slotwise_proto::commands::ClientCommand;

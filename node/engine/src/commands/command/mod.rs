@@ -68,22 +68,27 @@ fn get_keys(args: Args<'_>, out: &mut Reply, with_flags: bool) -> Outcome {
     if !spec.accepts(words.len()) {
         return Err(CommandError::InvalidArgumentCount);
     }
-    let keys: Vec<_> = spec.keys_and_flags(words).collect();
+    let keys: Vec<_> = key_uses(spec, words).collect();
     if keys.is_empty() && !spec.flags.contains(Flags::NO_MANDATORY_KEYS) {
         return Err(CommandError::InvalidArguments);
     }
-    let exact_flags = flags_by_options(spec, words);
     out.array(keys.len());
     for (position, flags) in keys {
         if with_flags {
             out.array(2);
             out.bulk(words.at(position));
-            status_set(exact_flags.unwrap_or(flags).names(), out);
+            status_set(flags.names(), out);
         } else {
             out.bulk(words.at(position));
         }
     }
     Ok(())
+}
+
+/// The positions of a request's keys, and exactly how it uses each.
+pub(crate) fn key_uses(spec: &Spec, words: resp::Args<'_>) -> impl Iterator<Item = (usize, KeyFlags)> {
+    let exact = flags_by_options(spec, words);
+    spec.keys_and_flags(words).map(move |(position, flags)| (position, exact.unwrap_or(flags)))
 }
 
 /// How a request uses its key, for the commands whose row says `VARIABLE_FLAGS`.

@@ -131,6 +131,9 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("tracking_total_prefixes", engine.tracking.prefix_count());
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);
+    for (name, reason) in [("auth", "auth"), ("cmd", "command"), ("key", "key"), ("channel", "channel")] {
+        report.field(format_args!("acl_access_denied_{name}"), stats.refusals.get(reason).unwrap_or(&0));
+    }
     report.field("total_error_replies", stats.error_replies);
     report.field("client_query_buffer_limit_disconnections", stats.query_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);

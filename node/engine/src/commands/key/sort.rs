@@ -32,13 +32,13 @@ impl<'a> Query<'a> {
                 (b"LIMIT", 2..) => query.limit = Some((options.integer()?, options.integer()?)),
                 (b"STORE", _) if may_store => query.target = Some(Key::new(options.value()?)),
                 (b"BY", _) => match *query.by.insert(options.value()?) {
-                    pattern if pattern.contains(&b'*') => check_slot(cx, args, pattern, "BY")?,
+                    pattern if pattern.contains(&b'*') => check_pattern(cx, args, pattern, "BY")?,
                     _ => query.keeps_order = true,
                 },
                 (b"GET", _) => {
                     query.gets.push(options.value()?);
                     if options.last() != b"#" {
-                        check_slot(cx, args, options.last(), "GET")?;
+                        check_pattern(cx, args, options.last(), "GET")?;
                     }
                 }
                 _ => return Err(CommandError::Syntax),
@@ -54,8 +54,11 @@ impl<'a> Query<'a> {
     }
 }
 
-/// In a sharded database, a pattern must name only keys of the sorted key's slot.
-fn check_slot(cx: &Context<'_>, args: Args<'_>, pattern: &[u8], option: &'static str) -> Outcome {
+/// A pattern needs the right to read any key. In a sharded database it must keep to the sorted key's slot.
+fn check_pattern(cx: &Context<'_>, args: Args<'_>, pattern: &[u8], option: &'static str) -> Outcome {
+    if !cx.may_read_any_key(args) {
+        return Err(CommandError::SortNotPermitted(option));
+    }
     let is_sharded = cx.engine.cluster.as_ref().is_some_and(|cluster| !cluster.is_plain(&cx.engine.settings));
     let fixed = pattern.split(|&byte| byte == b'*').next().unwrap_or_default();
     let is_in_slot = (hash_tag(fixed).is_some() || fixed == pattern) && key_slot(fixed) == args.key(1).slot;

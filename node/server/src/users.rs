@@ -1,0 +1,31 @@
+//! Reads users from `user` directives or the `aclfile`, and writes that file.
+
+use std::io::Write;
+
+use anyhow::{Context, anyhow, ensure};
+use slotwise_engine::Engine;
+
+pub fn load(engine: &mut Engine) -> anyhow::Result<()> {
+    let Some(path) = engine.settings.aclfile.clone() else {
+        let lines: Vec<_> =
+            engine.settings.users.iter().map(|words| [&[b"user".to_vec()], &words[..]].concat()).collect();
+        return engine.load_users(&lines).map_err(|(line, cause)| anyhow!("user directive number {line}: {cause}"));
+    };
+    ensure!(engine.settings.users.is_empty(), "users are declared both by `user` directives and in aclfile; keep one");
+    let text = std::fs::read(&path).with_context(|| format!("cannot read aclfile {path:?}"))?;
+    let words = |line: &[u8]| -> Vec<_> {
+        line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect()
+    };
+    let lines = text
+        .split(|&byte| byte == b'\n')
+        .map(|line| if line.trim_ascii_start().starts_with(b"#") { Vec::new() } else { words(line) });
+    engine.load_users(&lines.collect::<Vec<_>>()).map_err(|(line, cause)| anyhow!("{}:{line}: {cause}", path.display()))
+}
+
+pub fn save(engine: &Engine) -> anyhow::Result<()> {
+    let path = std::path::absolute(engine.settings.aclfile.as_ref().context("there is no aclfile")?)?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().context("aclfile is not a file")?)?;
+    engine.describe_users().iter().try_for_each(|line| file.write_all(&[line, &b"\n"[..]].concat()))?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map(drop).with_context(|| format!("cannot write aclfile {path:?}"))
+}
