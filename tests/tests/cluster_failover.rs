@@ -64,9 +64,14 @@ fn a_replica_holds_each_acknowledged_write_and_serves_reads_on_request() {
 fn a_killed_primary_is_replaced_and_returns_as_a_replica() {
     let mut nodes = form_cluster(1, 2, &[]);
     nodes[1].client().ok("CONFIG SET replica-priority 0");
+    nodes[1].client().ok("CLUSTER SAVECONFIG");
     count_up(&nodes[0]);
+    let mut listener = nodes[1].client();
+    listener.call("SUBSCRIBE +switch-master");
     nodes[0].kill();
     assert_eq!(next_primary(&nodes[1..]).port(), nodes[2].port());
+    let switch = format!("mymaster 127.0.0.1 {} 127.0.0.1 {}", nodes[0].port(), nodes[2].port());
+    assert_eq!(listener.connection.receive().unwrap().items().unwrap()[2].text(), Some(&*switch));
     count_up(&nodes[2]);
     nodes[0].restart();
     wait_until_in_sync(&nodes);

@@ -15,7 +15,7 @@ use tracing::error;
 use super::link::{Link, News, Switchboard};
 use super::publications::{Assembly, Audience};
 use super::state_file::StateFile;
-use super::{Event, Shared, machine_boot, now};
+use super::{Event, Log, Shared, machine_boot, now};
 use crate::admin::Request;
 use crate::context::{BusAddress, Config, Effect, Millis, TICK};
 use crate::duty::Report;
@@ -39,8 +39,8 @@ pub enum Command {
     Report(Report),
     Configure(Config),
     Publish(Audience),
-    Logging(bool),
-    Stop { clean: bool },
+    Log(Log),
+    Stop,
 }
 
 /// The way to the thread that owns the data.
@@ -67,7 +67,8 @@ pub struct Driver {
     /// the one written to, so the other falls idle.
     links: BTreeMap<NodeId, Vec<Connection>>,
     file: Arc<StateFile>,
-    logging_boot: Option<String>,
+    log: Log,
+    machine_boot: Option<String>,
     saves: JoinSet<bool>,
     saving_since: Option<Millis>,
     effects: Vec<Effect>,
@@ -85,7 +86,7 @@ impl Driver {
         gossip: Gossip,
         listeners: Vec<TcpListener>,
         file: StateFile,
-        is_logging: bool,
+        log: Log,
         engine: Engine,
     ) -> io::Result<Self> {
         let (sender, news) = mpsc::channel(QUEUED_NEWS);
@@ -100,7 +101,8 @@ impl Driver {
             my_id,
             links: BTreeMap::new(),
             file: Arc::new(file),
-            logging_boot: machine_boot().filter(|_| is_logging),
+            log,
+            machine_boot: machine_boot(),
             saves: JoinSet::new(),
             saving_since: None,
             effects: Vec::new(),
@@ -115,7 +117,7 @@ impl Driver {
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
         let mut ticks = interval(Duration::from_millis(TICK));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let clean = loop {
+        loop {
             tokio::select! {
                 _ = ticks.tick() => self.step(Input::Tick),
                 Some(news) = self.news.recv() => self.hear(news),
@@ -124,13 +126,12 @@ impl Driver {
                     Some(Command::Request(token, request)) => self.step(Input::Request(token, request)),
                     Some(Command::Report(report)) => self.step(Input::Report(report)),
                     Some(Command::Configure(config)) => self.step(Input::Configure(config)),
-                    Some(Command::Logging(is_logging)) => {
-                        self.logging_boot = machine_boot().filter(|_| is_logging);
+                    Some(Command::Log(log)) => {
+                        self.log = log;
                         self.step(Input::Save);
                     }
                     Some(Command::Publish(audience)) => self.forward(audience),
-                    Some(Command::Stop { clean }) => break clean,
-                    None => break false,
+                    Some(Command::Stop) | None => break,
                 },
             }
             // A burst of messages yields one topology.
@@ -140,19 +141,20 @@ impl Driver {
                 }
             }
             self.publish();
-        };
+        }
         self.saves.join_next().await;
-        if let Err(cause) = self.save_now(clean) {
+        if let Err(cause) = self.save_now() {
             error!("Cannot write {}: {cause}", self.file.path().display());
         }
     }
 
-    pub fn save_now(&self, clean_stop: bool) -> io::Result<()> {
-        self.file.write(&State { clean_stop, ..self.state() })
+    pub fn save_now(&self) -> io::Result<()> {
+        self.file.write(&self.state())
     }
 
     fn state(&self) -> State {
-        State { logging_boot: self.logging_boot.clone(), ..self.gossip.state() }
+        let logging_boot = self.machine_boot.clone().filter(|_| self.log != Log::Missing);
+        State { logging_boot, log_flushed: self.log == Log::Flushed, ..self.gossip.state() }
     }
 
     fn start_save(&mut self) {

@@ -42,16 +42,19 @@ pub struct BusConfig {
     pub gossip: Config,
     pub listeners: Vec<TcpListener>,
     pub state_file: PathBuf,
-    pub log: Log,
+    /// Whether the node's data came from a log.
+    pub is_from_log: bool,
 }
 
-/// Where the node's data came from when it started.
+/// What the node's log can be trusted to hold after a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Log {
-    /// Not from a log, so it may lack acknowledged writes.
+    /// There is none, or it lacks some of the data.
     Missing,
-    /// From a log, which is whole unless the machine went down under the node.
-    Loaded,
+    /// All that was acknowledged, unless the machine goes down.
+    Buffered,
+    /// All that was acknowledged.
+    Flushed,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -110,11 +113,12 @@ impl Bus {
             None => Gossip::fresh(now(), config.gossip, rand::random()),
             Some(state) => {
                 let same_boot = state.logging_boot.is_some() && state.logging_boot == machine_boot();
-                let whole = config.log == Log::Loaded && (state.clean_stop || same_boot);
+                let whole = config.is_from_log && (state.log_flushed || same_boot);
                 Gossip::restore(now(), config.gossip, rand::random(), state, whole)
                     .ok_or(StartError::Unreadable { path: path.clone(), cause: "it does not describe this node" })?
             }
         };
+        let log = if config.is_from_log { Log::Buffered } else { Log::Missing };
         let topology = Arc::new(gossip.topology());
         let (commands, inbox) = unbounded_channel();
         let (outbox, events) = mpsc::channel();
@@ -123,9 +127,9 @@ impl Bus {
         let driver = {
             let _inside = runtime.enter();
             let engine = driver::Engine { events: outbox, wake: Box::new(wake), shared: shared.clone() };
-            Driver::new(gossip, config.listeners, file, config.log == Log::Loaded, engine)?
+            Driver::new(gossip, config.listeners, file, log, engine)?
         };
-        driver.save_now(false).map_err(|cause| StartError::File { path, cause })?;
+        driver.save_now().map_err(|cause| StartError::File { path, cause })?;
         let thread = thread::Builder::new().name("bus".into()).spawn(move || {
             runtime.block_on(driver.run(inbox));
             runtime.shutdown_background();
@@ -153,9 +157,9 @@ impl Bus {
         self.tell(Command::Report(report));
     }
 
-    /// Says whether the log holds all of the node's data. Without that, a restart leaves the node incomplete.
-    pub fn set_logging(&self, is_logging: bool) {
-        self.tell(Command::Logging(is_logging));
+    /// The next start uses this to tell whether the node is incomplete.
+    pub fn set_log(&self, log: Log) {
+        self.tell(Command::Log(log));
     }
 
     pub fn configure(&self, config: Config) {
@@ -177,9 +181,9 @@ impl Bus {
         self.shared.offset.store(journal_offset, Ordering::Relaxed);
     }
 
-    /// Saves the state and ends the thread. `clean` says that the log is whole and on disk.
-    pub fn stop(self, clean: bool) {
-        self.tell(Command::Stop { clean });
+    /// Saves the state and ends the thread.
+    pub fn stop(self) {
+        self.tell(Command::Stop);
         self.thread.join().expect("the bus thread does not panic");
     }
 

@@ -41,34 +41,35 @@ fn a_seed_replays_its_run() {
     assert_eq!(outcome(), outcome());
 }
 
-fn assert_caught(setup: Setup) {
+/// Starts from `hint`, which only saves time: it is a seed that has caught the fault before.
+fn assert_caught(setup: Setup, hint: u64) {
     let unsafe_run = |seed: &u64| faults::run(*seed, &setup).is_err_and(|violation| !violation.contains("recover"));
-    let seed = (0..5000).find(unsafe_run).expect("no storm noticed the broken rule");
+    let seed = (hint..hint + 5000).find(unsafe_run).expect("no storm noticed the broken rule");
     println!("caught by seed {seed}");
 }
 
 macro_rules! each_rule_is_needed {
-    ($($test:ident: $rule:ident,)*) => {$(
+    ($($test:ident: $rule:ident from $hint:literal,)*) => {$(
         #[test]
         fn $test() {
-            assert_caught(Setup { broken_rule: Some(Rule::$rule), ..Setup::default() });
+            assert_caught(Setup { broken_rule: Some(Rule::$rule), ..Setup::default() }, $hint);
         }
     )*};
 }
 
 each_rule_is_needed! {
-    rule_1_is_needed_to_await_replicas: AwaitReplicas,
-    rule_2_is_needed_to_drop_by_vote: DropByVote,
-    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp,
-    rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands,
-    rule_3_is_needed_to_stop_acknowledging: StopAcknowledging,
-    rule_4_is_needed_to_read_under_a_lease: ReadUnderLease,
-    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease,
+    rule_1_is_needed_to_await_replicas: AwaitReplicas from 15,
+    rule_2_is_needed_to_drop_by_vote: DropByVote from 4,
+    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 764,
+    rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands from 18,
+    rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 99,
+    rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 1,
+    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 171,
 }
 
 #[test]
 fn rule_5_is_needed_to_distrust_a_log() {
-    assert_caught(Setup { trusts_every_log: true, ..Setup::default() });
+    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 2);
 }
 
 #[test]

@@ -28,7 +28,7 @@ mod status;
 mod tracking;
 
 pub use client::{Client, ClientId, Clients, Output, Peer, Released};
-pub use cluster::{Cluster, Service};
+pub use cluster::{Cluster, Service, host_to_dial};
 pub use engine::Engine;
 pub use error::CommandError;
 pub use keyspace::{Garbage, Journal, Keyspace};

@@ -8,7 +8,6 @@ use anyhow::ensure;
 use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token, Waker};
 use slotwise_engine::{ClientId, CommandError, Engine, Released, Request, Shutdown};
-use slotwise_gossip::Log;
 use slotwise_settings::Settings;
 
 use crate::cluster::Membership;
@@ -131,8 +130,7 @@ impl Server {
         self.engine.set_time(process::unix_time());
         self.engine.take_new_settings();
         if self.engine.settings.cluster_enabled {
-            let log = if recovered.is_from_log { Log::Loaded } else { Log::Missing };
-            self.cluster = Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), log)?);
+            self.cluster = Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), recovered.is_from_log)?);
         }
         self.durability.resume(&mut self.engine, recovered)?;
         self.next_turn = Instant::now();

@@ -1,10 +1,25 @@
 """The scenarios, by command-line name."""
 
+import signal
 from collections.abc import Callable
+from functools import partial
 
 from ..lab import Lab
 from ..settings import Figures
-from . import calm, chaos, freeze, idle, kill, partition, power_cycle, quick_restart, snapshot, terminate, two_primaries
+from . import (
+    calm,
+    chaos,
+    freeze,
+    idle,
+    kill,
+    partition,
+    power_cycle,
+    quick_restart,
+    replica,
+    snapshot,
+    terminate,
+    two_primaries,
+)
 
 SCENARIOS: dict[str, Callable[[Lab], Figures]] = {
     "calm": calm.run,
@@ -15,6 +30,8 @@ SCENARIOS: dict[str, Callable[[Lab], Figures]] = {
     "quick-restart": quick_restart.run,
     "power-cycle": power_cycle.run,
     "two-primaries": two_primaries.run,
+    "kill-replica": partial(replica.run, signal.SIGKILL),
+    "freeze-replica": partial(replica.run, signal.SIGSTOP),
     "chaos": chaos.run,
     "snapshot": snapshot.run,
     "idle": idle.run,

@@ -13,6 +13,7 @@ use crate::client::Session;
 use crate::dispatch::Admission;
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
+use crate::pubsub::Topic;
 
 /// Whether a node that the topology names as primary may use its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -191,7 +192,31 @@ impl Cluster {
     }
 }
 
+/// The primary, if one shard owns every slot.
+pub(crate) fn only_primary(topology: &Topology) -> Option<&Node> {
+    topology.primary(topology.owner(0).filter(|shard| shard.slot_count() == SLOT_COUNT)?)
+}
+
+/// The host for replicas and Sentinel-aware clients, which cannot do without one.
+pub fn host_to_dial<'a>(settings: &Settings, node: &'a Node) -> &'a str {
+    let by_name = settings.cluster_preferred_endpoint_type == EndpointType::Hostname;
+    if by_name && !node.profile.hostname.is_empty() { &node.profile.hostname } else { &node.profile.ip }
+}
+
 impl Engine {
+    /// Tells Sentinel-aware clients if the primary of a one-shard cluster is not where it was in `old`.
+    pub fn announce_new_primary(&mut self, old: &Topology) {
+        let address = |topology| {
+            only_primary(topology).map(|node| format!("{} {}", host_to_dial(&self.settings, node), node.profile.port))
+        };
+        if let (Some(from), Some(to)) = (address(old), self.cluster.as_ref().and_then(|it| address(&it.topology)))
+            && from != to
+        {
+            let message = format!("{} {from} {to}", self.settings.sentinel_master_name);
+            self.deliver(Topic::Channel, b"+switch-master", message.as_bytes(), false);
+        }
+    }
+
     /// Empties a replica that has left its cluster.
     pub fn discard_data(&mut self) {
         (0..self.keyspace.dbs().len()).for_each(|db| self.keyspace.flush(db));

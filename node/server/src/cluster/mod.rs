@@ -10,6 +10,7 @@ use anyhow::Context;
 use mio::Waker;
 use slotwise_engine::{ClientId, Cluster, Engine, Service};
 use slotwise_gossip::{Audience, Bus, BusConfig, Event, Log, Millis, Refusal, Request, Topology, now};
+use slotwise_settings::AppendFsync;
 
 use self::post::Post;
 use crate::durability::Durability;
@@ -24,8 +25,8 @@ pub struct Membership {
     bus_port: u16,
     topology: Arc<Topology>,
     post: Post,
-    /// What the bus was last told: that the log holds all of the data.
-    is_logging: bool,
+    /// What the bus was last told of the log.
+    log: Option<Log>,
     /// The last time that the node served, or had no need to.
     served_at: Millis,
     askers: HashMap<u64, Asker>,
@@ -47,27 +48,18 @@ enum Purpose {
 
 impl Membership {
     /// This must come before the node writes a log: it records that a node without one may lack data.
-    pub fn start(engine: &mut Engine, waker: Arc<Waker>, log: Log) -> anyhow::Result<Self> {
+    pub fn start(engine: &mut Engine, waker: Arc<Waker>, is_from_log: bool) -> anyhow::Result<Self> {
         let bus_port = engine.settings.bus_port().context("the port leaves no room for the cluster bus")?;
         let config = BusConfig {
             gossip: settings::gossip_config(&engine.settings, bus_port),
             listeners: listener::listen(&engine.settings, bus_port).context("cannot open the cluster bus")?,
             state_file: engine.settings.cluster_config_file.clone(),
-            log,
+            is_from_log,
         };
         let (bus, topology) = Bus::start(config, move || _ = waker.wake())?;
         tracing::info!("This is node {}, with its cluster bus on port {bus_port}", topology.myself().id);
         let (post, askers) = Default::default();
-        let membership = Self {
-            bus,
-            bus_port,
-            topology,
-            post,
-            is_logging: log == Log::Loaded,
-            served_at: now(),
-            askers,
-            last_token: 0,
-        };
+        let membership = Self { bus, bus_port, topology, post, log: None, served_at: now(), askers, last_token: 0 };
         membership.publish(engine);
         Ok(membership)
     }
@@ -116,8 +108,9 @@ impl Membership {
                         (topology.my_shard().slots.clone(), topology.is_primary(topology.myself()))
                     };
                     let has_moved = place(&topology) != place(&self.topology);
-                    self.topology = topology;
+                    let old = std::mem::replace(&mut self.topology, topology);
                     self.publish(engine);
+                    engine.announce_new_primary(&old);
                     if has_moved {
                         engine.review_blocked();
                         engine.review_shard_channels();
@@ -148,9 +141,7 @@ impl Membership {
         }
         let now = now();
         self.bus.pulse(now, engine.keyspace.journal.head());
-        if std::mem::replace(&mut self.is_logging, durability.log.is_whole()) != self.is_logging {
-            self.bus.set_logging(self.is_logging);
-        }
+        self.describe_log(engine, durability);
         let is_leased = self.post.reign().is_some() && self.bus.has_lease(now);
         let safe = self.post.review(now, engine, durability.safe(engine), is_leased);
         self.post.take_news().into_iter().for_each(|report| self.bus.report(report));
@@ -162,8 +153,25 @@ impl Membership {
         self.bus.pulse(now(), engine.keyspace.journal.head());
     }
 
+    #[inline]
+    fn describe_log(&mut self, engine: &Engine, Durability { log, .. }: &Durability) {
+        // What was acknowledged before `always` was set must reach the disk too.
+        let has_caught_up = self.log == Some(Log::Flushed) || log.on_disk() >= Some(log.written());
+        let state = match log.is_whole() {
+            false => Log::Missing,
+            true if engine.settings.appendfsync == AppendFsync::Always && has_caught_up => Log::Flushed,
+            true => Log::Buffered,
+        };
+        if self.log.replace(state) != Some(state) {
+            self.bus.set_log(state);
+        }
+    }
+
     pub fn stop(self, durability: &mut Durability) {
-        self.bus.stop(durability.log.is_whole() && durability.log.flush_now().is_ok());
+        if durability.log.is_whole() && durability.log.flush_now().is_ok() {
+            self.bus.set_log(Log::Flushed);
+        }
+        self.bus.stop();
     }
 
     fn publish(&self, engine: &mut Engine) {

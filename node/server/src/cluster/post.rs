@@ -1,9 +1,9 @@
 //! Carries out the node's duty in its shard, and works out what to report of it.
 
-use slotwise_engine::Engine;
 use slotwise_engine::replication::Role as DataRole;
+use slotwise_engine::{Engine, host_to_dial};
 use slotwise_gossip::{Duty, Gate, Millis, Report, Role, Topology};
-use slotwise_settings::{EndpointType, Primary};
+use slotwise_settings::Primary;
 
 use crate::durability::Durability;
 use crate::release::Safe;
@@ -55,10 +55,8 @@ impl Post {
     /// Points a replica at its primary, again if that has moved.
     pub fn aim(&self, topology: &Topology, engine: &mut Engine, durability: &mut Durability) {
         let Role::Follow { primary, ticket } = &self.duty.role else { return };
-        let Some(profile) = topology.node(*primary).map(|node| &node.profile) else { return };
-        let by_name = engine.settings.cluster_preferred_endpoint_type == EndpointType::Hostname;
-        let host = if by_name && !profile.hostname.is_empty() { &profile.hostname } else { &profile.ip };
-        let primary = Primary { host: host.clone(), port: profile.port as u16 };
+        let Some(node) = topology.node(*primary) else { return };
+        let primary = Primary { host: host_to_dial(&engine.settings, node).into(), port: node.profile.port as u16 };
         if !matches!(&engine.replication.role, DataRole::Replica(upstream) if upstream.primary == primary) {
             durability.commit(engine);
             engine.follow(primary, Some(ticket.to_string()));

@@ -159,7 +159,7 @@ impl<'a> View<'a> {
         }
     }
 
-    pub fn endpoint(&self, node: &Node) -> Option<String> {
+    fn endpoint(&self, node: &Node) -> Option<String> {
         self.cluster.endpoint(self.settings, self.session, node)
     }
 

@@ -2,9 +2,9 @@
 
 use slotwise_gossip::{Health, Node};
 use slotwise_proto::commands::SentinelCommand;
-use slotwise_proto::slot::SLOT_COUNT;
 
 use super::describe::View;
+use crate::cluster::{host_to_dial, only_primary};
 use crate::commands::prelude::*;
 
 type Fields = Vec<(&'static str, String)>;
@@ -14,8 +14,7 @@ pub fn handle(command: SentinelCommand, cx: &mut Context<'_>, args: Args<'_>, ou
     let view = View::new(cx)?;
     let topology = view.topology;
     let is_named = args.get(2).is_none_or(|name| name == view.settings.sentinel_master_name.as_bytes());
-    let shard = topology.owner(0).filter(|shard| shard.slot_count() == SLOT_COUNT && is_named);
-    match (command, shard.and_then(|shard| topology.primary(shard))) {
+    match (command, only_primary(topology).filter(|_| is_named)) {
         (Help, _) => crate::commands::help::help(args, out)?,
         (MyId, _) => out.bulk(topology.myself().id.to_string()),
         (Masters, primary) => list(out, primary.map(|primary| describe_primary(&view, primary))),
@@ -35,7 +34,10 @@ pub fn handle(command: SentinelCommand, cx: &mut Context<'_>, args: Args<'_>, ou
 }
 
 fn host(view: &View<'_>, node: &Node) -> String {
-    view.endpoint(node).unwrap_or_else(|| node.profile.ip.clone())
+    match host_to_dial(view.settings, node) {
+        "" => view.cluster.ip(view.session, node),
+        host => host.into(),
+    }
 }
 
 fn describe(view: &View<'_>, node: &Node, name: String, role: &str) -> Fields {
