@@ -14,7 +14,7 @@ use crate::membership::{self, Membership};
 use crate::paxos::Voter;
 use crate::shard::Shard;
 use crate::topology::Topology;
-use crate::wire::{Member, Message, NodeId, Pledge, Record, ShardId, State};
+use crate::wire::{Member, Message, NodeId, Ping, Pledge, Record, ShardId, State};
 
 pub enum Input<'a> {
     Tick,
@@ -99,6 +99,10 @@ impl Gossip {
     /// The node may run commands and release replies before this time.
     pub fn lease(&self) -> Millis {
         self.shard.lease(&self.cx)
+    }
+
+    pub fn ping(&self) -> Message {
+        Message::Ping(Ping { digest: self.cx.directory.digest() })
     }
 
     pub fn set_offset(&mut self, offset: u64) {

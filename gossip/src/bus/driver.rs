@@ -54,7 +54,16 @@ struct Connection {
     link: Link,
     /// `None` while it is being dialled.
     opened: Option<Millis>,
+    /// The link is closed when nothing has come for long after this.
     heard_at: Millis,
+    /// It was pinged because it is written to but brings nothing.
+    is_probed: bool,
+}
+
+impl Connection {
+    fn new(link: Link) -> Self {
+        Self { link, opened: None, heard_at: now(), is_probed: false }
+    }
 }
 
 pub struct Driver {
@@ -188,7 +197,7 @@ impl Driver {
     fn hear(&mut self, news: News) {
         match news {
             News::Opened(peer, link) => {
-                self.links.entry(peer).or_default().push(Connection { link, opened: None, heard_at: now() });
+                self.links.entry(peer).or_default().push(Connection::new(link));
             }
             News::Reached { peer, link, my_ip } => {
                 let mut links = self.links.get_mut(&peer).into_iter().flatten();
@@ -200,7 +209,7 @@ impl Driver {
                 if let Some(links) = self.links.get_mut(&peer)
                     && let Some(index) = links.iter().position(|it| it.link.serial == link)
                 {
-                    links[index].heard_at = now();
+                    (links[index].heard_at, links[index].is_probed) = (now(), false);
                     links[index..].rotate_left(1);
                 }
                 self.traffic.messages_received += 1;
@@ -270,9 +279,15 @@ impl Driver {
             let hosts = [&profile.ip, &profile.hostname].into_iter().filter(|host| !host.is_empty());
             let addresses = hosts.map(|host| BusAddress { host: host.clone(), port: profile.bus_port as u16 });
             let link = self.switchboard.dial(peer, addresses.collect());
-            links.push(Connection { link, opened: None, heard_at: now() });
+            links.push(Connection::new(link));
         }
-        links.last().map(|connection| &connection.link)
+        let connection = links.last_mut()?;
+        // Without an answer now and then, both ends would take a link that carries only one way for an idle one.
+        if !connection.is_probed && now() > connection.heard_at + self.gossip.config().node_timeout {
+            (connection.heard_at, connection.is_probed) = (now(), true);
+            connection.link.send(self.gossip.ping());
+        }
+        Some(&connection.link)
     }
 
     fn publish(&mut self) {
