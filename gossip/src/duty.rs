@@ -36,7 +36,7 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {
     pub node: NodeId,
-    /// Drawn each time that the replica starts.
+    /// Drawn each time that the replica starts or changes shard.
     pub run: u64,
     pub reign: u64,
 }

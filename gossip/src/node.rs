@@ -205,8 +205,8 @@ impl Gossip {
     }
 
     #[cfg(test)]
-    pub fn is_incomplete(&self) -> bool {
-        self.shard.pledge().incomplete
+    pub fn pledge(&self) -> Pledge {
+        self.shard.pledge()
     }
 
     #[cfg(test)]

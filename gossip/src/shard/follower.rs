@@ -174,9 +174,13 @@ pub fn grant_lease(cx: &mut Context, seat: &mut Seat, from: NodeId, request: &Le
         return;
     }
     seat.lease_honoured_until = cx.now + LEASE_HONOURED;
-    cx.send(from, Message::LeaseGrant(LeaseGrant { reign: request.reign, sent: request.sent, leaving: seat.leaving }));
-    if seat.pledge.incomplete && request.whole_run == Some(seat.run) {
+    let LeaseRequest { reign, sent, whole_run } = *request;
+    let grant = LeaseGrant { reign, sent, leaving: seat.leaving, whole_run: Some(seat.run) };
+    let is_whole = !seat.pledge.incomplete && cx.is_saved(seat.completed);
+    cx.send(from, Message::LeaseGrant(LeaseGrant { whole_run: grant.whole_run.filter(|_| is_whole), ..grant }));
+    if seat.pledge.incomplete && whole_run == Some(seat.run) {
         seat.pledge = Pledge::default();
-        cx.save();
+        seat.completed = cx.save();
+        cx.save_then_send(from, Message::LeaseGrant(grant));
     }
 }

@@ -39,6 +39,8 @@ struct Mate {
     next_renewal: Millis,
     /// What the last lease request said of it.
     whole_run: Option<u64>,
+    /// What its last grant said of itself.
+    confirmed_run: Option<u64>,
     leaving: bool,
     barred_until: Millis,
 }
@@ -79,7 +81,7 @@ impl Leader {
             && grant.sent <= cx.now
         {
             mate.lease_until = mate.lease_until.max(grant.sent + LEASE);
-            (mate.unanswered_since, mate.leaving) = (None, grant.leaving);
+            (mate.unanswered_since, mate.leaving, mate.confirmed_run) = (None, grant.leaving, grant.whole_run);
         }
     }
 
@@ -111,11 +113,11 @@ impl Leader {
         } else if let Some((successor, _)) = self.hand_over {
             let caught_up = replica(seat, successor).is_some_and(|replica| replica.caught_up);
             return (drained && caught_up).then_some(successor);
-        } else if let Some(joiner) = &mut self.joiner
-            && (replica(seat, joiner.node).is_some_and(|it| it.caught_up) || !cx.obeys(Rule::JoinWhenCaughtUp))
+        } else if let Some(Joiner { node, .. }) = self.joiner
+            && (self.is_whole(seat, node) || !cx.obeys(Rule::JoinWhenCaughtUp))
         {
-            joiner.proposed = true;
-            seat.propose(cx, |record| record.in_sync.push(joiner.node));
+            self.joiner = Some(Joiner { node, proposed: true });
+            seat.propose(cx, |record| record.in_sync.push(node));
         } else if seat.record.asynchronous != cx.config.asynchronous {
             let (me, asynchronous) = (cx.me, cx.config.asynchronous);
             seat.propose(cx, |record| (record.asynchronous, record.in_sync) = (asynchronous, vec![me]));
@@ -182,6 +184,13 @@ impl Leader {
             });
             self.joiner = ready.map(|(&node, _)| Joiner { node, proposed: false });
         }
+    }
+
+    /// A joiner must know on disk that it has caught up. Otherwise, after a restart, it would disown writes that it
+    /// alone holds.
+    fn is_whole(&self, seat: &Seat, node: NodeId) -> bool {
+        let confirmed_run = self.mates.get(&node).and_then(|mate| mate.confirmed_run);
+        replica(seat, node).is_some_and(|it| it.caught_up && confirmed_run == Some(it.ticket.run))
     }
 
     fn bar(&mut self, cx: &Context, node: NodeId) {

@@ -72,13 +72,15 @@ impl Data {
 
 /// What outlasts a change of role.
 struct Seat {
-    /// Tells this run of the node from earlier ones.
+    /// Drawn at each start and change of shard, so that what was said of an earlier copy is not taken for this one.
     run: u64,
     started_at: Millis,
     record: Record,
     pledge: Pledge,
     /// The save that holds the pledge and the record's reign. Until it is done, the node neither follows nor stands.
     pledged: SaveId,
+    /// The save that holds the end of the node's being incomplete.
+    completed: SaveId,
     /// The reign that this run of the node last stood for.
     my_reign: Option<u64>,
     /// This node must not serve before then.
@@ -110,6 +112,7 @@ impl Shard {
             record: cx.my_record().clone(),
             pledge,
             pledged: cx.save(),
+            completed: SaveId::default(),
             my_reign: None,
             lease_honoured_until: cx.now + LEASE_HONOURED,
             leaving: false,
@@ -138,7 +141,7 @@ impl Shard {
     pub fn join(&mut self, cx: &mut Context, shard: ShardId) {
         cx.revise_myself(|member| member.shard = shard);
         self.seat.pledge = Pledge { incomplete: true, foreign: true, stood: None };
-        (self.seat.my_reign, self.seat.leaving) = (None, false);
+        (self.seat.run, self.seat.my_reign, self.seat.leaving) = (cx.rng.random(), None, false);
         self.learn(cx);
     }
 

@@ -61,7 +61,7 @@ impl World {
             && running.iter().all(|&host| {
                 let (me, record) = (self.gossip(host).id(), self.record(host).clone());
                 let gossip = self.gossip(host);
-                let incomplete = gossip.is_incomplete();
+                let incomplete = gossip.pledge().incomplete;
                 let directory = &gossip.context().directory;
                 let voters = if record.claims.is_empty() { 1 } else { running.len().min(MAX_VOTERS) };
                 !directory.is_offline(me)
@@ -78,7 +78,7 @@ impl World {
         let lines = self.running().into_iter().map(|host| {
             let (Record { shard, stamp, primary, in_sync, voters, .. }, gossip) =
                 (self.record(host).clone(), self.gossip(host));
-            let (me, pledge, topology) = (gossip.id(), gossip.state().pledge, gossip.topology());
+            let (me, pledge, topology) = (gossip.id(), gossip.pledge(), gossip.topology());
             let known: Vec<_> = topology.nodes.iter().map(|node| (node.id, node.health)).collect();
             format!(
                 "{me:?} in {shard:?} at {stamp:?}: primary {primary:?}, in sync {in_sync:?}, voters {voters:?}\n  \

@@ -120,6 +120,20 @@ fn a_dead_replica_stalls_its_shard_briefly() {
 }
 
 #[test]
+fn a_newcomer_is_not_in_sync_until_its_disk_says_that_it_has_caught_up() {
+    for seed in 0..30 {
+        let mut world = World::cluster(seed, Setup::default(), 1, 0);
+        let (primary, newcomer) = (world.gossip(0).id(), world.add_host());
+        world.meet(newcomer, 0);
+        assert!(world.run_until(2000, 10, World::is_settled));
+        world.weather.lateness = 0.1;
+        world.request(newcomer, Request::Replicate(primary));
+        assert!(world.run_until(20_000, 1, |world| world.record(0).in_sync.len() == 2));
+        assert!(!world.hosts[newcomer].disk.as_ref().unwrap().pledge.foreign);
+    }
+}
+
+#[test]
 fn a_hand_over_waits_for_no_lease() {
     let mut world = three_shards(3);
     let start = world.now;

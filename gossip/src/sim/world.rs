@@ -286,6 +286,8 @@ impl World {
                 host.shard = shard;
                 host.data.adopt(duty);
                 self.trace(index, format_args!("{:?}", self.hosts[index].data.duty));
+                let pledge = self.gossip(index).pledge();
+                self.trace(index, format_args!("{pledge:?}"));
                 self.end_turn(index);
             }
             Event::DataTick => {

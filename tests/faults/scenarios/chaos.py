@@ -7,32 +7,36 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from ..client import Client, Unacknowledged
 from ..cluster import Cluster
 from ..lab import Lab
 from ..linearizability import Operation, violations
 from ..node import Node
+from ..resp import ReplyError
 from ..settings import Figures
 from ..slots import tags_in
 from ..waiting import poll
 
 FAULTS = ("kill", "freeze", "partition", "terminate")
-# A patient client is still waiting on a deposed primary when it wakes.
-TIMEOUTS = (0.25, 0.25, 8.0)
+# Each client's timeout, and how often it asks for the slot map unprompted. A restless client finds a new primary
+# while the others still use the old one. A patient client is still waiting on the old one when it wakes.
+HABITS = ((0.25, 0.05), (0.25, 0.0), (8.0, 0.0))
 PAUSE = 0.004
 
 
 class User(threading.Thread):
-    def __init__(self, client: Client, keys: list[str], stop: threading.Event) -> None:
+    def __init__(self, client: Client, keys: list[str], restlessness: float, stop: threading.Event) -> None:
         super().__init__(daemon=True)
         self.histories: dict[str, list[Operation]] = defaultdict(list)
-        self._client, self._keys, self._stopping = client, keys, stop
+        self._client, self._keys, self._restlessness, self._stopping = client, keys, restlessness, stop
 
     def run(self) -> None:
         with closing(self._client):
             while not self._stopping.wait(PAUSE):
+                if random.random() < self._restlessness:
+                    self._client.refresh(avoid=None)
                 self._operate(random.choice(self._keys), is_write=random.random() < 0.4)
 
     def _operate(self, key: str, is_write: bool) -> None:
@@ -63,21 +67,31 @@ def suffering(lab: Lab, node: Node, fault: str) -> Iterator[None]:
         node.start()
 
 
+def choose_victims(cluster: Cluster) -> list[Node]:
+    """One node or two, most often with a primary among them."""
+    nodes = random.sample(cluster.nodes, len(cluster.nodes))
+    if random.random() < 0.7:
+        with suppress(OSError, ReplyError):
+            primaries = set(random.choice(nodes).slot_map())
+            nodes.insert(0, nodes.pop(next((at for at, node in enumerate(nodes) if node.address in primaries), 0)))
+    return nodes[: random.choice([1, 1, 2])]
+
+
 def run(lab: Lab) -> Figures:
     cluster, stop = Cluster(lab), threading.Event()
     shard_keys = [tags_in(slots, "register", 2) for slots in cluster.ranges]
-    users = [User(cluster.client(timeout), keys, stop) for keys in shard_keys for timeout in TIMEOUTS]
+    users = [User(cluster.client(timeout), keys, restless, stop) for keys in shard_keys for timeout, restless in HABITS]
     for user in users:
         user.start()
     faults: Counter[str] = Counter()
     deadline = time.monotonic() + lab.settings.seconds
     while time.monotonic() < deadline:
-        count = random.choice([1, 1, 2])
+        victims = choose_victims(cluster)
         with ExitStack() as stack:
-            for node, fault in zip(random.sample(cluster.nodes, count), random.sample(FAULTS, count), strict=True):
+            for node, fault in zip(victims, random.sample(FAULTS, len(victims)), strict=True):
                 faults[fault] += 1
                 stack.enter_context(suffering(lab, node, fault))
-                time.sleep(random.choice([0.05, 0.5, 3]))
+                time.sleep(random.choice([0.05, 0.5, 3, 3]))
         time.sleep(random.uniform(0, 1.5))
     recovered = poll(cluster.healthy, lab.settings.patience, every=0.2)
     time.sleep(1)
