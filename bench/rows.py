@@ -50,6 +50,7 @@ HASHES = [fill("HSET key:{k} " + " ".join(f"field:{i} {{v}}" for i in range(10))
 LISTS = [fill("RPUSH key:{k}" + " {v}" * 10, SMALL)]
 SETS = [fill("SADD key:{k} " + " ".join(f"member:{i:02}" for i in range(10)), SMALL)]
 SORTED_SETS = [fill("ZADD key:{k} " + " ".join(f"{i * 10} member:{i:02}" for i in range(10)), SMALL)]
+HSETEX = "HSETEX {} EX 100000 FIELDS 1 field:{} {{v}}"
 
 SUBSCRIBERS = ("--subscribers", "100")
 BITMAPS = [Load(f"SET {{b}}:{number} {{v}}", 1, value_size=M) for number in (1, 2)]
@@ -125,6 +126,9 @@ ROWS = [
     Row("eviction: LFU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lfu"), ratio=1),
     Row("expiry: 1M keys are gone", MassExpiry(M, reports_wait=False), at_most=2000),
     Row("expiry: 1M keys, longest wait", MassExpiry(M, reports_wait=True), at_most=5),
+    Row("HSETEX, depth 32", pipelined(HSETEX.format("key:{k}", "{r}"), SMALL), HASHES, ratio=2),
+    Row("HEXPIRE, depth 32", pipelined("HEXPIRE key:{k} 100000 FIELDS 1 field:{r}", SMALL), HASHES, ratio=2),
+    Row("HSETEX, one big hash", pipelined(HSETEX.format("big", "{k}")), [fill(HSETEX.format("big", "{k}"), M)]),
     Row("logged SET, depth 32", pipelined(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=2.5),
     Row("logged SET, depth 1", one_at_a_time(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=1),
     Row("replicated SET, depth 32", ReplicatedCpu(Load(SET, requests=2 * M)), STRINGS, REPLICATED, ratio=2),

@@ -14,6 +14,10 @@ READERS: dict[bytes, tuple[str, ...]] = {
     b"hash": ("HGETALL",),
     b"zset": ("ZRANGE", "0", "-1", "WITHSCORES"),
 }
+RELATIVE = (b"EX", b"PX")
+# Words that make data which needs an RDB version after 11, or records that Valkey cannot replay.
+BEYOND_VALKEY = {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"}
+BEYOND_VALKEY |= {b"DIFF", b"DIFF1", b"ANDOR", b"ONE", b"AGGREGATE"}
 
 
 def normalise(kind: bytes, value: Reply) -> object:
@@ -33,14 +37,21 @@ def contents(server: Server) -> Contents:
                 kind = connection.call("TYPE", key).text
                 command, *words = READERS[kind]
                 value = normalise(kind, connection.call(command, key, *words))
+                if kind == b"hash":
+                    names = sorted(name.text for name in connection.call("HKEYS", key).items)
+                    value = (value, connection.call("HPEXPIRETIME", key, "FIELDS", len(names), *names))
                 found[db, key] = (kind, connection.call("PEXPIRETIME", key), value)
     return found
 
 
-def write_mix(server: Server, seed: int, count: int) -> None:
-    """Runs random commands of every family, in one of three databases."""
+def write_mix(server: Server, seed: int, count: int, reader: str = "redis") -> None:
+    """Runs random commands of every family, in one of three databases. `reader` must be able to load the result."""
     # Valkey, unlike Redis, refuses hexadecimal scores.
     requests = [words for words in mixed_workload(seed, count) if not any(b"0x" in word[:4].lower() for word in words)]
+    # Redis rewrites only the last of MSETEX's relative deadlines, and then refuses its own record.
+    requests = [words for words in requests if words[0].upper() != b"MSETEX" or sum(map(words.count, RELATIVE)) < 2]
+    if reader == "valkey":
+        requests = [words for words in requests if not BEYOND_VALKEY & set(map(bytes.upper, words))]
     with server.connect() as connection:
         connection.ok("SELECT", seed % 3)
         for start in range(0, len(requests), 100):

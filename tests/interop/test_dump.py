@@ -69,10 +69,21 @@ def test_payloads_pass(start, peer, direction, settings):
                 assert target.call("OBJECT", "ENCODING", key) == source.call("OBJECT", "ENCODING", key), key
 
 
+@pytest.mark.parametrize(("source", "target"), [("slotwise", "redis"), ("redis", "slotwise"), ("valkey", "slotwise")])
+@pytest.mark.parametrize("count", [3, 2000])
+def test_field_deadlines_pass(start, source, target, count):
+    fields = ("FIELDS", count, *names(count))
+    with start(source).connect() as giver, start(target).connect() as taker:
+        giver.call("HSET", "h", *pairs(names(count), range(count)))
+        for number, name in enumerate(names(count)[1:]):
+            giver.call("HPEXPIREAT", "h", 4_102_444_800_000 + number % 7, "FIELDS", 1, name)
+        taker.ok("RESTORE", "h", 0, giver.call("DUMP", "h").text)
+        assert contents(taker, "h") == contents(giver, "h")
+        assert taker.call("HPEXPIRETIME", "h", *fields) == giver.call("HPEXPIRETIME", "h", *fields)
+
+
 def test_a_type_that_we_lack_is_refused(slotwise, redis_server):
     with slotwise.connect() as ours, redis_server.connect() as theirs:
         theirs.call("XADD", "stream", "*", "f", "v")
-        theirs.call("HSETEX", "hash", "EX", 1000, "FIELDS", 1, "f", "v")
-        for key in ("stream", "hash"):
-            assert ours.call("RESTORE", key, 0, theirs.call("DUMP", key).text).text == b"ERR Bad data format"
+        assert ours.call("RESTORE", "stream", 0, theirs.call("DUMP", "stream").text).text == b"ERR Bad data format"
         assert ours.call("DBSIZE").text == b"0"

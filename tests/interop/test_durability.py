@@ -66,10 +66,10 @@ def test_replica_log_and_snapshot_equal_the_primary_through_broken_links(start: 
 
 @pytest.mark.parametrize("product", ["redis", "valkey"])
 def test_peers_load_our_files(start: Start, slotwise: Server, product):
-    write_mix(slotwise, 1, 3000)
+    write_mix(slotwise, 1, 3000, product)
     call(slotwise, "BGREWRITEAOF")
     wait_for_snapshots(slotwise)
-    write_mix(slotwise, 2, 3000)
+    write_mix(slotwise, 2, 3000, product)
     assert call(slotwise, "SAVE") == OK
     check("redis-check-rdb", slotwise.dir / "dump.rdb")
     check("redis-check-aof", slotwise.dir / "appendonlydir/appendonly.aof.manifest")
@@ -116,10 +116,10 @@ def test_we_open_a_peers_folder(start: Start, slotwise: Server, product, preambl
 )
 def test_live_replication_with_peers(start: Start, primary_product, replica_product, diskless):
     primary = start(primary_product, *NO_DELAY, "--repl-diskless-sync", diskless, "--repl-backlog-size", "64mb")
-    write_mix(primary, 6, 3000)
+    write_mix(primary, 6, 3000, replica_product)
     replica = start(replica_product, "--replicaof", HOST, primary.port)
     for seed in (7, 8, 9):
-        write_mix(primary, seed, 3000)
+        write_mix(primary, seed, 3000, replica_product)
         wait_for_replica(replica, primary)
         assert contents(replica) == contents(primary)
         call(primary, "CLIENT", "KILL", "TYPE", "replica")

@@ -86,6 +86,13 @@ impl<'a> Context<'a> {
         self.engine.keyspace.journal.record(self.session.db, words);
     }
 
+    /// As [`Context::journal`], for a command of any length. The words are gathered only if there is a journal.
+    pub fn journal_all<'w>(&mut self, words: impl IntoIterator<Item = &'w [u8]>) {
+        if self.engine.keyspace.journal.is_recording() {
+            self.journal(&words.into_iter().collect::<Vec<_>>());
+        }
+    }
+
     /// Leaves the reply to the server. The client's later commands wait for it.
     pub fn defer(&mut self, out: &Reply, request: Request) {
         self.engine.clients.defer(self.session, out, request);

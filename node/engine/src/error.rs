@@ -457,6 +457,28 @@ pub enum CommandError {
     #[error("ERR syntax error, WITHSCORES not supported in combination with BYLEX")]
     ScoresByLex,
 
+    // Field deadlines.
+    #[error("ERR invalid expire time, must be >= 0")]
+    NegativeExpireTime,
+    #[error("ERR missing expire time")]
+    ExpireTimeMissing,
+    #[error("ERR Multiple condition flags specified")]
+    SeveralConditions,
+    #[error("ERR Only one of {0} arguments can be specified")]
+    OnlyOneOf(&'static str),
+    #[error("ERR FIELDS keyword specified multiple times")]
+    FieldsTwice,
+    #[error("ERR missing FIELDS argument")]
+    NoFieldsArgument,
+    #[error("ERR FIELDS requires at least numfields and one field argument")]
+    FieldsCutShort,
+    #[error("ERR Parameter `numFields` should be greater than 0")]
+    NumFieldsNotPositive,
+    #[error("ERR invalid number of fields")]
+    InvalidFieldCount,
+    #[error("ERR wrong number of arguments")]
+    TooFewFields,
+
     // RESTORE.
     #[error("BUSYKEY Target key name already exists.")]
     BusyKey,

@@ -16,9 +16,10 @@ pub enum Error {
 
 pub fn encode(value: Value<'_>) -> Vec<u8> {
     let view = value.view();
-    let mut payload = vec![rdb::type_code(view)];
+    let code = rdb::type_code(view);
+    let mut payload = vec![code];
     rdb::write_value(&mut payload, view).expect("writing to memory cannot fail");
-    seal(payload)
+    seal(payload, rdb::version_of(code))
 }
 
 /// The payload of FUNCTION DUMP.
@@ -26,11 +27,11 @@ pub fn encode_libraries(sources: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let mut payload = Vec::new();
     let write = |source: &_| rdb::write_library(&mut payload, AsRef::as_ref(source));
     sources.iter().try_for_each(write).expect("writing to memory cannot fail");
-    seal(payload)
+    seal(payload, rdb::PORTABLE_VERSION)
 }
 
-fn seal(mut payload: Vec<u8>) -> Vec<u8> {
-    payload.extend_from_slice(&rdb::WRITTEN_VERSION.to_le_bytes());
+fn seal(mut payload: Vec<u8>, version: u16) -> Vec<u8> {
+    payload.extend_from_slice(&version.to_le_bytes());
     payload.extend_from_slice(&rdb::checksum(&payload).to_le_bytes());
     payload
 }
@@ -39,17 +40,18 @@ fn seal(mut payload: Vec<u8>) -> Vec<u8> {
 pub fn is_portable(payload: &[u8]) -> bool {
     payload
         .last_chunk::<FOOTER>()
-        .is_some_and(|footer| u16::from_le_bytes([footer[0], footer[1]]) <= rdb::WRITTEN_VERSION)
+        .is_some_and(|footer| u16::from_le_bytes([footer[0], footer[1]]) <= rdb::PORTABLE_VERSION)
 }
 
 /// The type byte decides how the value is read, whatever the version: tools label new encodings with old versions.
 pub fn decode(payload: &[u8], limits: &Limits) -> Result<OwnedValue, Error> {
-    let mut source = Source::new(unseal(payload)?);
-    Ok(decode_body(&mut source, limits).map_err(|cause| source.error(cause))?)
+    let (body, version) = unseal(payload)?;
+    let mut source = Source::new(body);
+    Ok(decode_body(&mut source, version, limits).map_err(|cause| source.error(cause))?)
 }
 
 pub fn decode_libraries(payload: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
-    let body = unseal(payload)?;
+    let (body, _) = unseal(payload)?;
     let (mut source, mut libraries) = (Source::new(body), Vec::new());
     while source.offset() < body.len() as u64 {
         let mut library = Vec::new();
@@ -63,22 +65,22 @@ pub fn decode_libraries(payload: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
     Ok(libraries)
 }
 
-fn unseal(payload: &[u8]) -> Result<&[u8], Error> {
+fn unseal(payload: &[u8]) -> Result<(&[u8], u16), Error> {
     let (body, &[low, high, stated @ ..]) = payload.split_last_chunk::<FOOTER>().ok_or(Error::Footer)?;
     let (version, stated) = (u16::from_le_bytes([low, high]), u64::from_le_bytes(stated));
     let known = version <= rdb::NEWEST_VERSION || version == rdb::VALKEY_VERSION;
     if !known || (stated != rdb::NO_CHECKSUM && stated != rdb::checksum(&payload[..body.len() + 2])) {
         return Err(Error::Footer);
     }
-    Ok(body)
+    Ok((body, version))
 }
 
-fn decode_body(source: &mut Source<&[u8]>, limits: &Limits) -> Result<OwnedValue, rdb::Cause> {
+fn decode_body(source: &mut Source<&[u8]>, version: u16, limits: &Limits) -> Result<OwnedValue, rdb::Cause> {
     let code = source.byte()?;
     if code == rdb::STRING {
         let mut bytes = Vec::new();
         source.string(&mut bytes)?;
         return Ok(OwnedValue::new(Kind::String, Object::Bytes(bytes)));
     }
-    rdb::Decoder::default().collection(source, code, limits)?.ok_or(rdb::Cause::Damaged("an empty collection"))
+    rdb::Decoder::new(version).collection(source, code, limits)?.ok_or(rdb::Cause::Damaged("an empty collection"))
 }

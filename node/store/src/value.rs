@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::collections::{Chunks, SortedTable, Table, View};
+use crate::collections::{Chunks, SortedTable, Table, TimedTable, View};
 
 /// A value's type, and for plain bytes their format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum Kind {
     Set,
     IntSet,
     SortedSet,
+    /// A hash in which at least one field has a deadline.
+    TimedHash,
 }
 
 impl Kind {
@@ -29,15 +31,22 @@ impl Kind {
             5 => Self::Set,
             6 => Self::IntSet,
             7 => Self::SortedSet,
+            8 => Self::TimedHash,
             _ => return None,
         })
+    }
+
+    /// Whether a database keeps count of its keys of this kind.
+    #[inline(always)]
+    pub(crate) fn is_counted(self) -> bool {
+        self == Self::TimedHash
     }
 
     /// The name that TYPE gives.
     pub fn type_name(self) -> &'static str {
         match self {
             Self::String | Self::RawString => "string",
-            Self::Hash => "hash",
+            Self::Hash | Self::TimedHash => "hash",
             Self::List => "list",
             Self::Set | Self::IntSet => "set",
             Self::SortedSet => "zset",
@@ -57,6 +66,8 @@ pub enum Object {
     /// A big hash or set.
     Table(Table),
     SortedTable(SortedTable),
+    /// A big hash with field deadlines.
+    TimedTable(TimedTable),
     /// A big list.
     Chunks(Chunks),
 }
@@ -68,6 +79,7 @@ impl Object {
             Self::Bytes(bytes) => bytes.capacity(),
             Self::Table(table) => table.footprint(),
             Self::SortedTable(table) => table.footprint(),
+            Self::TimedTable(table) => table.footprint(),
             Self::Chunks(chunks) => chunks.footprint(),
         }
     }

@@ -15,6 +15,7 @@ mod config;
 mod connection;
 mod container;
 mod durability;
+mod field_expiry;
 mod flags;
 mod function;
 mod geo;
@@ -50,6 +51,7 @@ families! {
     String(string::StringCommand),
     Key(key::KeyCommand),
     Hash(hash::HashCommand),
+    FieldExpiry(field_expiry::FieldExpiryCommand),
     List(list::ListCommand),
     Set(set::SetCommand),
     SortedSet(sorted_set::SortedSetCommand),

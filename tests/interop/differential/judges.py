@@ -77,6 +77,18 @@ def clock(per_second: int) -> Judge:
     return judge
 
 
+def each(judge: Judge) -> Judge:
+    """For an array whose items are judged one by one."""
+
+    def judge_items(outcome: Outcome) -> bool:
+        _, want, got, _ = outcome
+        if not want.kind == got.kind == "*" or len(want.items) != len(got.items):
+            return False
+        return all(a == b or judge(outcome._replace(want=a, got=b)) for a, b in zip(want.items, got.items, strict=True))
+
+    return judge_items
+
+
 def scan_page(pairs: bool) -> Judge:
     """Cursors are each server's own, so items are compared only where one call made the whole walk."""
 

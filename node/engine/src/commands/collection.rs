@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use slotwise_proto::commands::{HashCommand, Id, SetCommand, SortedSetCommand};
+use slotwise_proto::commands::{FieldExpiryCommand, HashCommand, Id, SetCommand, SortedSetCommand};
 use slotwise_proto::number::parse_i64;
 use slotwise_proto::resp;
 use slotwise_store::collections::End;
@@ -152,6 +152,8 @@ pub fn sought_member(id: Id, words: resp::Args<'_>) -> Option<Option<&[u8]>> {
         | Id::Set(SAdd | SRem | SIsMember | SMIsMember)
         | Id::SortedSet(ZScore | ZMScore | ZRank | ZRevRank | ZRem) => words.get(2),
         Id::SortedSet(ZAdd | ZIncrBy) => words.get(words.len() - 1),
+        Id::FieldExpiry(FieldExpiryCommand::HSetEx) => words.get(words.len() - 2),
+        Id::FieldExpiry(_) => words.get(words.len() - 1),
         Id::Hash(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) => None,
         _ => return None,
     })

@@ -1,6 +1,6 @@
 //! Commands on hashes.
 
-use slotwise_proto::commands::HashCommand;
+use slotwise_proto::commands::{Flags, HashCommand};
 use slotwise_proto::number::parse_i64;
 use slotwise_store::collections::{HashMut, HashRef};
 
@@ -11,6 +11,7 @@ use crate::long_double::LongDouble;
 
 pub fn handle(command: HashCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use HashCommand::*;
+    expire_fields(cx, args);
     match command {
         HGet => out.bulk_or_null(read(cx, args)?.get(args.at(2))),
         HExists => out.integer(read(cx, args)?.get(args.at(2)).is_some()),
@@ -55,9 +56,17 @@ pub fn handle(command: HashCommand, cx: &mut Context<'_>, args: Args<'_>, out: &
     Ok(())
 }
 
+/// Comes before every command on a hash. A word that is no field does no harm among those named.
 #[inline]
-fn read<'c>(cx: &'c mut Context<'_>, args: Args<'_>) -> Outcome<HashRef<'c>> {
-    Ok(HashRef::open(cx.read(args.key(1)))?)
+pub fn expire_fields(cx: &mut Context<'_>, args: Args<'_>) {
+    let is_write = args.spec.flags.contains(Flags::WRITE);
+    cx.engine.keyspace.expire_fields(cx.session.db, args.key(1), args.from(2), is_write);
+}
+
+#[inline]
+pub fn read<'c>(cx: &'c mut Context<'_>, args: Args<'_>) -> Outcome<HashRef<'c>> {
+    let cutoff = cx.engine.keyspace.field_cutoff();
+    Ok(HashRef::open(cx.read(args.key(1)))?.as_of(cutoff))
 }
 
 /// Returns how many fields are new.
@@ -71,17 +80,22 @@ fn set(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<usize> {
     Ok(HashMut::open(&mut *entry)?.set_all(rows))
 }
 
-fn get_and_delete(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let mut entry = cx.write(args.key(1), Event::HDel);
-    let mut hash = HashMut::open(&mut *entry)?;
+/// The fields of `command key FIELDS numfields field...`.
+pub fn counted_fields(args: Args<'_>) -> Outcome<impl ExactSizeIterator<Item = &[u8]>> {
     if &*keyword(args.at(2)) != b"FIELDS" {
         return Err(CommandError::FieldsMissing);
     }
     if at_least(args.at(3), 1, || CommandError::FieldCountNotPositive)? != args.len() - 4 {
         return Err(CommandError::FieldCountMismatch);
     }
-    out.array(args.len() - 4);
-    for field in args.from(4) {
+    Ok(args.from(4))
+}
+
+fn get_and_delete(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let mut entry = cx.write(args.key(1), Event::HDel);
+    let (mut hash, fields) = (HashMut::open(&mut *entry)?, counted_fields(args)?);
+    out.array(fields.len());
+    for field in fields {
         if !hash.remove(field, |value| out.bulk(value)) {
             out.null();
         }
@@ -95,7 +109,7 @@ fn incr_by(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let mut hash = HashMut::open(&mut *entry)?;
     let old = hash.view().get(field).map_or(Some(0), parse_i64).ok_or(CommandError::HashValueNotInteger)?;
     let sum = old.checked_add(step).ok_or(CommandError::Overflow)?;
-    hash.set(field, itoa::Buffer::new().format(sum).as_bytes());
+    hash.update(field, itoa::Buffer::new().format(sum).as_bytes());
     out.integer(sum);
     Ok(())
 }
@@ -110,9 +124,12 @@ fn incr_by_float(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outco
     let old = hash.view().get(field).map_or(Some(LongDouble::ZERO), LongDouble::parse);
     let sum = Some(old.ok_or(CommandError::HashValueNotFloat)? + step).filter(|sum| sum.is_finite());
     let text = sum.ok_or(CommandError::IncrementNotFinite)?.to_string();
-    hash.set(field, text.as_bytes());
+    let deadline = hash.update(field, text.as_bytes());
     drop(entry);
-    cx.journal(&[b"HSET", args.at(1), field, text.as_bytes()]);
+    match deadline {
+        None => cx.journal(&[b"HSET", args.at(1), field, text.as_bytes()]),
+        Some(_) => cx.journal(&[b"HSETEX", args.at(1), b"KEEPTTL", b"FIELDS", b"1", field, text.as_bytes()]),
+    }
     out.bulk(text);
     Ok(())
 }

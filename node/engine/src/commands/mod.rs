@@ -12,6 +12,7 @@ mod command;
 mod config;
 mod connection;
 mod durability;
+mod field_expiry;
 mod function;
 mod geo;
 mod hash;
@@ -74,6 +75,7 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Container => Err(args.wrong_arity()),
 
         Id::Hash(command) => apart(|| hash::handle(command, cx, args, out)),
+        Id::FieldExpiry(command) => apart(|| field_expiry::handle(command, cx, args, out)),
         Id::List(command) => apart(|| list::handle(command, cx, args, out)),
         Id::Set(command) => apart(|| set::handle(command, cx, args, out)),
         Id::SortedSet(command) => apart(|| sorted_set::handle(command, cx, args, out)),

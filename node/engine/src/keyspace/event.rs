@@ -70,6 +70,9 @@ events! {
     HASH {
         HSet = "hset",
         HDel = "hdel",
+        HExpire = "hexpire",
+        HPersist = "hpersist",
+        HExpired = "hexpired",
         HIncrBy = "hincrby",
         HIncrByFloat = "hincrbyfloat",
     }

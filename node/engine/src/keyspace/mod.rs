@@ -1,6 +1,7 @@
 //! The databases, and the one path by which they are read and changed. Expiry happens here, unseen by handlers.
 
 mod event;
+mod fields;
 mod garbage;
 mod journal;
 mod snapshot;
@@ -36,6 +37,7 @@ pub(crate) struct Counters {
     pub hits: u64,
     pub misses: u64,
     pub expired: u64,
+    pub expired_fields: u64,
     pub evicted: u64,
 }
 

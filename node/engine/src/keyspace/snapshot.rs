@@ -1,7 +1,7 @@
 //! A point-in-time image of every database, handed out in chunks while commands go on.
 
 use slotwise_proto::commands::KeyFlags;
-use slotwise_store::{Db, SnapshotChunk};
+use slotwise_store::{Db, Key, SnapshotChunk};
 
 use super::Keyspace;
 use crate::args::Args;
@@ -87,6 +87,10 @@ impl Keyspace {
     /// Notes that every chunk has been dropped.
     pub fn end_snapshot(&mut self) {
         self.snapshot.is_running = false;
+    }
+
+    pub(super) fn is_held_by_snapshot(&mut self, db: usize, key: Key<'_>) -> bool {
+        self.snapshot.is_running && self.dbs[db].is_held_by_snapshot(key)
     }
 
     /// Whether the command would change a heavy value that the snapshot is writing out. Running it now would still

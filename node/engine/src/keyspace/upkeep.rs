@@ -1,14 +1,23 @@
-//! Work that no client asked for, in small steps: deleting expired keys and returning memory.
+//! Work that no client asked for, in small steps: deleting expired keys and fields, and returning memory.
+
+use slotwise_store::Key;
 
 use super::{Expiry, Keyspace};
+
+/// With this many expired keys, reading a page costs less than deleting them.
+const WORTHWHILE: usize = 16;
 
 /// The next database for each kind of work; past the last when there is none to do.
 #[derive(Default)]
 pub(super) struct Upkeep {
     expiry: usize,
+    field_expiry: usize,
+    /// Hashes of that database that have expired fields.
+    hashes: Vec<Box<[u8]>>,
     compaction: usize,
     /// Pages that this lap may still read without finding much to expire.
     patience: usize,
+    field_patience: usize,
 }
 
 impl Keyspace {
@@ -16,22 +25,20 @@ impl Keyspace {
     pub(crate) fn schedule_upkeep(&mut self) {
         /// About 2 ms a round, for deadlines that are spread thinly over many pages.
         const PATIENCE: usize = 400;
-        for next in [&mut self.upkeep.expiry, &mut self.upkeep.compaction] {
+        for next in [&mut self.upkeep.expiry, &mut self.upkeep.field_expiry, &mut self.upkeep.compaction] {
             if *next >= self.dbs.len() {
                 *next = 0;
             }
         }
-        self.upkeep.patience = PATIENCE;
+        (self.upkeep.patience, self.upkeep.field_patience) = (PATIENCE, PATIENCE);
     }
 
     /// False when this round has no work left.
     pub(crate) fn upkeep_step(&mut self) -> bool {
-        self.expire_some() || self.compact_some()
+        self.expire_some() || self.expire_some_fields() || self.compact_some()
     }
 
     fn expire_some(&mut self) -> bool {
-        /// With this many expired keys, reading a page costs less than deleting them.
-        const WORTHWHILE: usize = 16;
         while self.upkeep.expiry < self.dbs.len() && self.upkeep.patience > 0 && self.expiry == Expiry::Delete {
             let db = self.upkeep.expiry;
             let Some(expired) = self.dbs[db].next_expired(self.now) else {
@@ -44,6 +51,29 @@ impl Keyspace {
                 batch.iter().for_each(|&key| self.dbs[db].prefetch_bucket(key));
                 batch.iter().for_each(|&key| self.expire(db, key));
             }
+            return true;
+        }
+        false
+    }
+
+    fn expire_some_fields(&mut self) -> bool {
+        while self.upkeep.field_expiry < self.dbs.len() && self.expiry == Expiry::Delete {
+            let db = self.upkeep.field_expiry;
+            if let Some(name) = self.upkeep.hashes.pop() {
+                if self.delete_expired_fields(db, Key::new(&name), std::iter::empty(), false) {
+                    self.upkeep.hashes.push(name);
+                }
+                return true;
+            }
+            if self.upkeep.field_patience == 0 {
+                break;
+            }
+            let Some(due) = self.dbs[db].next_with_expired_fields(self.now) else {
+                self.upkeep.field_expiry += 1;
+                continue;
+            };
+            self.upkeep.hashes.extend(due.keys().iter().map(|key| key.bytes.into()));
+            self.upkeep.field_patience -= usize::from(self.upkeep.hashes.len() < WORTHWHILE);
             return true;
         }
         false

@@ -92,7 +92,7 @@ impl Drop for Write<'_> {
             return;
         }
         let (observers, key) = (&mut *self.observers, self.entry.key());
-        observers.changes += u64::from(!matches!(self.event, Event::Expired | Event::Evicted));
+        observers.changes += u64::from(!matches!(self.event, Event::Expired | Event::HExpired | Event::Evicted));
         observers.watched.note_change(self.db, key);
         observers.awaited.note_change(self.db, key);
         if observers.is_tracked {

@@ -7,20 +7,25 @@ use slotwise_store::collections::{Builder, Member, Repeated};
 use slotwise_store::{Kind, Limits, OwnedValue};
 
 use super::containers::Container;
-use super::{Cause, Source, code};
+use super::{Cause, Source, VALKEY_VERSION, code, timed_hash};
 
 const PLAIN_NODE: usize = 1;
 const PACKED_NODE: usize = 2;
 const BAD_SCORE: Cause = Cause::Damaged("a score that is not a number");
 
 /// Holds the buffers that elements pass through.
-#[derive(Default)]
 pub struct Decoder {
+    /// Valkey and Redis give one type byte different meanings.
+    is_valkey: bool,
     first: Vec<u8>,
     second: Vec<u8>,
 }
 
 impl Decoder {
+    pub fn new(version: u16) -> Self {
+        Self { is_valkey: version == VALKEY_VERSION, first: Vec::new(), second: Vec::new() }
+    }
+
     /// Reads the value that follows a type byte and a key. `None` if it has no elements.
     pub fn collection(
         &mut self,
@@ -43,6 +48,9 @@ impl Decoder {
             code::HASH_LISTPACK => self.compact(source, Container::Listpack, Kind::Hash, limits),
             code::SORTED_SET_ZIPLIST => self.compact(source, Container::Ziplist, Kind::SortedSet, limits),
             code::SORTED_SET_LISTPACK => self.compact(source, Container::Listpack, Kind::SortedSet, limits),
+            code::TIMED_HASH_EARLY..=code::TIMED_HASH_LISTPACK => {
+                return timed_hash::read(source, code, self.is_valkey, limits);
+            }
             _ => Err(Cause::unreadable(code)),
         };
         builder?.finish().map_err(|Repeated| Cause::Damaged("a repeated field or member"))
@@ -56,7 +64,7 @@ impl Decoder {
         kind: Kind,
         limits: &'l Limits,
     ) -> Result<Builder<'l>, Cause> {
-        let Self { first, second } = self;
+        let Self { first, second, .. } = self;
         let len = source.length()?;
         let mut builder = Builder::new(kind, limits);
         for _ in 0..len {

@@ -1,5 +1,5 @@
-//! Redis's snapshot format. We write version 11, which Redis 7.2 and later and Valkey all load, and read every
-//! version through Redis 8.8's and Valkey 9's.
+//! Redis's snapshot format. We write version 11, which Redis 7.2 and later and Valkey all load, unless the data
+//! needs a later one. We read every version through Redis 8.8's and Valkey 9's.
 //!
 //! To write: wrap the output in a [`ChecksumWriter`], call [`write_header`], any of the other `write_` functions,
 //! and then [`ChecksumWriter::finish`]. To read: call [`Reader::next_item`] until it returns `None`.
@@ -11,6 +11,7 @@ mod reader;
 mod source;
 #[cfg(test)]
 mod tests;
+mod timed_hash;
 mod writer;
 
 use crc_fast::{CrcAlgorithm, Digest};
@@ -18,14 +19,17 @@ pub(crate) use decoder::Decoder;
 pub use reader::{Item, Loaded, Reader, Record};
 pub(crate) use source::Source;
 pub use writer::{
-    ChecksumWriter, fingerprint, write_aux, write_header, write_key, write_library, write_resize_hint, write_select_db,
+    ChecksumWriter, fingerprint, version_for, write_aux, write_header, write_key, write_library, write_resize_hint,
+    write_select_db,
 };
-pub(crate) use writer::{type_code, write_value};
+pub(crate) use writer::{type_code, version_of, write_value};
 
-pub const WRITTEN_VERSION: u16 = 11;
+pub const PORTABLE_VERSION: u16 = 11;
+/// Redis 7.4's.
+const FIELD_DEADLINES_VERSION: u16 = 12;
 /// Redis 8.8's.
 pub(crate) const NEWEST_VERSION: u16 = 14;
-/// Valkey 9's, which differs from version 11 only in types and records that we refuse.
+/// Valkey 9's, which adds to version 11 a hash with deadlines, and records that we refuse.
 pub(crate) const VALKEY_VERSION: u16 = 80;
 /// What a server with `rdbchecksum no` writes in the checksum's place.
 pub(crate) const NO_CHECKSUM: u64 = 0;
@@ -50,6 +54,11 @@ mod code {
     pub const SORTED_SET_LISTPACK: u8 = 17;
     pub const LIST_OF_LISTPACKS: u8 = 18;
     pub const SET_LISTPACK: u8 = 20;
+    /// From Valkey. In Redis it is the first form of `TIMED_HASH`.
+    pub const TIMED_HASH_EARLY: u8 = 22;
+    pub const TIMED_HASH_LISTPACK_EARLY: u8 = 23;
+    pub const TIMED_HASH: u8 = 24;
+    pub const TIMED_HASH_LISTPACK: u8 = 25;
 
     /// No type reaches this, and no opcode is below it.
     pub const FIRST_OPCODE: u8 = 243;
@@ -101,7 +110,6 @@ impl Cause {
         Self::Unsupported(match code {
             6 | 7 | 247 => "module data",
             15 | 19 | 21 | 26 | 27 => "a stream",
-            22..=25 => "a hash with field deadlines",
             28 => "an array",
             243 => "key metadata or an unfinished slot import",
             246 => "a function of a release candidate of Redis 7",

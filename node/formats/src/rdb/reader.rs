@@ -73,7 +73,7 @@ impl<R: BufRead> Reader<R> {
             ended: false,
             key: Vec::new(),
             string: Vec::new(),
-            decoder: Decoder::default(),
+            decoder: Decoder::new(version),
         })
     }
 

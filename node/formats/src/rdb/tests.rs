@@ -66,7 +66,7 @@ const KINDS: [Kind; 5] = [Kind::String, Kind::List, Kind::Set, Kind::Hash, Kind:
 #[test]
 fn what_is_written_reads_back_through_any_buffer_and_leaves_what_follows() {
     let mut out = ChecksumWriter::new(Vec::new());
-    write_header(&mut out).unwrap();
+    write_header(&mut out, PORTABLE_VERSION).unwrap();
     write_aux(&mut out, "a", "b").unwrap();
     write_select_db(&mut out, 3).unwrap();
     write_resize_hint(&mut out, 70_000, 1 << 33).unwrap();
@@ -196,7 +196,7 @@ fn a_mutated_value_is_refused_or_is_sound_and_in_proportion() {
 #[test]
 fn a_mutated_or_cut_file_never_loads_as_other_data() {
     let mut out = ChecksumWriter::new(Vec::new());
-    write_header(&mut out).unwrap();
+    write_header(&mut out, PORTABLE_VERSION).unwrap();
     KINDS.iter().for_each(|&kind| write_key(&mut out, b"k", Some(9), sample(kind, 3, 2).value()).unwrap());
     let (original, mut rng) = (out.finish().unwrap(), StdRng::seed_from_u64(1));
     let expected = read_all(&original[..]).unwrap();

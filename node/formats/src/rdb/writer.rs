@@ -5,10 +5,10 @@ use std::io::{Result, Write};
 
 use crc_fast::Digest;
 use slotwise_store::collections::View;
-use slotwise_store::{UnixMillis, Value};
+use slotwise_store::{Db, UnixMillis, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{WRITTEN_VERSION, code, digest};
+use super::{FIELD_DEADLINES_VERSION, PORTABLE_VERSION, code, digest, timed_hash};
 
 /// A sorted set is read from its tree this many members at a time, between checks for a failed write.
 const MEMBERS_PER_STEP: usize = 4096;
@@ -48,8 +48,18 @@ impl<W: Write> Write for ChecksumWriter<W> {
     }
 }
 
-pub fn write_header(out: &mut impl Write) -> Result<()> {
-    write!(out, "REDIS{WRITTEN_VERSION:04}")
+/// The oldest version that can hold everything in `dbs`.
+pub fn version_for(dbs: &[Db]) -> u16 {
+    if dbs.iter().any(|db| db.timed_hash_count() > 0) { FIELD_DEADLINES_VERSION } else { PORTABLE_VERSION }
+}
+
+/// The oldest version that has this type byte.
+pub(crate) fn version_of(code: u8) -> u16 {
+    if code == code::TIMED_HASH { FIELD_DEADLINES_VERSION } else { PORTABLE_VERSION }
+}
+
+pub fn write_header(out: &mut impl Write, version: u16) -> Result<()> {
+    write!(out, "REDIS{version:04}")
 }
 
 pub fn write_aux(out: &mut impl Write, name: &str, value: impl AsRef<[u8]>) -> Result<()> {
@@ -93,6 +103,7 @@ pub(crate) fn type_code(view: View<'_>) -> u8 {
         View::String(_) => code::STRING,
         View::List(_) => code::LIST,
         View::Set(_) => code::SET,
+        View::Hash(hash) if hash.earliest_deadline().is_some() => code::TIMED_HASH,
         View::Hash(_) => code::HASH,
         View::SortedSet(_) => code::SORTED_SET,
     }
@@ -100,6 +111,11 @@ pub(crate) fn type_code(view: View<'_>) -> u8 {
 
 #[inline]
 pub(crate) fn write_value(out: &mut impl Write, view: View<'_>) -> Result<()> {
+    if let View::Hash(hash) = view
+        && let Some(earliest) = hash.earliest_deadline()
+    {
+        return timed_hash::write(out, hash, earliest);
+    }
     write_length(out, view.len())?;
     match view {
         View::String(bytes) => out.write_all(bytes),
@@ -123,13 +139,13 @@ pub(crate) fn write_value(out: &mut impl Write, view: View<'_>) -> Result<()> {
 }
 
 #[inline]
-fn write_string(out: &mut impl Write, bytes: &[u8]) -> Result<()> {
+pub(super) fn write_string(out: &mut impl Write, bytes: &[u8]) -> Result<()> {
     write_length(out, bytes.len())?;
     out.write_all(bytes)
 }
 
 #[inline]
-fn write_length(out: &mut impl Write, len: usize) -> Result<()> {
+pub(super) fn write_length(out: &mut impl Write, len: usize) -> Result<()> {
     match len as u64 {
         len @ 0..0x40 => out.write_all(&[len as u8]),
         len @ 0x40..0x4000 => out.write_all(&(0x4000 | len as u16).to_be_bytes()),

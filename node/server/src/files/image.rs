@@ -14,6 +14,7 @@ use slotwise_store::{Access, Db, Key, Kind, Limits, OwnedValue, SnapshotChunk, U
 
 /// The moment of a snapshot.
 pub struct Heading {
+    version: u16,
     unix_seconds: i64,
     position: Option<Position>,
     /// Per database: how many keys, and how many of them have a deadline.
@@ -25,6 +26,7 @@ impl Heading {
     pub fn of(engine: &Engine) -> Self {
         let sizes = engine.keyspace.dbs().iter().map(|db| (db.len(), db.deadline_count())).collect();
         Self {
+            version: rdb::version_for(engine.keyspace.dbs()),
             unix_seconds: engine.now() / 1000,
             position: engine.position(),
             sizes,
@@ -40,7 +42,7 @@ pub fn write<W: Write>(
     chunks: impl Iterator<Item = io::Result<(usize, SnapshotChunk)>>,
 ) -> io::Result<W> {
     let mut out = BufWriter::with_capacity(256 * 1024, ChecksumWriter::new(out));
-    rdb::write_header(&mut out)?;
+    rdb::write_header(&mut out, heading.version)?;
     rdb::write_aux(&mut out, "redis-ver", slotwise_engine::REDIS_VERSION)?;
     rdb::write_aux(&mut out, "slotwise-ver", slotwise_engine::VERSION)?;
     rdb::write_aux(&mut out, "ctime", heading.unix_seconds.to_string())?;

@@ -82,7 +82,10 @@ impl Handshake {
         let mut words = vec!["REPLCONF", "listening-port", &port, "capa", "eof", "capa", "psync2"];
         words.extend(settings.replica_announce_ip.iter().flat_map(|address| ["ip-address", address]));
         words.extend(self.ticket.iter().flat_map(|ticket| ["slotwise-ticket", ticket]));
-        ask(primary, &words).map(drop)
+        ask(primary, &words)?;
+        // Valkey sends its newest RDB only to a replica that claims to read it. Other servers refuse the option.
+        _ = ask(primary, &["REPLCONF", "version", "9.0.0"]);
+        Ok(())
     }
 
     fn take_copy(self, mut primary: Connection, history: History, offset: u64) -> anyhow::Result<Box<Linked>> {

@@ -21,6 +21,8 @@ pub trait Holder: Buffer {
     fn mark_changed(&mut self);
     fn set_bytes(&mut self, kind: Kind, bytes: &[u8]);
     fn set_object(&mut self, kind: Kind, object: Object);
+    fn set_kind(&mut self, kind: Kind);
+    fn note_field_deadlines(&mut self) {}
     fn remove(&mut self);
     fn reencode(&mut self, edit: impl FnOnce(&mut Self));
 
@@ -105,6 +107,14 @@ impl Holder for EntryMut<'_> {
 
     fn set_object(&mut self, kind: Kind, object: Object) {
         self.set_object(kind, object);
+    }
+
+    fn set_kind(&mut self, kind: Kind) {
+        self.set_kind(kind);
+    }
+
+    fn note_field_deadlines(&mut self) {
+        self.note_field_deadlines();
     }
 
     fn remove(&mut self) {
@@ -195,6 +205,10 @@ impl Holder for Draft<'_> {
     fn set_object(&mut self, kind: Kind, object: Object) {
         self.remove();
         (self.kind, self.object) = (Some(kind), Some(object));
+    }
+
+    fn set_kind(&mut self, kind: Kind) {
+        self.kind = Some(kind);
     }
 
     fn remove(&mut self) {

@@ -40,6 +40,9 @@ impl<'a> Lookahead<'a> {
                 (Object::SortedTable(sorted), Some(member)) => {
                     return Self::Record(sorted.members(), sorted.members().prefetch_bucket(member));
                 }
+                (Object::TimedTable(timed), Some(field)) => {
+                    return Self::Record(timed.fields(), timed.fields().prefetch_bucket(field));
+                }
                 _ => {}
             },
             Self::Packed(kind, bytes, member) => match (kind, member) {

@@ -47,6 +47,7 @@ impl<'a, const PAIRS: bool> Map<'a, PAIRS> {
         match value.map(|value| value.payload) {
             Some(Payload::Bytes(bytes)) => Self::Packed(Rows::new(bytes)),
             Some(Payload::Object(Object::Table(table))) => Self::Table(table),
+            Some(Payload::Object(Object::TimedTable(timed))) => Self::Table(timed.fields()),
             _ => Self::Packed(Rows::new(&rows::EMPTY)),
         }
     }
@@ -195,29 +196,11 @@ pub fn expect(holder: &mut impl Holder, kind: Kind, count: usize) {
 #[inline]
 pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]) -> bool {
     holder.create_if_missing(kind::<PAIRS>(), &rows::EMPTY);
-    if let Some(Value { payload: Payload::Bytes(bytes), .. }) = holder.value() {
-        let rows = Rows::<PAIRS>::new(bytes);
-        let (found, end) = (rows.find(key), rows.end());
-        if !PAIRS && found.is_some() {
-            return false;
+    if let Some(Value { payload: Payload::Bytes(_), .. }) = holder.value() {
+        if let Some((_, is_new)) = put_packed::<PAIRS>(holder, key, value, 0) {
+            return is_new;
         }
-        let bytes = bytes.len() + value.len();
-        let (len, bytes) =
-            found.map_or((rows.len() + 1, bytes + key.len()), |(_, old)| (rows.len(), bytes - old.len()));
-        let found = found.map(|(place, _)| place);
-        let limit = Thresholds::of(kind::<PAIRS>(), holder.limits());
-        let growth = Growth::of(rows.is_promoted(), len, bytes, key.len().max(value.len()), limit);
-        if growth != Growth::Unpack {
-            if growth == Growth::Promote {
-                rows::promote(holder);
-            }
-            match found {
-                Some(place) => rows::set_value(holder, place, value),
-                None => rows::insert::<PAIRS>(holder, end, key, value),
-            }
-            return found.is_none();
-        }
-        let table = Table::from_distinct(kind::<PAIRS>(), rows.iter(), |_, _| ());
+        let table = Table::from_distinct(kind::<PAIRS>(), Rows::<PAIRS>::new(holder.bytes()).iter(), |_, _| ());
         holder.set_object(kind::<PAIRS>(), Object::Table(table));
     }
     let table = table_mut(holder);
@@ -228,6 +211,38 @@ pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]
         holder.mark_changed();
     }
     lookup.handle().is_none()
+}
+
+/// Stores a row among packed ones, which `trailer` other bytes follow. Returns its index and whether it is new, or
+/// `None` if the rows must move to a table first.
+#[inline(always)]
+pub fn put_packed<const PAIRS: bool>(
+    holder: &mut impl Holder,
+    key: &[u8],
+    value: &[u8],
+    trailer: usize,
+) -> Option<(usize, bool)> {
+    let bytes = holder.bytes();
+    let bytes = &bytes[..bytes.len() - trailer];
+    let rows = Rows::<PAIRS>::new(bytes);
+    let (found, end) = (rows.find(key), rows.end());
+    if !PAIRS && let Some((place, _)) = found {
+        return Some((place.index, false));
+    }
+    let bytes = bytes.len() + value.len();
+    let (len, bytes) = found.map_or((rows.len() + 1, bytes + key.len()), |(_, old)| (rows.len(), bytes - old.len()));
+    let found = found.map(|(place, _)| place);
+    let limit = Thresholds::of(kind::<PAIRS>(), holder.limits());
+    match Growth::of(rows.is_promoted(), len, bytes, key.len().max(value.len()), limit) {
+        Growth::Unpack => return None,
+        Growth::Promote => rows::promote(holder),
+        Growth::None => {}
+    }
+    match found {
+        Some(place) => rows::set_value(holder, place, value),
+        None => rows::insert::<PAIRS>(holder, end, key, value),
+    }
+    Some((found.unwrap_or(end).index, found.is_none()))
 }
 
 /// Removes a row that is packed or in a plain table, shows its value to `leaving`, and says whether it was there.

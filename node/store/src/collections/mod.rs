@@ -6,6 +6,7 @@
 //! | Type | Packed into the entry's bytes | As an [`Object`](crate::Object) |
 //! |---|---|---|
 //! | hash | `rows` | `table`, over an `arena` |
+//! | hash with deadlines | `timed_hash`: `rows` and a deadline for each | `timed_table`: a `table` and a `tree` |
 //! | set | `integers` or `rows` | `table` |
 //! | sorted set | `rows`, in order | `sorted_table`: a `table` and a `tree` |
 //! | list | `packed_list`: a `chain` | `chunks`: a deque of chains |
@@ -31,6 +32,8 @@ mod sorted_table;
 mod table;
 #[cfg(test)]
 mod tests;
+mod timed_hash;
+mod timed_table;
 mod tree;
 
 pub use builder::{Builder, Repeated};
@@ -44,6 +47,7 @@ pub use set::{Member, SetMut, SetRef};
 pub use sorted_set::{Scored, SortedSetMut, SortedSetRef};
 pub use sorted_table::{SortedTable, compare_scores};
 pub use table::Table;
+pub use timed_table::{LATEST_FIELD_DEADLINE, TimedTable};
 
 use crate::{Kind, Value, WrongType};
 
@@ -79,7 +83,7 @@ impl<'a> Value<'a> {
     pub fn view(self) -> View<'a> {
         match self.kind {
             Kind::String | Kind::RawString => View::String(self.string().unwrap_or_default()),
-            Kind::Hash => View::Hash(HashRef::new(Some(self))),
+            Kind::Hash | Kind::TimedHash => View::Hash(HashRef::new(Some(self))),
             Kind::List => View::List(ListRef::new(Some(self))),
             Kind::Set | Kind::IntSet => View::Set(SetRef::new(Some(self))),
             Kind::SortedSet => View::SortedSet(SortedSetRef::new(Some(self))),

@@ -15,6 +15,7 @@ use crate::memory::prefetch_whole;
 const HEADER: usize = 3;
 const WIDE: u8 = 1;
 const PROMOTED: u8 = 2;
+const EXTENDED: u8 = 4;
 
 pub const EMPTY: [u8; HEADER] = [0; HEADER];
 pub const MAX_ROWS: usize = u16::MAX as usize;
@@ -57,6 +58,10 @@ impl<'a, const PAIRS: bool> Rows<'a, PAIRS> {
     #[inline]
     pub fn is_promoted(&self) -> bool {
         is_promoted(&[self.flags])
+    }
+
+    pub fn is_extended(&self) -> bool {
+        is_extended(&[self.flags])
     }
 
     #[inline]
@@ -221,6 +226,15 @@ pub fn is_promoted(bytes: &[u8]) -> bool {
 
 pub fn promote(buffer: &mut impl Buffer) {
     buffer.bytes_mut()[0] |= PROMOTED;
+}
+
+/// Whether Redis would have made room for deadlines in this hash's listpack.
+pub fn is_extended(bytes: &[u8]) -> bool {
+    bytes[0] & EXTENDED != 0
+}
+
+pub fn extend(buffer: &mut impl Buffer) {
+    buffer.bytes_mut()[0] |= EXTENDED;
 }
 
 /// Adds a row at `place`. The caller keeps within `MAX_ROWS` and `MAX_PART_LEN`.

@@ -36,7 +36,7 @@ impl Member<'_> {
     }
 
     #[inline]
-    pub(super) fn integer(self) -> Option<i64> {
+    pub fn integer(self) -> Option<i64> {
         match self {
             Self::Text(text) => parse_i64(text),
             Self::Integer(number) => Some(number),

@@ -1,17 +1,22 @@
 //! The big form of hashes and sets, and the member lookup of big sorted sets: an index over an arena of records.
 //!
 //! A record is the key's length, the value's length (unless the table is a set's), the key and the value.
+//! A field with a deadline has [`TIMED`] and the deadline in front of that, so other records pay nothing for them.
 
 use rand::Rng;
 
 use super::Member;
 use super::arena::{self, Arena};
 use super::rows::Row;
+use super::timed_table::Stamp;
 use crate::hash::hash_bytes;
-use crate::{Index, Kind, Position};
+use crate::{Index, Kind, Position, UnixMillis};
 
 /// How many lookups wait for memory together.
 const BATCH: usize = 16;
+/// A length of zero in two bytes, as no length is ever written.
+const TIMED: [u8; 2] = [0x80, 0];
+const TIMED_PREFIX: usize = TIMED.len() + Stamp::BYTES;
 
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -52,6 +57,9 @@ impl Layout {
 
     #[inline]
     fn read(self, mut record: &[u8]) -> Row<'_> {
+        if record[0] == TIMED[0] && record[1] == TIMED[1] {
+            record = &record[TIMED_PREFIX..];
+        }
         let key_len = read_length(&mut record);
         let value_len = if self.has_values { read_length(&mut record) } else { 0 };
         record[..key_len + value_len].split_at(key_len)
@@ -69,6 +77,11 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn row(self, handle: u32) -> Row<'a> {
         self.layout.read(self.arena.get(handle))
+    }
+
+    #[inline]
+    pub fn deadline(self, handle: u32) -> Option<UnixMillis> {
+        deadline(self.arena.get(handle))
     }
 
     #[inline]
@@ -231,15 +244,29 @@ impl Table {
     /// Stores `key`, which `lookup` searched for, and returns its handle. Follow an overwrite with `pack`.
     #[inline]
     pub(super) fn put(&mut self, lookup: Lookup, key: &[u8], value: &[u8]) -> u32 {
-        let size = self.layout.size(key, value);
+        self.put_until(lookup, key, value, None)
+    }
+
+    /// As `put`, with a deadline or none.
+    #[inline(always)]
+    pub(super) fn put_until(&mut self, lookup: Lookup, key: &[u8], value: &[u8], deadline: Option<UnixMillis>) -> u32 {
+        let (layout, prefix_len) = (self.layout, if deadline.is_some() { TIMED_PREFIX } else { 0 });
+        let size = prefix_len + layout.size(key, value);
+        let write = |room: &mut [u8]| {
+            if deadline.is_some() {
+                room[..TIMED.len()].copy_from_slice(&TIMED);
+                room[TIMED.len()..TIMED_PREFIX].copy_from_slice(&Stamp::encode(deadline));
+            }
+            layout.write(&mut room[prefix_len..], key, value);
+        };
         if let Some(handle) = lookup.handle()
             && let Some(room) = self.arena.reuse(handle, size)
         {
-            self.layout.write(room, key, value);
+            write(room);
             return handle;
         }
         let (handle, room) = self.arena.allocate(size);
-        self.layout.write(room, key, value);
+        write(room);
         match lookup.found {
             Some((position, old)) => {
                 self.index.replace(position, handle);
@@ -293,6 +320,11 @@ impl Table {
         Iter { records: self.arena.iter(), layout: self.layout }
     }
 
+    /// The deadline of each row, in the order of `iter`.
+    pub(super) fn deadlines(&self) -> impl Iterator<Item = Option<UnixMillis>> {
+        self.arena.iter().map(deadline)
+    }
+
     pub(super) fn random(&self, rng: &mut impl Rng) -> u32 {
         self.index.random(rng).expect("a stored collection is not empty")
     }
@@ -317,6 +349,11 @@ impl<'a> Iterator for Iter<'a> {
     fn next(&mut self) -> Option<Row<'a>> {
         self.records.next().map(|record| self.layout.read(record))
     }
+}
+
+#[inline]
+fn deadline(record: &[u8]) -> Option<UnixMillis> {
+    Stamp::decode(*record.strip_prefix(&TIMED)?.first_chunk()?)
 }
 
 // Lengths take seven bits a byte, low bits first.

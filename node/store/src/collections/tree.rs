@@ -200,6 +200,11 @@ impl Tree {
         Self { root: level.pop().unwrap_or(Node::Leaf(Vec::new())), len: items.len() }
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     /// The rank of the first item that is not `before`.
     #[inline]
     pub fn partition_point(&self, before: impl Fn(Item) -> bool) -> usize {

@@ -153,20 +153,25 @@ impl<'a> EntryMut<'a> {
 
     /// Sets the value to an object, and keeps the deadline.
     pub fn set_object(&mut self, kind: Kind, object: Object) {
-        self.put(OwnedValue::new(kind, object), self.deadline());
+        self.store(OwnedValue::new(kind, object), self.deadline());
     }
 
     /// Sets the value and the deadline.
     #[inline]
     pub fn put_bytes(&mut self, kind: Kind, bytes: &[u8], deadline: Option<UnixMillis>) {
         if bytes.len() > max_inline_value(self.key.bytes) {
-            return self.put(OwnedValue::new(kind, Object::Bytes(bytes.to_vec())), deadline);
+            return self.store(OwnedValue::new(kind, Object::Bytes(bytes.to_vec())), deadline);
         }
         self.overwrite(kind, bytes.len(), deadline).copy_from_slice(bytes);
     }
 
     /// Sets the value and the deadline.
     pub fn put(&mut self, value: OwnedValue, deadline: Option<UnixMillis>) {
+        self.store(value, deadline);
+        self.note_field_deadlines();
+    }
+
+    fn store(&mut self, value: OwnedValue, deadline: Option<UnixMillis>) {
         match value.value().payload {
             Payload::Bytes(bytes) if bytes.len() <= max_inline_value(self.key.bytes) => {
                 self.put_bytes(value.kind, bytes, deadline);
@@ -178,10 +183,19 @@ impl<'a> EntryMut<'a> {
         }
     }
 
-    /// Changes how the plain bytes of a key that exists are to be read.
+    /// Ends an edit that may have moved a hash with field deadlines, or brought one forward.
+    pub(crate) fn note_field_deadlines(&mut self) {
+        if let Some(found) = self.found {
+            self.db.note_field_deadlines(found.handle);
+        }
+    }
+
+    /// Changes how the value of a key that exists is to be read.
     pub fn set_kind(&mut self, kind: Kind) {
         self.changed = true;
         let (header, _) = self.open().expect(EXISTS);
+        self.count_kind(header.kind(), -1);
+        self.count_kind(kind, 1);
         self.stamp(header.with(KIND, kind as usize), None);
     }
 
@@ -197,6 +211,7 @@ impl<'a> EntryMut<'a> {
         self.count_deadline(self.deadline(), deadline);
         let new = header.with(HAS_DEADLINE, deadline.is_some().into());
         self.reshape(new, deadline, 0..0, header.key_range().start..header.size());
+        self.note_field_deadlines();
     }
 
     /// Deletes the key, and says whether it existed.
@@ -205,6 +220,7 @@ impl<'a> EntryMut<'a> {
         let Some((header, object)) = self.open() else { return false };
         self.changed = true;
         self.count_deadline(self.deadline(), None);
+        self.count_kind(header.kind(), -1);
         let long_key = header.key_object(self.cell_mut());
         [object, long_key].into_iter().flatten().for_each(|id| self.drop_object(id));
         let (found, table, db) = (self.found.take().expect(EXISTS), self.db.table_of(self.key.slot), &mut *self.db);
@@ -246,6 +262,7 @@ impl<'a> EntryMut<'a> {
     fn overwrite(&mut self, kind: Kind, value_len: usize, deadline: Option<UnixMillis>) -> &mut [u8] {
         self.changed = true;
         self.count_deadline(self.deadline(), deadline);
+        self.count_kind(kind, 1);
         let describe = |header: Header| {
             header.with(KIND, kind as usize).with(VALUE_LEN, value_len).with(HAS_DEADLINE, deadline.is_some().into())
         };
@@ -253,6 +270,7 @@ impl<'a> EntryMut<'a> {
         if let Some(id) = object {
             self.drop_object(id);
         }
+        self.count_kind(old.kind(), -1);
         let new = describe(old);
         let (key, value) = (old.key_range(), new.value_range());
         let cell = self.move_parts(new, deadline, [(key, new.key_range().start)]);
@@ -363,6 +381,14 @@ impl<'a> EntryMut<'a> {
         let object = self.db.cells.objects.remove(id);
         if object.is_heavy() {
             self.db.garbage.push(object);
+        }
+    }
+
+    #[inline(always)]
+    fn count_kind(&mut self, kind: Kind, change: isize) {
+        if kind.is_counted() {
+            let count = &mut self.db.kind_counts[kind as usize];
+            *count = count.wrapping_add_signed(change);
         }
     }
 

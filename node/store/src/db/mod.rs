@@ -1,6 +1,7 @@
 //! One database: an index per hash slot over entries in a slab.
 
 mod edit;
+mod field_deadlines;
 mod lookahead;
 mod sample;
 mod scan;
@@ -16,12 +17,12 @@ use slotwise_proto::slot::{SLOT_COUNT, Slot};
 pub use snapshot::SnapshotChunk;
 pub use upkeep::KeyList;
 
-use crate::entry::{ACCESS, Header};
+use crate::entry::{ACCESS, Header, KIND};
 use crate::hash::hash_bytes;
 use crate::memory::{prefetch, prefetch_whole};
 use crate::objects::Objects;
 use crate::slab::Slab;
-use crate::{Access, Entry, Index, Key, Limits, Object, OwnedValue, Position, Records, UnixMillis, Value};
+use crate::{Access, Entry, Index, Key, Kind, Limits, Object, OwnedValue, Position, Records, UnixMillis, Value};
 
 /// Keys are also counted per group of tables, so that a scan or a random pick can skip most of them.
 const GROUP: usize = 128;
@@ -39,6 +40,9 @@ pub struct Db {
     len: usize,
     deadline_count: usize,
     deadline_sum: i128,
+    /// By kind, for those that are counted.
+    kind_counts: [usize; KIND.max() + 1],
+    field_deadlines: field_deadlines::Bounds,
     /// Dropped objects that would take too long to free here.
     garbage: Vec<Arc<Object>>,
     walk: snapshot::Walk,
@@ -118,6 +122,8 @@ impl Db {
             len: 0,
             deadline_count: 0,
             deadline_sum: 0,
+            kind_counts: Default::default(),
+            field_deadlines: Default::default(),
             garbage: Vec::new(),
             walk: snapshot::Walk::default(),
             upkeep: upkeep::Cursors::default(),
@@ -147,6 +153,12 @@ impl Db {
     /// How many keys have a deadline.
     pub fn deadline_count(&self) -> usize {
         self.deadline_count
+    }
+
+    /// How many hashes have a field with a deadline.
+    #[inline]
+    pub fn timed_hash_count(&self) -> usize {
+        self.kind_counts[Kind::TimedHash as usize]
     }
 
     pub fn mean_deadline(&self) -> Option<UnixMillis> {

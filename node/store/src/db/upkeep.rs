@@ -87,5 +87,6 @@ impl Db {
         slab.free(old);
         let index = &mut self.tables[table].index;
         index.replace(index.find(key.hash, |handle| handle == old).expect("every entry is indexed"), new);
+        self.note_field_deadlines(new);
     }
 }

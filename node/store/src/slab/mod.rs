@@ -193,6 +193,10 @@ impl Slab {
         split(handle).1
     }
 
+    pub fn page_of(&self, handle: u32) -> usize {
+        split(handle).0
+    }
+
     #[inline]
     pub fn note_deadline(&mut self, handle: u32, deadline: UnixMillis) {
         let earliest = &mut self.earliest[split(handle).0];

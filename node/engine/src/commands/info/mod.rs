@@ -122,6 +122,7 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("sync_full", stats.full_syncs);
     report.field("sync_partial_ok", stats.partial_syncs);
     report.field("sync_partial_err", stats.refused_partial_syncs);
+    report.field("expired_subkeys", keys.expired_fields);
     report.field("expired_keys", keys.expired);
     report.field("evicted_keys", keys.evicted);
     for (topic, name) in Topic::ALL.into_iter().zip(["pubsub_channels", "pubsub_patterns", "pubsubshard_channels"]) {
@@ -151,7 +152,7 @@ fn keyspace(engine: &Engine, report: &mut Report) {
         let (keys, expires) = (db.len(), db.deadline_count());
         report.field(
             format_args!("db{number}"),
-            format_args!("keys={keys},expires={expires},avg_ttl={mean_ttl},subexpiry=0"),
+            format_args!("keys={keys},expires={expires},avg_ttl={mean_ttl},subexpiry={}", db.timed_hash_count()),
         );
     }
 }

@@ -39,6 +39,11 @@ impl TimeForm {
         self.deadline(amount, now).filter(|_| amount > 0).ok_or(CommandError::InvalidExpireTime(args.spec.name))
     }
 
+    /// As a field's deadline is reported: any part of a unit counts as a whole one.
+    pub fn express_rounding_up(self, deadline: UnixMillis, now: UnixMillis) -> i64 {
+        (deadline - if self.is_relative { now } else { 0 } + self.unit_ms - 1) / self.unit_ms
+    }
+
     fn express(self, deadline: UnixMillis, now: UnixMillis) -> i64 {
         let millis = deadline.saturating_sub(if self.is_relative { now } else { 0 }).max(0);
         millis / self.unit_ms + i64::from(millis % self.unit_ms * 2 >= self.unit_ms)

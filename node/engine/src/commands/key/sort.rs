@@ -99,9 +99,10 @@ fn look_up<T>(cx: &mut Context<'_>, pattern: &[u8], element: &[u8], read: impl F
     let (before, after) = (&pattern[..star], &pattern[star + 1..]);
     let arrow = after.windows(2).position(|pair| pair == b"->").filter(|&at| at + 2 < after.len());
     let name = [before, element, &after[..arrow.unwrap_or(after.len())]].concat();
+    let cutoff = cx.engine.keyspace.field_cutoff();
     let value = cx.read(Key::new(&name));
     read(match arrow {
-        Some(at) => HashRef::open(value).ok().and_then(|hash| hash.get(&after[at + 2..])),
+        Some(at) => HashRef::open(value).ok().and_then(|hash| hash.as_of(cutoff).get(&after[at + 2..])),
         None => value.and_then(|value| value.string().ok()),
     })
 }
