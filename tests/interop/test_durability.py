@@ -129,6 +129,21 @@ def test_live_replication_with_peers(start: Start, primary_product, replica_prod
         assert connection.fields("INFO", "stats")["sync_full"] == "1"
 
 
+@pytest.mark.parametrize("products", [("slotwise", "slotwise"), ("slotwise", "redis"), ("redis", "slotwise")])
+def test_failover_changes_places(start: Start, products):
+    old = start(products[0], *NO_DELAY)
+    new = start(products[1], "--replicaof", HOST, old.port)
+    call(old, "SET", "before", 1)
+    wait_for_replica(new, old)
+    assert call(old, "FAILOVER", "TO", HOST, 1).text.endswith(b"is not a replica.")
+    assert call(old, "FAILOVER") == OK
+    assert call(old, "SET", "during", 1).text.startswith(b"READONLY")
+    wait_until("the replica has taken over", lambda: call(new, "SET", "after", 1) == OK)
+    wait_for_replica(old, new)
+    assert {key for _, key in contents(old)} == {b"before", b"after"}
+    assert b"sync_full:0" in call(new, "INFO", "stats").text
+
+
 def test_redis_cli_fetches_a_snapshot(slotwise: Server, tmp_path):
     write_mix(slotwise, 10, 2000)
     path = tmp_path / "fetched.rdb"

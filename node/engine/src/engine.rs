@@ -153,6 +153,10 @@ impl Engine {
         });
     }
 
+    pub fn answer_ok(&mut self, id: ClientId) {
+        self.clients.answer(id, Reply::ok);
+    }
+
     /// Work for a few times a second.
     pub fn tick(&mut self) {
         self.stats.command_rate.sample(self.now(), self.stats.commands);
@@ -198,12 +202,13 @@ impl Engine {
 
     #[inline]
     pub(crate) fn is_pausing_writes(&self) -> bool {
-        self.is_stopping || self.pause.is_some()
+        self.is_stopping || self.pause.is_some() || self.replication.handover.is_some()
     }
 
     /// Only a primary whose writes are not paused deletes expired keys.
     pub(crate) fn apply_expiry(&mut self) {
-        self.keyspace.serve_as(self.replication.is_primary() && self.pause.is_none());
+        self.keyspace
+            .serve_as(self.replication.is_primary() && self.pause.is_none() && self.replication.handover.is_none());
     }
 
     /// Whether the settings have changed since the last call.

@@ -318,6 +318,10 @@ pub enum CommandError {
     NoPrimaryLink,
     #[error("ERR REPLICAOF not allowed in cluster mode.")]
     ReplicaOfInCluster,
+    #[error("ERR {0}")]
+    Handover(&'static str),
+    #[error("ERR Error unloading module: no such module with that name")]
+    NoSuchModule,
     #[error("ERR Invalid master {0}")]
     InvalidPrimary(&'static str),
     #[error("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)")]

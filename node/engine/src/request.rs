@@ -6,6 +6,7 @@ pub enum Request {
     Shutdown(Shutdown),
     Cluster(slotwise_gossip::Request),
     AbortShutdown,
+    AbortHandover,
     /// Read or write the `aclfile`.
     LoadUsers,
     SaveUsers,

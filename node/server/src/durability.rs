@@ -80,6 +80,7 @@ impl Durability {
         if std::mem::take(&mut engine.persistence.is_log_outdated) {
             self.close_log();
         }
+        engine.continue_handover();
         if let Some(linked) = self.connector.advance(engine)
             && let Err(error) = self.link(engine, connections, *linked)
         {

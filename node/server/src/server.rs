@@ -283,6 +283,10 @@ impl Server {
                     let outcome = outcome.map_err(|error| CommandError::AclFile(format!("{error:#}").into()));
                     self.engine.answer(client, |out| outcome.map(|()| out.ok()));
                 }
+                Request::AbortHandover => {
+                    self.engine.end_handover(true);
+                    self.engine.answer_ok(client);
+                }
                 Request::Save => self.durability.snapshots.save_for(&mut self.engine, client),
                 Request::Follow(primary) => {
                     self.engine.settings.replicaof.clone_from(&primary);
@@ -290,10 +294,7 @@ impl Server {
                         Some(primary) => self.engine.follow(primary, None),
                         None => self.engine.promote(),
                     }
-                    self.engine.answer(client, |out| {
-                        out.ok();
-                        Ok(())
-                    });
+                    self.engine.answer_ok(client);
                 }
                 Request::Shutdown(how) => self.begin_stopping(Some(client), how),
                 Request::AbortShutdown => {

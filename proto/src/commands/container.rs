@@ -11,6 +11,7 @@ pub(super) const ROWS: &[Spec] = &[
     Spec { name: "cluster", since: "3.0.0", group: Group::Cluster, summary: "Manages the cluster.", ..CONTAINER },
     Spec { name: "config", since: "2.0.0", group: Group::Server, summary: "Manages settings.", ..CONTAINER },
     Spec { name: "memory", since: "4.0.0", group: Group::Server, summary: "Inspects memory.", ..CONTAINER },
+    Spec { name: "module", since: "4.0.0", group: Group::Server, summary: "Lists modules.", ..CONTAINER },
     Spec { name: "pubsub", since: "2.8.0", group: Group::PubSub, summary: "Inspects subscriptions.", ..CONTAINER },
     Spec { name: "object", since: "2.2.3", group: Group::Generic, summary: "Inspects a key's storage.", ..CONTAINER },
     Spec { name: "script", since: "2.6.0", group: Group::Scripting, summary: "Manages scripts.", ..CONTAINER },

@@ -16,6 +16,13 @@ family! {
         flags: ADMIN | NO_SCRIPT | NO_ASYNC_LOADING,
     }
 
+    Failover {
+        name: "failover", arity: AtLeast(1), since: "6.2.0", complexity: "O(1)",
+        summary: "Changes places with a replica of a standalone primary, pausing writes until it has caught up.",
+        syntax: "[TO <target: host port:int [FORCE]>] [ABORT] [TIMEOUT milliseconds:int]",
+        flags: ADMIN | NO_SCRIPT | STALE,
+    }
+
     LastSave {
         name: "lastsave", arity: Exactly(1), since: "1.0.0", complexity: "O(1)",
         summary: "Gives the Unix time at which a snapshot file was last written.",

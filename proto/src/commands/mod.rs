@@ -26,6 +26,7 @@ mod keys;
 mod list;
 mod lookup;
 mod memory;
+mod module;
 mod pubsub;
 mod script;
 mod script_cache;
@@ -71,6 +72,7 @@ families! {
     Wait(wait::WaitCommand),
     Memory(memory::MemoryCommand),
     Acl(acl::AclCommand),
+    Module(module::ModuleCommand),
     Config(config::ConfigCommand),
     Command(command::CommandCommand),
     Cluster(cluster::ClusterCommand),

@@ -9,7 +9,7 @@ use super::client::printable;
 use super::prelude::*;
 use crate::args::{integer, integer_within};
 use crate::client::Origin;
-use crate::replication::{Link, Phase, Role, Waiter};
+use crate::replication::{Feed, Handover, Link, Phase, Role, Waiter};
 use crate::request::Request;
 
 pub fn handle(command: DurabilityCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
@@ -32,9 +32,11 @@ pub fn handle(command: DurabilityCommand, cx: &mut Context<'_>, args: Args<'_>, 
         }
         LastSave => out.integer(persistence.saved_at / 1000),
         ReplicaOf | SlaveOf => replica_of(cx, args, out)?,
+        Failover => failover(cx, args, out)?,
         Role => role(cx, out),
         ReplConf => replconf(cx, args, out)?,
         Sync => sync(cx, None, out)?,
+        PSync if args.get(3).is_some_and(|word| word.eq_ignore_ascii_case(b"FAILOVER")) => take_over(cx, args, out)?,
         PSync => sync(cx, Some((args.at(1), args.integer(2)?)), out)?,
     }
     Ok(())
@@ -43,6 +45,9 @@ pub fn handle(command: DurabilityCommand, cx: &mut Context<'_>, args: Args<'_>, 
 fn replica_of(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     if cx.engine.settings.cluster_enabled {
         return Err(CommandError::ReplicaOfInCluster);
+    }
+    if cx.engine.replication.handover.is_some() {
+        return Err(CommandError::Handover("REPLICAOF not allowed while failing over."));
     }
     let primary = match (&*keyword(args.at(1)), &*keyword(args.at(2))) {
         (b"NO", b"ONE") => None,
@@ -61,6 +66,64 @@ fn replica_of(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome 
         _ => cx.defer(out, Request::Follow(primary)),
     }
     Ok(())
+}
+
+fn failover(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let refuse = |reason| Err(CommandError::Handover(reason));
+    if cx.engine.settings.cluster_enabled {
+        return refuse("FAILOVER not allowed in cluster mode.");
+    }
+    let (mut heir, mut timeout, mut is_forced, mut options) = (None, None, false, args.options(1));
+    let is_under_way = cx.engine.replication.handover.is_some();
+    while let Some(option) = options.next_keyword() {
+        match (&*option, options.remaining()) {
+            (b"ABORT", 0) if args.len() == 2 && !is_under_way => return refuse("No failover in progress."),
+            (b"ABORT", 0) if args.len() == 2 => {
+                cx.defer(out, Request::AbortHandover);
+                return Ok(());
+            }
+            (b"TIMEOUT", 1..) if timeout.is_none() => match options.integer()? {
+                millis @ 1.. => timeout = Some(millis),
+                _ => return refuse("FAILOVER timeout must be greater than 0"),
+            },
+            (b"TO", 2..) if heir.is_none() => heir = Some((options.value()?, options.integer()?)),
+            (b"FORCE", _) if !is_forced => is_forced = true,
+            _ => return Err(CommandError::Syntax),
+        }
+    }
+    let feeds = cx.engine.replication.feeds();
+    let is_heir = |feed: &&Feed| heir == Some((feed.address().as_bytes(), feed.greeting.port.into()));
+    let heir = match feeds.iter().find(is_heir) {
+        _ if is_under_way => return refuse("FAILOVER already in progress."),
+        _ if !cx.engine.replication.is_primary() => return refuse("FAILOVER is not valid when server is a replica."),
+        _ if feeds.is_empty() => return refuse("FAILOVER requires connected replicas."),
+        _ if is_forced && (timeout.is_none() || heir.is_none()) => {
+            return refuse("FAILOVER with force option requires both a timeout and target HOST and IP.");
+        }
+        None if heir.is_some() => return refuse("FAILOVER target HOST and PORT is not a replica."),
+        Some(feed) if feed.phase != Phase::Streaming => return refuse("FAILOVER target replica is not online."),
+        feed => feed.map(Feed::listening_address),
+    };
+    let deadline = cx.deadline_in_millis(timeout.unwrap_or(0))?;
+    cx.engine.replication.handover = Some(Handover { heir, deadline, is_forced, has_turned: false });
+    cx.engine.apply_expiry();
+    cx.engine.ask_replicas_to_acknowledge();
+    out.ok();
+    Ok(())
+}
+
+/// The other end of FAILOVER: our primary asks to become our replica.
+fn take_over(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    if cx.engine.settings.cluster_enabled || cx.engine.replication.is_primary() {
+        return Err(CommandError::Handover("PSYNC FAILOVER can't be sent to a master."));
+    }
+    if args.at(1) != cx.engine.replication.history.id.as_bytes() {
+        return Err(CommandError::Handover("PSYNC FAILOVER replid must match my replid."));
+    }
+    let next = args.integer(2)?;
+    cx.engine.settings.replicaof = None;
+    cx.engine.promote();
+    sync(cx, Some((args.at(1), next)), out)
 }
 
 fn role(cx: &mut Context<'_>, out: &mut Reply) {

@@ -72,6 +72,7 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::ScriptCache(command) => apart(|| script::handle_cache(command, cx, args, out)),
         Id::Function(command) => apart(|| function::handle(command, cx, args, out)),
         Id::Acl(command) => apart(|| acl::handle(command, cx, args, out)),
+        Id::Module(command) => apart(|| server::module(command, args, out)),
         Id::Container => Err(args.wrong_arity()),
 
         Id::Hash(command) => apart(|| hash::handle(command, cx, args, out)),

@@ -1,6 +1,6 @@
 //! Commands on the node as a whole.
 
-use slotwise_proto::commands::ServerCommand;
+use slotwise_proto::commands::{ModuleCommand, ServerCommand};
 
 use super::connection::database_number;
 use super::prelude::*;
@@ -68,5 +68,14 @@ fn shutdown(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     }
     cx.engine.scripts.busy.iter_mut().for_each(|busy| busy.is_shutting_down = true);
     cx.defer(out, Request::Shutdown(how));
+    Ok(())
+}
+
+pub fn module(command: ModuleCommand, args: Args<'_>, out: &mut Reply) -> Outcome {
+    match command {
+        ModuleCommand::List => out.array(0),
+        ModuleCommand::Unload => return Err(CommandError::NoSuchModule),
+        ModuleCommand::Help => super::help::help(args, out)?,
+    }
     Ok(())
 }

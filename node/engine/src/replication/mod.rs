@@ -5,10 +5,12 @@
 
 mod backlog;
 mod feeds;
+mod handover;
 mod wait;
 
 pub use backlog::Backlog;
 pub use feeds::{Feed, Greeting, Phase};
+pub(crate) use handover::Handover;
 use slotwise_formats::log::{History, Position};
 use slotwise_proto::resp::encode_request;
 use slotwise_settings::Primary;
@@ -60,6 +62,7 @@ pub struct Replication {
     pub(crate) backlog: Backlog,
     pub(crate) feeds: Vec<Feed>,
     pub(crate) waiters: Vec<Waiter>,
+    pub(crate) handover: Option<Handover>,
     /// Clients have written to this replica, so its data is not what its journal leads to.
     pub(crate) has_local_writes: bool,
     follow_count: u64,
@@ -74,6 +77,7 @@ impl Default for Replication {
             backlog: Backlog::default(),
             feeds: Vec::new(),
             waiters: Vec::new(),
+            handover: None,
             has_local_writes: false,
             follow_count: 0,
             last_ping: 0,
@@ -271,7 +275,7 @@ impl Engine {
             self.clients.kill(link);
         }
         let period = self.settings.repl_ping_replica_period.as_millis() as UnixMillis;
-        if self.replication.feeds.is_empty() {
+        if self.replication.feeds.is_empty() || self.replication.handover.is_some() {
             self.replication.last_ping = now;
         } else if now - self.replication.last_ping >= period {
             self.replication.last_ping = now;

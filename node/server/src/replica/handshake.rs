@@ -22,6 +22,8 @@ pub struct Handshake {
     pub primary: Primary,
     pub ticket: Option<String>,
     pub position: Option<Position>,
+    /// Asks the other node to take over as primary.
+    pub hands_over: bool,
     pub settings: Settings,
     pub loader: Loader,
     pub folder: Arc<Folder>,
@@ -54,7 +56,8 @@ impl Handshake {
         self.greet(&mut primary)?;
 
         let (id, next) = self.position.as_ref().map_or(("?", -1), |at| (&*at.history.id, at.offset as i64 + 1));
-        let answer = ask(&mut primary, &["PSYNC", id, &next.to_string()])?;
+        let answer =
+            ask(&mut primary, &["PSYNC", id, &next.to_string(), "FAILOVER"][..3 + usize::from(self.hands_over)])?;
         let words: Vec<_> = answer.split(' ').collect();
         let id = words.get(1).and_then(|id| History::parse_id(id.as_bytes()));
         match (words[0], id, words.get(2).and_then(|offset| offset.parse::<i64>().ok()?.try_into().ok())) {

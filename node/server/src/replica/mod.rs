@@ -106,7 +106,15 @@ impl Connector {
             return;
         };
         let (settings, loader, folder) = (engine.settings.clone(), Loader::new(engine), Arc::clone(&self.folder));
-        let handshake = Handshake { primary, ticket, position: engine.position(), settings, loader, folder };
+        let handshake = Handshake {
+            primary,
+            ticket,
+            position: engine.position(),
+            hands_over: engine.is_handing_over(),
+            settings,
+            loader,
+            folder,
+        };
         let ((sender, steps), waker) = (channel(), Arc::clone(&self.waker));
         let tell = move |step| {
             sender.send(step).map_err(|_| std::io::ErrorKind::Interrupted.into()).and_then(|()| waker.wake())

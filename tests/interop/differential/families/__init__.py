@@ -61,6 +61,8 @@ EXEMPT = {
     "delifeq": "Redis lacks it; test_compat.py compares it with Valkey's",
     "lolwut": "the text is our own",
     "acl|*": "it would change who the run is; test_acl.py compares it",
+    "failover": "test_durability.py changes places with Redis both ways",
+    "module|*": "Redis has a module built in",
     "shutdown": "it would end the run",
     "command|count": "the servers have different sets of commands",
     "command|list": "the servers have different sets of commands",

@@ -60,7 +60,12 @@ pub fn replication(engine: &Engine, report: &mut Report) {
         report.field(format_args!("slave{number}"), line);
     }
     let (parent, backlog) = (replication.history.parent.as_ref(), replication.backlog.len() as u64);
-    report.field("master_failover_state", "no-failover");
+    let handover = match replication.handover.as_ref().map(|handover| handover.has_turned) {
+        None => "no-failover",
+        Some(false) => "waiting-for-sync",
+        Some(true) => "failover-in-progress",
+    };
+    report.field("master_failover_state", handover);
     report.field("master_replid", &replication.history.id);
     report.field("master_replid2", parent.map_or("0".repeat(40), |(id, _)| id.clone()));
     report.field("master_repl_offset", offset);
