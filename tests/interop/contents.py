@@ -15,6 +15,8 @@ READERS: dict[bytes, tuple[str, ...]] = {
     b"zset": ("ZRANGE", "0", "-1", "WITHSCORES"),
 }
 RELATIVE = (b"EX", b"PX")
+# Only Valkey holds later ones, which we read as this.
+LATEST_FIELD_DEADLINE = 2**46 - 1
 # Words that make data which needs an RDB version after 11, or records that Valkey cannot replay.
 BEYOND_VALKEY = {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"}
 BEYOND_VALKEY |= {b"DIFF", b"DIFF1", b"ANDOR", b"ONE", b"AGGREGATE"}
@@ -39,7 +41,8 @@ def contents(server: Server) -> Contents:
                 value = normalise(kind, connection.call(command, key, *words))
                 if kind == b"hash":
                     names = sorted(name.text for name in connection.call("HKEYS", key).items)
-                    value = (value, connection.call("HPEXPIRETIME", key, "FIELDS", len(names), *names))
+                    deadlines = connection.call("HPEXPIRETIME", key, "FIELDS", len(names), *names).items
+                    value = (value, [min(int(deadline.text), LATEST_FIELD_DEADLINE) for deadline in deadlines])
                 found[db, key] = (kind, connection.call("PEXPIRETIME", key), value)
     return found
 

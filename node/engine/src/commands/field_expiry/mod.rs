@@ -78,7 +78,7 @@ fn persist(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 }
 
 fn expire(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, form: TimeForm) -> Outcome {
-    let request = Expire::parse(args, form, cx.now());
+    let request = Expire::parse(cx, args, form);
     let is_due = request.as_ref().is_ok_and(|request| cx.engine.keyspace.is_already_due(request.deadline));
     let mut entry = cx.write(args.key(1), if is_due { Event::HDel } else { Event::HExpire });
     let (mut hash, Expire { deadline, condition, fields }) = (HashMut::open(&mut *entry)?, request?);
@@ -110,7 +110,7 @@ fn expire(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, form: TimeForm)
 }
 
 fn get(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let request = Access::parse(args, false, cx.now());
+    let request = Access::parse(cx, args, false);
     let is_due = is_due(cx, &request);
     let mut entry = cx.write(args.key(1), Event::HDel);
     let (mut hash, Access { lifetime, fields, .. }) = (HashMut::open(&mut *entry)?, request?);
@@ -144,7 +144,7 @@ fn get(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 }
 
 fn set(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let request = Access::parse(args, true, cx.now());
+    let request = Access::parse(cx, args, true);
     let is_due = is_due(cx, &request);
     let Access { lifetime, must_exist, fields } = request?;
     let mut entry = cx.write(args.key(1), Event::HSet);

@@ -40,8 +40,8 @@ pub struct Expire {
 }
 
 impl Expire {
-    pub fn parse(args: Args<'_>, form: TimeForm, now: UnixMillis) -> Outcome<Self> {
-        let deadline = deadline(args, 2, form, now)?;
+    pub fn parse(cx: &Context<'_>, args: Args<'_>, form: TimeForm) -> Outcome<Self> {
+        let deadline = deadline(cx, args, 2, form)?;
         let (mut condition, mut fields, mut is_ambiguous, mut at) = (None, None, false, 3);
         while at < args.len() {
             let named = match &*keyword(args.at(at)) {
@@ -88,7 +88,7 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn parse(args: Args<'_>, sets: bool, now: UnixMillis) -> Outcome<Self> {
+    pub fn parse(cx: &Context<'_>, args: Args<'_>, sets: bool) -> Outcome<Self> {
         let (own_keyword, choices): (&[u8], _) = match sets {
             true => (b"KEEPTTL", "EX, PX, EXAT, PXAT or KEEPTTL"),
             false => (b"PERSIST", "EX, PX, EXAT, PXAT or PERSIST"),
@@ -113,7 +113,7 @@ impl Access {
                 (_, Some(_)) if at + 1 == args.len() => return Err(CommandError::ExpireTimeMissing),
                 (_, Some(form)) => {
                     at += 1;
-                    lifetime = Some(Lifetime::Until(deadline(args, at, form, now)?));
+                    lifetime = Some(Lifetime::Until(deadline(cx, args, at, form)?));
                 }
             }
             at += 1;
@@ -122,10 +122,14 @@ impl Access {
     }
 }
 
-fn deadline(args: Args<'_>, at: usize, form: TimeForm, now: UnixMillis) -> Outcome<UnixMillis> {
+fn deadline(cx: &Context<'_>, args: Args<'_>, at: usize, form: TimeForm) -> Outcome<UnixMillis> {
     let amount @ 0.. = integer(args.at(at))? else { return Err(CommandError::NegativeExpireTime) };
-    let deadline = form.deadline(amount, now).filter(|&deadline| deadline <= LATEST_FIELD_DEADLINE);
-    deadline.ok_or(CommandError::InvalidExpireTime(args.spec.name))
+    match form.deadline(amount, cx.now()) {
+        Some(deadline @ ..=LATEST_FIELD_DEADLINE) => Ok(deadline),
+        // Valkey's records may hold later deadlines than this one, which lies in the year 4199.
+        Some(_) if cx.session.origin.is_journal() => Ok(LATEST_FIELD_DEADLINE),
+        _ => Err(CommandError::InvalidExpireTime(args.spec.name)),
+    }
 }
 
 /// The words after `FIELDS numfields`, which starts at `at`.
