@@ -7,11 +7,12 @@ moment of the machine does not fall on one of them. The ratio is the better peer
 import argparse
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
+import proxies
 from measures import Rig, pinned
 from rows import ROWS, Row
 from servers import Product, Server, build, wait_until
@@ -63,6 +64,15 @@ def print_line(name: str, *others: str) -> None:
     print(f"| {name:36} | {' | '.join(f'{cell:>10}' for cell in figures)} | {target:13} |", flush=True)
 
 
+def print_table(columns: Iterable[str], results: Iterable[tuple[Row, list[float]]]) -> None:
+    header = ["Row", "Unit", *columns, "Ratio", "Target"]
+    print()
+    print_line(*header)
+    print_line(*["---"] * len(header))
+    for row, figures in results:
+        print_line(*cells(row, *figures))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression that picks rows by name")
@@ -74,7 +84,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="measure Slotwise alone")
     options = parser.parse_args()
 
-    rows = [row for row in ROWS if re.search(options.filter, row.name, re.IGNORECASE)]
+    rows = [row for row in (*ROWS, *proxies.ROWS) if re.search(options.filter, row.name, re.IGNORECASE)]
     if not rows:
         parser.error(f"no row matches {options.filter!r}")
     if options.list:
@@ -87,11 +97,10 @@ def main() -> None:
     os.environ["SLOTWISE_BIN"] = str(options.binary or build("slotwise", "--release"))
     rig = Rig(options.loadgen or build("loadgen", "--release"), cores[0], cores[-1], options.scale)
     products = PRODUCTS[:1] if options.no_peers else PRODUCTS
-    header = ["Row", "Unit", *(product.title() for product in products), "Ratio", "Target"]
-    print_line(*header)
-    print_line(*["---"] * len(header))
-    for row in rows:
-        print_line(*cells(row, *medians(rig, row, products, options.repeats)))
+    if own := [row for row in rows if row in ROWS]:
+        print_table(map(str.title, products), ((row, medians(rig, row, products, options.repeats)) for row in own))
+    if routed := [row for row in rows if row in proxies.ROWS]:
+        print_table(["Router", "twemproxy"], proxies.medians(rig, routed, options.repeats))
 
 
 if __name__ == "__main__":

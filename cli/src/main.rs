@@ -2,6 +2,7 @@
 
 mod cluster;
 mod remote;
+mod router;
 mod up;
 
 use std::ffi::OsString;
@@ -23,6 +24,8 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         args: Vec<OsString>,
     },
+    /// Runs the router, which makes a cluster look like one plain Redis
+    Router(router::Options),
     /// Forms, inspects and steers a cluster of running nodes
     Cluster(cluster::Cluster),
 }
@@ -34,6 +37,7 @@ fn main() -> anyhow::Result<()> {
             up::stop_with_parent();
             slotwise_server::run(Settings::from_command_line(args)?)
         }
+        Command::Router(router) => router.run(),
         Command::Cluster(cluster) => cluster.run(),
     }
 }

@@ -1,4 +1,4 @@
-//! `slotwise up`: a local cluster, each node a child process with a folder of its own.
+//! `slotwise up`: a local cluster behind a router, each node a child process with a folder of its own.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -34,8 +34,8 @@ pub struct Up {
     /// Replicas of each primary [default: 1, or as the folder was made]
     #[arg(long, value_parser = clap::value_parser!(u16).range(0..=16))]
     replicas: Option<u16>,
-    /// The nodes listen on the ports after this one
-    #[arg(long, default_value_t = 6379)]
+    /// The router's port. The nodes listen on the ports after it
+    #[arg(long, default_value_t = 6379, value_parser = clap::value_parser!(u16).range(1..))]
     port: u16,
     /// Holds a folder for each node
     #[arg(long, default_value = "slotwise-data")]
@@ -84,7 +84,7 @@ impl Up {
         ensure!(self.port <= highest, "{count} nodes and their buses need --port to be at most {highest}");
         let ports = self.port + 1..=self.port + count;
         let _lock = self.lock()?;
-        for port in ports.clone().flat_map(|port| [port, port + BUS_PORT_OFFSET]) {
+        for port in ports.clone().flat_map(|port| [port, port + BUS_PORT_OFFSET]).chain([self.port]) {
             TcpListener::bind((Ipv4Addr::LOCALHOST, port))
                 .with_context(|| format!("cannot use port {port}; choose others with --port"))?;
         }
@@ -110,9 +110,11 @@ impl Up {
             layout.save(&layout_file)?;
         }
         drop(plan);
+        let router = crate::router::Options::for_local_cluster(self.port, &addresses).start()?;
         println!("{}", Status::gather(&addresses[0], None)?);
         println!("The cluster is up, with its data in {}. Ctrl-C stops it.", self.dir.display());
-        println!("Connect a cluster client to any node: redis-cli -c -p {}", addresses[0].port);
+        println!("Connect any Redis client to the router: redis-cli -p {}", self.port);
+        println!("Or connect a cluster client to any node: redis-cli -c -p {}", addresses[0].port);
 
         while !stop.load(Ordering::Relaxed) {
             if let Some(report) = nodes.take_exit()? {
@@ -121,6 +123,7 @@ impl Up {
             ensure!(!nodes.0.is_empty(), "every node has exited");
             thread::sleep(4 * POLL);
         }
+        router.stop();
         nodes.stop()
     }
 

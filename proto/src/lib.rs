@@ -1,7 +1,8 @@
-//! What nodes, routers and tools agree on: RESP, hash slots, number formats and the command table.
+//! What nodes, routers and tools agree on: RESP, hash slots, number formats, HyperLogLog and the command table.
 
 pub mod commands;
 pub mod glob;
+pub mod hyperloglog;
 pub mod number;
 pub mod quoting;
 pub mod resp;

@@ -96,13 +96,16 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
 
-    def start(self) -> None:
-        """Starts the server, or starts it again after `kill` or `stop`, and waits until it answers."""
+    def command(self) -> list[str]:
         if self.product == "slotwise":
             program = [str(slotwise_binary()), "node", *self.config_file]
         else:
             program = [str(peer_program(f"{self.product}-server")), *self.config_file, "--bind", HOST, "--save", ""]
-        command = [*self.launcher, *program, "--port", str(self.port), "--dir", str(self.dir), *self.directives]
+        return [*program, "--port", str(self.port), "--dir", str(self.dir), *self.directives]
+
+    def start(self) -> None:
+        """Starts the server, or starts it again after `kill` or `stop`, and waits until it answers."""
+        command = [*self.launcher, *self.command()]
         with (self.dir / "output.log").open("ab") as log:
             self.process = subprocess.Popen(
                 command, cwd=self.dir, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True

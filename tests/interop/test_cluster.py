@@ -9,14 +9,10 @@ from redis.cluster import RedisCluster
 from redis.retry import Retry
 from redis.sentinel import Sentinel
 
-from servers import HOST, peer_program, slotwise_binary, wait_until
+from routed import redis_cli
+from servers import HOST, slotwise_binary, wait_until
 
 CLUSTERED = ("--cluster-enabled", "yes")
-
-
-def redis_cli(*args):
-    command = [peer_program("redis-cli"), *map(str, args)]
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
 
 
 def call(server, *words):

@@ -16,6 +16,7 @@ mod cluster;
 mod node;
 mod ports;
 mod process;
+mod router;
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -26,6 +27,7 @@ pub use cluster::{cli_error, cluster_node, form_cluster, key_in_shard, run_cli};
 pub use node::Node;
 pub use ports::Ports;
 pub use process::Process;
+pub use router::Router;
 pub use slotwise_proto::resp::Value;
 
 /// How long anything may take before a test fails: ample for a debug build on a busy machine.

@@ -35,6 +35,7 @@ fn up_serves_a_cluster_client_stops_on_ctrl_c_and_resumes() {
     let mut client = connect(&ports);
     (0..200).for_each(|n| client.set(format!("key{n}"), n).unwrap());
     (0..200).for_each(|n| assert_eq!(client.get(format!("key{n}")), Ok(n)));
+    assert_eq!(slotwise_tests::Client::connect(([127, 0, 0, 1], ports.first()).into()).integer("DBSIZE"), 200);
 
     let folder = dir.path().join("slotwise-data").display().to_string();
     assert!(cli_error(&["up", "--dir", &folder]).contains("another `slotwise up` is running"));

@@ -1,15 +1,14 @@
 //! The checks that every command passes, and the bookkeeping around its handler.
 
-use slotwise_proto::commands::{
-    self, ClientCommand, ConnectionCommand, Flags, Id, PubSubCommand, Spec, TransactionCommand,
-};
+use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Flags, Id, PubSubCommand, TransactionCommand};
+pub(crate) use slotwise_proto::commands::{find, resolve};
 use slotwise_proto::resp::{self, Reply};
 
 use crate::args::{Args, keyword};
 use crate::client::Origin;
 use crate::commands::{Transaction, handle, transaction};
 use crate::context::Context;
-use crate::error::{CommandError, Outcome, until_nul};
+use crate::error::{CommandError, Outcome};
 use crate::eviction::Room;
 use crate::scripts;
 
@@ -24,18 +23,6 @@ pub(crate) enum Ran {
 pub(crate) enum Admission {
     Now,
     Later,
-}
-
-/// The command or subcommand of a request, if there is one and it takes that many arguments.
-#[inline(always)]
-pub(crate) fn resolve(words: resp::Args<'_>) -> Option<&'static Spec> {
-    find(words).filter(|spec| spec.accepts(words.len()) && spec.id != Id::Container)
-}
-
-#[inline(always)]
-pub(crate) fn find(words: resp::Args<'_>) -> Option<&'static Spec> {
-    let spec = commands::lookup(words.at(0))?;
-    if spec.subcommands.is_empty() || words.len() == 1 { Some(spec) } else { spec.subcommand(words.at(1)) }
 }
 
 /// Runs a client's command, if it is allowed to run.
@@ -279,25 +266,6 @@ pub(crate) fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out:
         return Ran::Done;
     }
     cx.session.last_command = find(words);
-    refuse(cx, why_malformed(words), out);
+    refuse(cx, CommandError::Quoting(commands::why_malformed(words).into()), out);
     if cx.session.origin.is_journal() { relay(cx, words) } else { Ran::Done }
-}
-
-pub(crate) fn why_malformed(words: resp::Args<'_>) -> CommandError {
-    const QUOTED: usize = 128;
-    let clip = |word, most: usize| until_nul(word).iter().take(most).copied().collect::<Vec<u8>>();
-    if let Some(spec) = find(words) {
-        return CommandError::Arity(spec.name);
-    }
-    if let Some(container) = commands::lookup(words.at(0)) {
-        let advice = format!("'. Try {} HELP.", container.name.to_uppercase());
-        return CommandError::quoting("ERR unknown subcommand '", &clip(words.at(1), QUOTED), advice);
-    }
-    let mut quoted = Vec::new();
-    for word in words.from(1) {
-        let Some(room @ 1..) = QUOTED.checked_sub(quoted.len()) else { break };
-        quoted.extend([&b"'"[..], &clip(word, room), b"' "].concat());
-    }
-    let lead: &[u8] = if quoted.is_empty() { b"'" } else { b"', with args beginning with: " };
-    CommandError::quoting("ERR unknown command '", &[&clip(words.at(0), QUOTED), lead, &quoted].concat(), "")
 }

@@ -184,10 +184,8 @@ pub enum CommandError {
     OverflowType,
     #[error("ERR BITFIELD_RO only supports the GET subcommand")]
     BitFieldReadOnly,
-    #[error("WRONGTYPE Key is not a valid HyperLogLog string value.")]
-    NotHyperLogLog,
-    #[error("INVALIDOBJ Corrupted HLL object detected")]
-    CorruptHyperLogLog,
+    #[error(transparent)]
+    HyperLogLog(#[from] slotwise_proto::hyperloglog::Error),
     #[error("ERR invalid longitude,latitude pair {0}")]
     InvalidPoint(Box<str>),
     #[error("ERR unsupported unit provided. please use M, KM, FT, MI")]

@@ -28,6 +28,8 @@ mod lookup;
 mod memory;
 mod module;
 mod pubsub;
+mod request;
+mod route;
 mod script;
 mod script_cache;
 mod sentinel;
@@ -46,6 +48,8 @@ mod wait;
 pub use flags::{Categories, Flags, Group, KeyFlags};
 pub use keys::{KeySpec, Positions};
 pub use lookup::lookup;
+pub use request::{find, resolve, why_malformed};
+pub use route::{Merge, Route};
 pub use spec::{Arity, Deprecation, Spec};
 
 families! {

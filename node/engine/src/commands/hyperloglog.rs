@@ -1,9 +1,7 @@
 //! Counting distinct elements approximately, in at most 12 KB.
 
-mod sketch;
-
-use sketch::Registers;
 use slotwise_proto::commands::HyperLogLogCommand;
+use slotwise_proto::hyperloglog::{self as sketch, Registers};
 use slotwise_store::Kind;
 
 use super::prelude::*;

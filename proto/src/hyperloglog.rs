@@ -4,7 +4,15 @@
 //! registers. Dense registers take six bits each, lowest first. Sparse ones are runs: `00nnnnnn` or
 //! `01nnnnnn nnnnnnnn` for n + 1 zeros, and `1vvvvvnn` for n + 1 registers of value v + 1.
 
-use crate::error::{CommandError, Outcome};
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("WRONGTYPE Key is not a valid HyperLogLog string value.")]
+    OtherString,
+    #[error("INVALIDOBJ Corrupted HLL object detected")]
+    Corrupt,
+}
+
+type Outcome<T = ()> = Result<T, Error>;
 
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
@@ -23,7 +31,7 @@ pub fn check(bytes: &[u8]) -> Outcome<&[u8]> {
     if is_valid && (bytes[ENCODING] == 1 || (is_dense(bytes) && bytes.len() == DENSE_LEN)) {
         Ok(bytes)
     } else {
-        Err(CommandError::NotHyperLogLog)
+        Err(Error::OtherString)
     }
 }
 
@@ -103,13 +111,13 @@ pub fn merge_into(registers: &mut Registers, bytes: &[u8]) -> Outcome {
     }
     let (mut rest, mut index) = (&bytes[HEADER..], 0);
     while let Some(run) = Run::read(rest) {
-        let covered = registers.get_mut(index..index + run.len).ok_or(CommandError::CorruptHyperLogLog)?;
+        let covered = registers.get_mut(index..index + run.len).ok_or(Error::Corrupt)?;
         if run.value > 0 {
             covered.iter_mut().for_each(|register| *register = run.value.max(*register));
         }
         (rest, index) = (&rest[run.size..], index + run.len);
     }
-    if index == REGISTERS && rest.is_empty() { Ok(()) } else { Err(CommandError::CorruptHyperLogLog) }
+    if index == REGISTERS && rest.is_empty() { Ok(()) } else { Err(Error::Corrupt) }
 }
 
 #[derive(Clone, Copy)]
@@ -169,7 +177,7 @@ fn raise_sparse(bytes: &mut Vec<u8>, index: usize, value: u8, limit: usize) -> O
     }
     let (mut previous, mut at, mut first) = (HEADER, HEADER, 0);
     let run = loop {
-        let run = Run::read(&bytes[at..]).ok_or(CommandError::CorruptHyperLogLog)?;
+        let run = Run::read(&bytes[at..]).ok_or(Error::Corrupt)?;
         if index < first + run.len {
             break run;
         }

@@ -1,0 +1,36 @@
+//! The command that a request names.
+
+use super::{Id, Spec, lookup};
+use crate::resp::Args;
+
+/// The command or subcommand of a request, if there is one and it takes that many arguments.
+#[inline(always)]
+pub fn resolve(words: Args<'_>) -> Option<&'static Spec> {
+    find(words).filter(|spec| spec.accepts(words.len()) && spec.id != Id::Container)
+}
+
+#[inline(always)]
+pub fn find(words: Args<'_>) -> Option<&'static Spec> {
+    let spec = lookup(words.at(0))?;
+    if spec.subcommands.is_empty() || words.len() == 1 { Some(spec) } else { spec.subcommand(words.at(1)) }
+}
+
+/// The error line for a request that [`resolve`] makes nothing of.
+pub fn why_malformed(words: Args<'_>) -> Vec<u8> {
+    const QUOTED: usize = 128;
+    let clip = |word: &[u8], most| word.iter().copied().take_while(|&byte| byte != 0).take(most).collect::<Vec<u8>>();
+    if let Some(spec) = find(words) {
+        return format!("ERR wrong number of arguments for '{}' command", spec.name).into();
+    }
+    if let Some(container) = lookup(words.at(0)) {
+        let advice = format!("'. Try {} HELP.", container.name.to_uppercase());
+        return [b"ERR unknown subcommand '", &clip(words.at(1), QUOTED)[..], advice.as_bytes()].concat();
+    }
+    let mut quoted = Vec::new();
+    for word in words.from(1) {
+        let Some(room @ 1..) = QUOTED.checked_sub(quoted.len()) else { break };
+        quoted.extend([&b"'"[..], &clip(word, room), b"' "].concat());
+    }
+    let lead: &[u8] = if quoted.is_empty() { b"'" } else { b"', with args beginning with: " };
+    [b"ERR unknown command '", &clip(words.at(0), QUOTED)[..], lead, &quoted].concat()
+}

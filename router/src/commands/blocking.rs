@@ -1,0 +1,71 @@
+//! Commands that wait.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use slotwise_proto::commands::Id;
+use slotwise_proto::number::parse_i64;
+
+use super::prelude::*;
+use super::{Next, broadcast, is_word};
+use crate::upstream::Lane;
+
+/// Whether this use of a blocking command can block. Reads of streams do only if they are asked to.
+pub fn blocks(spec: &Spec, args: Args<'_>) -> bool {
+    matches!(spec.id, Id::List(_) | Id::SortedSet(_)) || args.from(1).any(|word| is_word(word, "BLOCK"))
+}
+
+pub fn start(session: &Session, mut order: Order, args: Args<'_>) -> Next {
+    // A second read from "now" would skip the entries that came in between.
+    order.is_read &= !args.from(1).any(|word| word == b"$");
+    let (lane, mut exchange) = (Rc::clone(&session.lane), Exchange::exclusive(true));
+    exchange.send(&lane, order, &[&session.prelude, args.wire()].concat());
+    Next::Await(Box::pin(async move {
+        let reply = exchange.only_reply(&lane).await;
+        exchange.give_back(&lane);
+        // Idle workers are always in the middle of such a command. They recover from a closed connection, which is
+        // what the death of a Redis looks like, and some of them exit on an error reply.
+        (reply != Error::Uncertain.frame()).then_some(reply)
+    }))
+}
+
+/// WAIT. The client's writes went over shared connections, so it waits for all that each shard has written by now.
+pub async fn wait_for_replicas(session: &Session, args: Args<'_>) -> Outcome<Next> {
+    // In a transaction WAIT cannot block, so this only checks the arguments and the user's rights.
+    let (lane, mut exchange) = (session.neutral_lane(), Exchange::default());
+    let trial = [&encode(&["MULTI"]), args.wire(), &encode(&["EXEC"])].concat();
+    exchange.send(&lane, Order { skipped: 2, ..Order::read(Target::Any) }, &trial);
+    checked(frame::member(&checked(exchange.only_reply(&lane).await)?, 0))?;
+
+    let [wanted, millis] = [1, 2].map(|at| parse_i64(args.at(at)).unwrap_or_default());
+    let deadline = Instant::now().checked_add(Duration::from_millis(millis as u64)).filter(|_| millis > 0);
+    let targets = broadcast::database_targets(session).await?;
+    Ok(Next::Await(Box::pin(async move {
+        let (mut least, mut out) = (usize::MAX, Reply::default());
+        for target in targets {
+            match count_replicas(&lane, target, wanted, deadline).await {
+                Ok(count) => least = least.min(count),
+                Err(error) => return Some(error.frame()),
+            }
+        }
+        out.integer(least);
+        Some(out.bytes)
+    })))
+}
+
+async fn count_replicas(lane: &Lane, target: Target, wanted: i64, deadline: Option<Instant>) -> Outcome<usize> {
+    let (mut goal, mut pause) = (None, Duration::from_millis(1));
+    loop {
+        let report = lane.ask(target, &encode(&["INFO", "replication"])).await?;
+        let report = String::from_utf8_lossy(frame::text(&report)).into_owned();
+        let number = |text: &str, label| text.split_once(label)?.1.split([',', '\r']).next()?.parse::<u64>().ok();
+        let goal = *goal.get_or_insert(number(&report, "master_repl_offset:"));
+        let online = report.lines().filter(|line| line.contains("state=online"));
+        let count = online.filter(|line| number(line, "offset=") >= goal).count();
+        if count as i64 >= wanted || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Ok(count);
+        }
+        tokio::time::sleep(pause).await;
+        pause = (2 * pause).min(Duration::from_millis(20));
+    }
+}

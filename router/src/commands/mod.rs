@@ -1,0 +1,148 @@
+//! Requests that need more than forwarding. Each runs alone, after the client's earlier ones have their replies.
+
+mod algebra;
+mod blocking;
+mod broadcast;
+mod client;
+mod connection;
+mod info;
+mod pubsub;
+mod scan;
+mod tracking;
+mod transaction;
+
+use std::pin::Pin;
+use std::sync::LazyLock;
+
+pub use blocking::blocks;
+pub use connection::log_in;
+pub use pubsub::{HOME_SLOT, Subscriptions};
+use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Id, KeyCommand, Route, ServerCommand};
+pub use tracking::Tracker;
+pub use transaction::{Transaction, Watch, queue_quickly};
+
+use self::prelude::*;
+use crate::client::{Round, Slots, order_for, slots_of};
+
+/// What every handler needs.
+mod prelude {
+    pub use slotwise_proto::commands::{Flags, Spec};
+    pub use slotwise_proto::resp::{Args, Reply};
+
+    pub use crate::client::Session;
+    pub use crate::error::{Error, Outcome, checked};
+    pub(crate) use crate::frame;
+    pub use crate::upstream::{Exchange, Order, Target, encode};
+}
+
+pub enum Next {
+    Go,
+    /// The reply is a push, which `CLIENT REPLY` does not silence.
+    Pushed,
+    Close,
+    /// The reply may take for ever, and is given up if the client leaves. `None` closes the connection.
+    Await(Pin<Box<dyn Future<Output = Option<Vec<u8>>>>>),
+}
+
+#[inline(always)]
+pub fn route_of(spec: &Spec) -> Route {
+    static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| commands::all_with_subcommands().map(Spec::route).collect());
+    ROUTES[spec.index()]
+}
+
+pub async fn run(session: &mut Session, args: Args<'_>, out: &mut Reply) -> Next {
+    let Some(spec) = commands::resolve(args) else {
+        // A web page can make a browser send commands in the body of an HTTP request.
+        if [&b"POST"[..], b"Host:"].iter().any(|word| word.eq_ignore_ascii_case(args.at(0))) {
+            return Next::Close;
+        }
+        transaction::reject(session, args, out);
+        return Next::Go;
+    };
+    let start = out.bytes.len();
+    let next = dispatch(session, spec, args, out).await.unwrap_or_else(|error| {
+        out.bytes.truncate(start);
+        error.write_to(out);
+        if matches!(error, Error::ProtectedMode) { Next::Close } else { Next::Go }
+    });
+    if session.transaction.is_none()
+        && !matches!(spec.id, Id::Client(ClientCommand::Caching | ClientCommand::TrackingInfo))
+    {
+        session.prelude.clear();
+    }
+    next
+}
+
+async fn dispatch(session: &mut Session, spec: &'static Spec, args: Args<'_>, out: &mut Reply) -> Outcome<Next> {
+    if !session.is_admitted && !spec.flags.contains(Flags::NO_AUTH) {
+        log_in(session, Vec::new()).await?;
+    }
+    if session.is_listening() && !pubsub::suits_listener(spec.id) {
+        return Err(Error::OnlyPubSub(spec.name));
+    }
+    if transaction::queue(session, spec, args, out) {
+        return Ok(Next::Go);
+    }
+    let mut round = Round::default();
+    if round.forward(session, spec, args) {
+        return Ok(round.finish(&session.lane, out).await.map_or(Next::Close, |()| Next::Go));
+    }
+    match (route_of(spec), slots_of(session, spec, args)) {
+        (Route::Own, _) => return own(session, spec, args, out).await,
+        (Route::Refused, _) => return Err(Error::AboutOneNode(spec.name)),
+        (route @ (Route::Database(_) | Route::Primaries(_) | Route::Nodes(_)), _) => {
+            broadcast::run(session, spec, route, args, out).await?
+        }
+        (Route::Computed, Slots::Several) => algebra::run(session, spec, args, out).await?,
+        (Route::Split(how), Slots::Several) => {
+            let lane = session.lane.private_copy();
+            if !round.split(session, &lane, spec, args, how) {
+                return Err(Error::Arity(spec.name));
+            }
+            return Ok(round.finish(&lane, out).await.map_or(Next::Close, |()| Next::Go));
+        }
+        (_, Slots::Several) => return Err(Error::CrossSlot),
+        (route, slots) => {
+            let order = order_for(session, spec, if let Slots::One(slot) = slots { Some(slot) } else { None });
+            if route == Route::Blocking {
+                return Ok(blocking::start(session, order, args));
+            }
+            let mut exchange = Exchange::exclusive(false);
+            exchange.send(&session.lane, order, &[&session.prelude, args.wire()].concat());
+            out.bytes.extend(exchange.only_reply(&session.lane).await);
+            exchange.give_back(&session.lane);
+        }
+    }
+    Ok(Next::Go)
+}
+
+async fn own(session: &mut Session, spec: &'static Spec, args: Args<'_>, out: &mut Reply) -> Outcome<Next> {
+    match spec.id {
+        Id::Connection(ConnectionCommand::Quit) => {
+            out.ok();
+            return Ok(Next::Close);
+        }
+        Id::Wait(_) => return blocking::wait_for_replicas(session, args).await,
+        Id::PubSub(command) => return pubsub::run(session, command, args, out).await.map(|()| Next::Pushed),
+        Id::Connection(command) => connection::run(session, command, args, out).await?,
+        Id::Cluster(command) => connection::choose_readers(session, command, out)?,
+        Id::Client(command) => client::run(session, command, spec, args, out).await?,
+        Id::Transaction(command) => transaction::run(session, command, spec, args, out).await?,
+        Id::Key(KeyCommand::Scan) => scan::scan(session, args, out).await?,
+        Id::Key(KeyCommand::RandomKey) => scan::random_key(session, args, out).await?,
+        Id::Server(ServerCommand::Info) => info::info(session, args, out).await?,
+        Id::Durability(_) => info::role(out),
+        _ => return Err(Error::AboutOneNode(spec.name)),
+    }
+    Ok(Next::Go)
+}
+
+/// Brings subscriptions and tracking in line with the topology, and replaces their lost connections.
+pub async fn repair(session: &mut Session) {
+    pubsub::repair(session).await;
+    tracking::repair(session).await;
+}
+
+fn is_word(word: &[u8], keyword: &str) -> bool {
+    word.eq_ignore_ascii_case(keyword.as_bytes())
+}

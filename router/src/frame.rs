@@ -1,0 +1,126 @@
+//! Finds where replies end without decoding them, and looks inside the few that must be merged.
+
+use slotwise_proto::number::parse_i64;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+/// A place within a reply that has not fully arrived.
+#[derive(Default)]
+pub struct Framer {
+    at: usize,
+    missing: usize,
+}
+
+impl Framer {
+    /// The length of the reply at the front of `input`, once it is whole. Until then, each call must start at the same
+    /// reply.
+    #[inline]
+    pub fn next(&mut self, input: &[u8]) -> Result<Option<usize>, Malformed> {
+        self.missing = self.missing.max(1);
+        while self.missing > 0 {
+            let Some((len, members)) = element(&input[self.at..])? else { return Ok(None) };
+            self.at += len;
+            self.missing = (self.missing - 1).saturating_add(members);
+        }
+        Ok(Some(std::mem::take(&mut self.at)))
+    }
+}
+
+/// The length of a whole scalar or of an aggregate's header, and how many elements belong to it.
+#[inline(always)]
+fn element(input: &[u8]) -> Result<Option<(usize, usize)>, Malformed> {
+    let Some(end) = input.iter().position(|&byte| byte == b'\n') else { return Ok(None) };
+    let [kind, text @ .., b'\r'] = &input[..end] else { return Err(Malformed) };
+    let count = || parse_i64(text).and_then(|count| u32::try_from(count).ok()).map(|it| it as usize).ok_or(Malformed);
+    let (len, members) = match kind {
+        b'+' | b'-' | b':' | b'_' | b',' | b'#' | b'(' => (end + 1, 0),
+        b'$' | b'*' if text == b"-1" => (end + 1, 0),
+        b'$' | b'=' | b'!' => (end + 3 + count()?, 0),
+        b'*' | b'~' | b'>' => (end + 1, count()?),
+        b'%' => (end + 1, 2 * count()?),
+        // Attributes come before the reply that they describe.
+        b'|' => (end + 1, 2 * count()? + 1),
+        _ => return Err(Malformed),
+    };
+    Ok((len <= input.len()).then_some((len, members)))
+}
+
+/// How many members a whole aggregate has, and their bytes. A scalar has none.
+#[inline]
+pub fn body(frame: &[u8]) -> (usize, &[u8]) {
+    element(frame).ok().flatten().map_or((0, &[]), |(len, members)| (members, &frame[len..]))
+}
+
+/// The whole replies that `bytes` holds end to end.
+pub fn sequence(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || bytes.split_off(..Framer::default().next(bytes).ok()??))
+}
+
+pub fn members(frame: &[u8]) -> impl Iterator<Item = &[u8]> {
+    sequence(body(frame).1)
+}
+
+pub fn member(frame: &[u8], index: usize) -> &[u8] {
+    members(frame).nth(index).unwrap_or_default()
+}
+
+/// The text of a scalar.
+pub fn text(frame: &[u8]) -> &[u8] {
+    let after_line = || frame.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+    let start = match frame.first() {
+        Some(b'$') => after_line(),
+        Some(b'=') => after_line() + "txt:".len(),
+        _ => 1,
+    };
+    frame.get(start..frame.len().saturating_sub(2)).unwrap_or_default()
+}
+
+pub fn integer(frame: &[u8]) -> i64 {
+    parse_i64(text(frame)).unwrap_or_default()
+}
+
+pub fn is_null(frame: &[u8]) -> bool {
+    matches!(frame, b"_\r\n" | b"$-1\r\n" | b"*-1\r\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn reply() -> impl Strategy<Value = String> {
+        let scalar = prop_oneof![
+            "(\\+OK|-ERR x|:-12|_|,1\\.5|#t|\\$-1|\\*-1)\r\n",
+            "[a\r\n$*]{0,12}".prop_map(|text| format!("${}\r\n{text}\r\n", text.len())),
+        ];
+        scalar.prop_recursive(3, 20, 4, |inner| {
+            (prop::collection::vec(inner, 0..4), any::<bool>()).prop_map(|(members, is_map)| match is_map {
+                true => format!("%{}\r\n{}", members.len(), members.concat().repeat(2)),
+                false => format!("*{}\r\n{}", members.len(), members.concat()),
+            })
+        })
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_reply_ends_with_its_last_byte(first in reply(), second in reply()) {
+            let (input, mut framer) = (format!("{first}{second}").into_bytes(), Framer::default());
+            for len in 0..first.len() {
+                prop_assert_eq!(framer.next(&input[..len]), Ok(None));
+            }
+            prop_assert_eq!(framer.next(&input), Ok(Some(first.len())));
+            prop_assert_eq!(framer.next(second.as_bytes()), Ok(Some(second.len())));
+        }
+
+        #[test]
+        fn garbage_is_never_read_past_its_end(input in "([*$%=|][-0-9]{0,11}\r\n|[a\r\n+]){0,8}") {
+            let input = input.as_bytes();
+            prop_assert!(sequence(input).map(|frame| text(frame).len()).sum::<usize>() <= input.len());
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! One thread's share of the router: its clients, and the connections to nodes that they share.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::collections::HashMap;
+use std::io;
+use std::net::TcpStream;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::{LocalSet, spawn_local};
+
+use crate::Common;
+use crate::client::{self, Desk};
+use crate::registry::{Handle, News};
+use crate::topology::Map;
+use crate::upstream::{Lane, Profile, Watchdog};
+
+pub const TICK: Duration = Duration::from_millis(100);
+/// Each login in progress takes a connection to a node.
+const CONCURRENT_LOGINS: usize = 8;
+
+pub struct Worker {
+    pub common: Arc<Common>,
+    map: RefCell<Arc<Map>>,
+    lanes: RefCell<HashMap<Profile, Rc<Lane>>>,
+    pub watchdog: Watchdog,
+    /// Buffers that no client is using. An idle client has none.
+    pub desks: RefCell<Vec<Desk>>,
+    /// The clients that have subscribed or tracked, and so care when the topology changes.
+    pub listeners: RefCell<HashMap<u64, Arc<Handle>>>,
+    pub logins: Semaphore,
+    /// Picks the shard for requests that any can answer. It changes when one of them fails.
+    pub responsive: Cell<usize>,
+}
+
+/// Starts a thread that serves the sockets sent to it.
+pub fn spawn(common: &Arc<Common>) -> io::Result<mpsc::UnboundedSender<TcpStream>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (common, (sender, sockets)) = (Arc::clone(common), mpsc::unbounded_channel());
+    std::thread::Builder::new()
+        .name("router".into())
+        .spawn(move || LocalSet::new().block_on(&runtime, run(common, sockets)))?;
+    Ok(sender)
+}
+
+async fn run(common: Arc<Common>, mut sockets: mpsc::UnboundedReceiver<TcpStream>) {
+    let mut maps = common.topology.maps.clone();
+    let (lanes, watchdog, desks, listeners, responsive) = Default::default();
+    let (map, logins) = (Arc::clone(&maps.borrow_and_update()).into(), Semaphore::new(CONCURRENT_LOGINS));
+    let worker = Rc::new(Worker { common, map, lanes, watchdog, desks, listeners, logins, responsive });
+    // The future that `block_on` runs is polled whenever any task is, so the chores are a task of their own.
+    spawn_local(async move {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                Some(socket) = sockets.recv() => drop(spawn_local(client::serve(Rc::clone(&worker), socket))),
+                Ok(()) = maps.changed() => worker.adopt(Arc::clone(&maps.borrow_and_update())),
+                _ = ticks.tick() => worker.tick(),
+            }
+        }
+    });
+    std::future::pending().await
+}
+
+impl Worker {
+    /// It must not be held across an `await`.
+    #[inline]
+    pub fn map(&self) -> Ref<'_, Arc<Map>> {
+        self.map.borrow()
+    }
+
+    /// The connections that all clients with this profile share.
+    pub fn lane(self: &Rc<Self>, profile: &Profile) -> Rc<Lane> {
+        let mut lanes = self.lanes.borrow_mut();
+        let lane = lanes.entry(profile.clone()).or_insert_with(|| Lane::new(self, profile.clone(), None));
+        lane.unused_ticks.set(0);
+        Rc::clone(lane)
+    }
+
+    fn adopt(&self, map: Arc<Map>) {
+        self.map.replace(map);
+        self.listeners.borrow().values().for_each(|client| client.tell(News::Repair));
+    }
+
+    fn tick(&self) {
+        const LANE_LIFE: u32 = 300;
+        self.watchdog.patrol(self);
+        self.lanes.borrow_mut().retain(|_, lane| {
+            lane.unused_ticks.set(if Rc::strong_count(lane) > 1 { 0 } else { lane.unused_ticks.get() + 1 });
+            lane.unused_ticks.get() < LANE_LIFE
+        });
+        let listeners = self.listeners.borrow();
+        listeners.values().filter(|client| client.take(News::RepairSoon)).for_each(|client| client.tell(News::Repair));
+    }
+}

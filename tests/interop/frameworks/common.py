@@ -1,0 +1,16 @@
+"""What the programs in this folder share. Each runs a worker, or with two numbers queues the jobs of that range."""
+
+import os
+import sys
+from pathlib import Path
+
+URL = os.environ["REDIS_URL"]
+
+
+def record(number: int) -> None:
+    with Path(os.environ["DONE_FILE"]).open("a") as done:
+        done.write(f"{number}\n")
+
+
+def jobs_to_queue() -> range:
+    return range(*map(int, sys.argv[1:])) if sys.argv[1:] else range(0)

@@ -1,0 +1,11 @@
+require "sidekiq"
+
+class Record
+  include Sidekiq::Worker
+
+  def perform(number)
+    File.write(ENV["DONE_FILE"], "#{number}\n", mode: "a")
+  end
+end
+
+(ARGV[0].to_i...ARGV[1].to_i).each { |number| Record.perform_async(number) } if $PROGRAM_NAME == __FILE__

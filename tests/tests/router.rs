@@ -1,0 +1,164 @@
+//! The router in front of a healthy cluster, and with clients that misbehave.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use slotwise_tests::{Client, Node, Router, Value, cli_error, form_cluster, key_in_shard, wait_until};
+
+fn three_shards(args: &[&str]) -> (Vec<Node>, Router, [String; 3]) {
+    let nodes = form_cluster(3, 0, &[]);
+    let router = Router::start(&nodes, args);
+    (nodes, router, [0, 1, 2].map(|shard| key_in_shard(shard, 3)))
+}
+
+fn next_push(client: &mut Client) -> Vec<Value> {
+    client.connection.receive().unwrap().items().unwrap().to_vec()
+}
+
+#[test]
+fn commands_span_shards_unless_they_must_be_atomic() {
+    let (_nodes, router, [a, b, c]) = three_shards(&[]);
+    let client = &mut router.client();
+    client.ok(&format!("MSET {a} 1 {b} 2 {c} 3"));
+    assert_eq!(client.texts(&format!("MGET {c} {a} {b} {a}")), ["3", "1", "2", "1"]);
+    assert_eq!(client.integer(&format!("EXISTS {a} {b} none {a}")), 3);
+    assert_eq!((client.integer("DBSIZE"), client.texts("KEYS *").len()), (3, 3));
+    assert!(client.field("INFO", "db0").starts_with("keys=3,"));
+    assert_eq!(client.field("INFO server", "redis_mode"), "standalone");
+    assert_eq!((0..200).map(|_| client.text("RANDOMKEY")).collect::<BTreeSet<_>>().len(), 3);
+    assert!(client.error(&format!("MSET {a} 1 {b}")).contains("wrong number of arguments"));
+
+    for atomic in [format!("RENAME {a} {b}"), format!("MSETNX {a} 1 {b} 2"), format!("EVAL 'return 1' 2 {a} {b}")] {
+        let error = client.error(&atomic);
+        assert!(error.starts_with("CROSSSLOT") && error.contains("hash tag") && error.contains("SELECT 1"), "{error}");
+    }
+    client.ok("MULTI");
+    client.text(&format!("DEL {a}"));
+    assert!(client.error(&format!("DEL {b}")).starts_with("CROSSSLOT"));
+    assert!(client.error("EXEC").starts_with("EXECABORT"));
+    assert_eq!(client.integer(&format!("DEL {a} {b} {c}")), 3);
+
+    client.ok("SELECT 1");
+    client.ok(&format!("SET {a} 1"));
+    client.ok(&format!("RENAME {a} {b}"));
+    assert_eq!((client.texts("KEYS *"), router.client().integer("DBSIZE")), (vec![b], 0));
+    assert!(client.error("SHUTDOWN").contains("about one node"));
+}
+
+#[test]
+fn large_requests_and_pipelines_pass() {
+    let (_nodes, router, [a, b, _]) = three_shards(&[]);
+    let (client, large) = (&mut router.client(), "x".repeat(3 << 20));
+    for request in [vec!["SET", &a, &large], vec!["MSET", &a, &large, &b, "small"]] {
+        assert_eq!(client.connection.call(&request).unwrap().text(), Some("OK"));
+    }
+    assert_eq!(client.texts(&format!("MGET {a} {b}")), [&large, "small"]);
+    // Neither side's kernel buffers hold this much, and nothing is read until all is sent.
+    let echo = format!("INCR {{x}}n\r\nECHO {}\r\n", "y".repeat(4000));
+    client.send_raw(echo.repeat(5000).as_bytes());
+    for count in 1..=5000 {
+        assert_eq!(client.connection.receive().unwrap(), Value::Integer(count));
+        assert_eq!(client.connection.receive().unwrap().text().map(str::len), Some(4000));
+    }
+}
+
+#[test]
+fn a_client_that_does_not_read_is_held_back_and_then_dropped() {
+    let (nodes, router, [a, ..]) = three_shards(&["--threads", "1", "--client-buffer-limit", "8"]);
+    let (mut greedy, mut other) = (router.client(), router.client());
+    other.ok(&format!("SET {a} {}", "x".repeat(50_000)));
+    let (requests, mut sent) = (format!("GET {a}\r\n").repeat(10_000), 0);
+    while greedy.connection.stream.get_mut().write_all(requests.as_bytes()).is_ok() {
+        sent += requests.len();
+        assert!(sent < 100 << 20, "the router takes input without limit");
+        assert_eq!(other.integer(&format!("STRLEN {a}")), 50_000);
+    }
+    let served: usize = nodes[0].client().field("INFO stats", "total_net_output_bytes").parse().unwrap();
+    assert!(served < 64 << 20, "{served} bytes were fetched for a client that reads none");
+}
+
+#[test]
+fn a_silent_shard_holds_up_only_its_own_requests() {
+    let (nodes, router, [a, b, _]) = three_shards(&["--threads", "1", "--timeout", "500"]);
+    let (mut stuck, mut other) = (router.client(), router.client());
+    stuck.ok(&format!("SET {b} before"));
+    nodes[1].process.signal("STOP");
+    stuck.connection.send(&["APPEND", &b, "!"]).unwrap();
+    other.ok(&format!("SET {a} 1"));
+    assert!(matches!(stuck.connection.receive(), Ok(Value::Error(error)) if error.starts_with("UNCERTAIN")));
+    assert!(stuck.error(&format!("MGET {a} {b}")).starts_with("CLUSTERDOWN"));
+    nodes[1].process.signal("CONT");
+    wait_until("the write has run once", || stuck.call(&format!("GET {b}")).text() == Some("before!"));
+}
+
+#[test]
+fn a_blocked_client_that_leaves_takes_nothing() {
+    let (nodes, router, [a, ..]) = three_shards(&[]);
+    let blocked = |count| wait_until("the node agrees", || nodes[0].client().field("INFO", "blocked_clients") == count);
+    let (mut leaver, mut other) = (router.client(), router.client());
+    leaver.connection.send(&["BLPOP", &a, "0"]).unwrap();
+    blocked("1");
+    drop(leaver);
+    blocked("0");
+    assert_eq!(other.integer(&format!("RPUSH {a} job")), 1);
+    assert_eq!(other.texts(&format!("BLPOP {a} 0")), [&a, "job"]);
+}
+
+#[test]
+fn an_error_from_a_script_is_never_taken_for_a_redirection() {
+    let (_nodes, router, [a, ..]) = three_shards(&["--timeout", "500"]);
+    let client = &mut router.client();
+    for (count, error) in (1..).zip(["TRYAGAIN later", "LOADING the truck", "MOVED 1 house:2", "ASK me"]) {
+        let script = format!("redis.call('INCR', KEYS[1]) return redis.error_reply('{error}')");
+        assert_eq!(client.error(&format!("EVAL \"{script}\" 1 {a}")), error);
+        assert_eq!(client.text(&format!("GET {a}")), count.to_string());
+    }
+}
+
+#[test]
+fn each_client_has_its_own_rights() {
+    let (nodes, router, [a, b, _]) = three_shards(&["--threads", "1"]);
+    let mut admin = router.client();
+    admin.ok(&format!("SET {a} 1"));
+    admin.ok(&format!("ACL SETUSER reader on >word ~{a} +get"));
+    admin.ok("CONFIG SET requirepass secret");
+
+    // The connections that anonymous clients shared are still logged in, and a new client must not get to use them.
+    let mut client = router.client();
+    for command in [&format!("GET {a}"), "PING", "CLIENT LIST", "SUBSCRIBE x", "HELLO 3"] {
+        assert!(client.error(command).starts_with("NOAUTH"), "{command}");
+    }
+    assert!(client.error("AUTH wrong").starts_with("WRONGPASS"));
+    client.ok("AUTH reader word");
+    assert_eq!(client.text(&format!("GET {a}")), "1");
+    for command in [&format!("GET {b}"), &format!("DEL {a}"), "CLIENT KILL TYPE normal", "SUBSCRIBE x", "FLUSHALL"] {
+        assert!(client.error(command).starts_with("NOPERM"), "{command}");
+    }
+    client.ok("AUTH secret");
+    assert_eq!(client.integer(&format!("DEL {a}")), 1);
+
+    let (seed, ports) = (nodes[0].address().to_string(), slotwise_tests::Ports::reserve(1));
+    assert!(cli_error(&["router", "--seeds", &seed, "--port", &ports.first().to_string()]).contains("NOAUTH"));
+    assert!(Router::start(&nodes, &["--password", "secret"]).client().error("DBSIZE").starts_with("NOAUTH"));
+}
+
+#[test]
+fn events_and_invalidations_come_from_every_shard() {
+    let (_nodes, router, keys) = three_shards(&[]);
+    let [mut writer, mut listener, mut receiver, mut reader] = [(); 4].map(|()| router.client());
+    writer.ok("CONFIG SET notify-keyspace-events E$");
+    listener.call("PSUBSCRIBE *");
+    let id = receiver.integer("CLIENT ID");
+    receiver.call("SUBSCRIBE __redis__:invalidate");
+    reader.ok(&format!("CLIENT TRACKING ON REDIRECT {id}"));
+    reader.call(&format!("MGET {}", keys.join(" ")));
+    for key in &keys {
+        writer.ok(&format!("SET {key} 1"));
+        assert_eq!(next_push(&mut listener)[3].text(), Some(&**key));
+        assert_eq!(next_push(&mut receiver)[2], Value::Array(vec![Value::Bulk(key.clone().into())]));
+    }
+    for message in ["once", "only"] {
+        assert_eq!(writer.integer(&format!("PUBLISH news {message}")), 1);
+        assert_eq!(next_push(&mut listener)[3].text(), Some(message));
+    }
+}
