@@ -20,6 +20,8 @@ from test_compat import CASES
 
 # Cases that the router must refuse in part, and why.
 REFUSED = {"connection/multi-db-isolation": "MOVE spans two databases, and so two slots"}
+# Cases with commands that must be atomic across slots. They match on a whole database.
+NEED_WHOLE_DATABASE = {"lists/cross-slot-queues", "strings/cross-slot-mset-mget"}
 # Requests that leave database 1, or that are about one node.
 LEFT_OUT = {b"SELECT", b"RESET", b"MOVE", b"SWAPDB", b"DB", b"PAUSE", b"UNPAUSE", b"UNBLOCK", b"NO-EVICT"}
 
@@ -35,6 +37,9 @@ def test_case_matches_redis(pair, case):
     reference, router = pair
     if lacking := case.names() & (reference.commands() - router.commands()):
         pytest.skip(f"{case.name} needs {', '.join(sorted(lacking))}")
+    if case.name in NEED_WHOLE_DATABASE:
+        assert all("CROSSSLOT" in each for each in compat.differences(case, reference.address, router.address))
+        case = compat.Case(case.name, [compat.parse_step(b"%d> SELECT 1" % n, "") for n in (1, 2)] + case.steps)
     if found := compat.differences(case, reference.address, router.address):
         pytest.fail("\n".join(found), pytrace=False)
 

@@ -84,9 +84,10 @@ fn describe(client: &Handle) -> String {
 }
 
 async fn list_or_kill(session: &Session, kills: bool, args: Args<'_>, out: &mut Reply) -> Outcome {
-    // The same command for a client that cannot exist shows whether the user may run it.
+    // A node judges the user's right to the command. Only a listing is harmless to pass on as it is.
     let nobody = i64::MAX.to_string();
-    session.lane.ask(Target::Any, &encode(&[args.at(0), args.at(1), b"ID", nobody.as_bytes()])).await?;
+    let trial = if kills { encode(&["CLIENT", "KILL", "ID", &nobody]) } else { args.wire().to_vec() };
+    session.lane.ask(Target::Any, &trial).await?;
     let (mut clients, mut words) = (session.worker().common.registry.all(), args.from(2));
     let is_old_form = kills && words.len() == 1;
     let mut spares_self = kills && !is_old_form;
