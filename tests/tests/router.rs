@@ -120,7 +120,7 @@ fn each_client_has_its_own_rights() {
     let (nodes, router, [a, b, _]) = three_shards(&["--threads", "1"]);
     let mut admin = router.client();
     admin.ok(&format!("SET {a} 1"));
-    admin.ok(&format!("ACL SETUSER reader on >word ~{a} +get"));
+    admin.ok(&format!("ACL SETUSER reader on >word ~{a} +get +scan"));
     admin.ok("CONFIG SET requirepass secret");
 
     // The connections that anonymous clients shared are still logged in, and a new client must not get to use them.
@@ -131,7 +131,9 @@ fn each_client_has_its_own_rights() {
     assert!(client.error("AUTH wrong").starts_with("WRONGPASS"));
     client.ok("AUTH reader word");
     assert_eq!(client.text(&format!("GET {a}")), "1");
-    for command in [&format!("GET {b}"), &format!("DEL {a}"), "CLIENT KILL TYPE normal", "SUBSCRIBE x", "FLUSHALL"] {
+    for command in
+        [&format!("GET {b}"), &format!("DEL {a}"), "CLIENT KILL TYPE normal", "SUBSCRIBE x", "FLUSHALL", "MULTI"]
+    {
         assert!(client.error(command).starts_with("NOPERM"), "{command}");
     }
     client.ok("AUTH secret");
@@ -139,7 +141,11 @@ fn each_client_has_its_own_rights() {
 
     let (seed, ports) = (nodes[0].address().to_string(), slotwise_tests::Ports::reserve(1));
     assert!(cli_error(&["router", "--seeds", &seed, "--port", &ports.first().to_string()]).contains("NOAUTH"));
-    assert!(Router::start(&nodes, &["--password", "secret"]).client().error("DBSIZE").starts_with("NOAUTH"));
+    let router = Router::start(&nodes, &["--password", "secret"]);
+    let mut client = router.client();
+    assert!(client.error("DBSIZE").starts_with("NOAUTH"));
+    client.ok("AUTH reader word");
+    assert!(client.call("SCAN 0").items().is_some());
 }
 
 #[test]

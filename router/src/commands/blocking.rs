@@ -31,13 +31,10 @@ pub fn start(session: &Session, mut order: Order, args: Args<'_>) -> Next {
 
 /// WAIT. The client's writes went over shared connections, so it waits for all that each shard has written by now.
 pub async fn wait_for_replicas(session: &Session, args: Args<'_>) -> Outcome<Next> {
-    // In a transaction WAIT cannot block, so this only checks the arguments and the user's rights.
-    let (lane, mut exchange) = (session.neutral_lane(), Exchange::default());
-    let trial = [&encode(&["MULTI"]), args.wire(), &encode(&["EXEC"])].concat();
-    exchange.send(&lane, Order { skipped: 2, ..Order::read(Target::Any) }, &trial);
-    checked(frame::member(&checked(exchange.only_reply(&lane).await)?, 0))?;
-
-    let [wanted, millis] = [1, 2].map(|at| parse_i64(args.at(at)).unwrap_or_default());
+    let (lane, wanted) = (session.neutral_lane(), parse_i64(args.at(1)).ok_or(Error::NotInteger)?);
+    // A wait for no replicas cannot block, so this only checks the timeout and the user's rights.
+    lane.ask(Target::Any, &encode(&[args.at(0), b"0", args.at(2)])).await?;
+    let millis = parse_i64(args.at(2)).unwrap_or_default();
     let deadline = Instant::now().checked_add(Duration::from_millis(millis as u64)).filter(|_| millis > 0);
     let targets = broadcast::database_targets(session).await?;
     Ok(Next::Await(Box::pin(async move {

@@ -29,8 +29,12 @@ pub async fn run(session: &mut Session, command: ConnectionCommand, args: Args<'
 /// in when a password changes.
 pub async fn log_in(session: &mut Session, login: Vec<Vec<u8>>) -> Outcome {
     let is_remote = !session.handle.address.ip().to_canonical().is_loopback();
-    if is_remote && session.worker().common.config.protected_mode && try_login(session, &[]).await.is_ok() {
-        return Err(Error::ProtectedMode);
+    if is_remote && session.worker().common.config.protected_mode {
+        match try_login(session, &[]).await {
+            Ok(()) => return Err(Error::ProtectedMode),
+            Err(Error::Relayed(line)) if line.starts_with(b"-NOAUTH") => {}
+            Err(error) => return Err(error),
+        }
     }
     try_login(session, &login).await?;
     session.is_admitted = true;

@@ -11,8 +11,8 @@ use slotwise_proto::slot::{SLOT_COUNT, Slot, key_slot};
 
 use super::broadcast::database_targets;
 use super::prelude::*;
-use crate::topology::{Map, Shard};
-use crate::upstream::is_refusal;
+use crate::topology::{Map, Node, Shard};
+use crate::upstream::{Profile, is_refusal};
 
 const PLACE_BITS: u32 = 32;
 const MARK_SHIFT: u32 = PLACE_BITS + SLOT_COUNT.ilog2();
@@ -66,27 +66,38 @@ fn mark_of(shard: &Shard) -> u64 {
     xxhash_rust::xxh3::xxh3_64(shard.primary_id.as_bytes()) >> (MARK_SHIFT + 1)
 }
 
+/// A slot's primary, its mark, and the last slot that it has without a gap from there.
+fn run_from(map: &Map, slot: Slot) -> Option<(Node, u64, Slot)> {
+    let shard = map.owner(slot)?;
+    Some((shard.primary, mark_of(shard), *shard.slots.iter().find(|run| run.contains(&slot))?.end()))
+}
+
+/// The map as one node sees it now. A client that may not read it borrows the router's login.
+async fn own_view(session: &Session, node: Node) -> Option<Map> {
+    let login = session.worker().common.config.login.iter().map(|word| word.clone().into()).collect();
+    for profile in [session.lane.profile.for_pushes(), Profile { login, ..Profile::default() }] {
+        let lane = session.worker().lane(&profile);
+        if let Ok(reply) = lane.ask(Target::Node(node), &encode(&["CLUSTER", "SLOTS"])).await {
+            return Map::parse(&Value::read(&mut &reply[..]).ok()?, node);
+        }
+    }
+    None
+}
+
 /// Writes one page, unless the map has turned out to be stale.
 async fn by_slot(session: &Session, cursor: u64, args: Args<'_>, out: &mut Reply) -> Outcome<bool> {
     let (whole, table) = (session.whole_slot(), (cursor >> PLACE_BITS) % SLOT_COUNT as u64);
     let slot = whole.unwrap_or(table as Slot);
-    let owner = session.worker().map().owner(slot).map(|shard| (shard.primary, mark_of(shard)));
-    let Some((node, mark)) = owner else { return Ok(false) };
+    let Some((node, mark, last)) = run_from(&session.worker().map(), slot) else { return Ok(false) };
     let place = if cursor >> MARK_SHIFT == mark { cursor % (1 << PLACE_BITS) } else { 0 };
-
-    // The node says which slots it has in the same step as it scans them.
-    let scan = request_at(table << PLACE_BITS | place, args);
-    let request = [encode(&["MULTI"]), encode(&["CLUSTER", "SLOTS"]), scan, encode(&["EXEC"])].concat();
-    let mut exchange = Exchange::default();
-    exchange.send(&session.lane, Order { skipped: 3, ..Order::read(Target::Node(node)) }, &request);
-    let reply = exchange.only_reply(&session.lane).await;
-    if is_refusal(&reply) || reply == Error::Unavailable.frame() {
-        return Ok(false);
-    }
-    let (mut slots, page) = (checked(frame::member(checked(&reply)?, 0))?, checked(frame::member(&reply, 1))?);
-    let map = Value::read(&mut slots).ok().and_then(|slots| Map::parse(&slots, node)).unwrap_or_default();
-    let run = map.owner(slot).filter(|shard| mark_of(shard) == mark).into_iter().flat_map(|shard| &shard.slots);
-    let Some(last) = run.into_iter().find(|run| run.contains(&slot)).map(|run| *run.end()) else { return Ok(false) };
+    let page = match session.lane.ask(Target::Node(node), &request_at(table << PLACE_BITS | place, args)).await {
+        Err(Error::Relayed(error)) if is_refusal(&error) || error == Error::Unavailable.frame() => return Ok(false),
+        page => page?,
+    };
+    // A node scans whatever it holds, so the page counts only for the slots that the node still has after it.
+    let confirmed = own_view(session, node).await.and_then(|map| run_from(&map, slot));
+    let Some((.., last_confirmed)) = confirmed.filter(|&(_, other, _)| other == mark) else { return Ok(false) };
+    let (page, last) = (&page, last.min(last_confirmed));
 
     let next = match cursor_of(page) {
         next @ 1.. if whole.is_some() || next >> PLACE_BITS <= last.into() => mark << MARK_SHIFT | next,

@@ -109,6 +109,7 @@ pub async fn run(
         (T::Exec, true) => return exec(session, out).await,
         (T::Watch, false) => watch(session, spec, args).await?,
         (T::Multi, false) => {
+            check_right_to_transact(&session.lane, args).await?;
             let requests = [&session.prelude[..], b"*1\r\n$5\r\nMULTI\r\n"].concat();
             let (count, slots) =
                 (1 + u32::from(!session.prelude.is_empty()), session.watch.as_ref().map(|it| it.slots));
@@ -121,6 +122,17 @@ pub async fn run(
         }
     }
     out.ok();
+    Ok(())
+}
+
+/// A transaction is sent whole. If the node refused its MULTI, it would run the commands one by one.
+async fn check_right_to_transact(lane: &Lane, multi: Args<'_>) -> Outcome {
+    if !lane.may_transact.get() {
+        let (trial, mut exchange) = (Lane::new(&lane.worker, lane.profile.clone(), None), Exchange::default());
+        exchange.send(&trial, Order::read(Target::Any), multi.wire());
+        checked(exchange.only_reply(&trial).await)?;
+        lane.may_transact.set(true);
+    }
     Ok(())
 }
 

@@ -68,12 +68,14 @@ pub struct Lane {
     shared: RefCell<Vec<Option<Link>>>,
     spare: RefCell<Vec<Link>>,
     pub unused_ticks: Cell<u32>,
+    /// Whether the user is known to have the right to MULTI.
+    pub may_transact: Cell<bool>,
 }
 
 impl Lane {
     pub fn new(worker: &Rc<Worker>, profile: Profile, tracking: Option<Rc<Tracking>>) -> Rc<Self> {
-        let (shared, spare, unused_ticks) = Default::default();
-        Rc::new(Self { worker: Rc::clone(worker), profile, tracking, shared, spare, unused_ticks })
+        let (shared, spare, unused_ticks, may_transact) = Default::default();
+        Rc::new(Self { worker: Rc::clone(worker), profile, tracking, shared, spare, unused_ticks, may_transact })
     }
 
     /// A lane like this one, whose connections nobody shares.
