@@ -135,7 +135,7 @@ impl Admin {
                 Poll::Pending if parts.cx.now >= pending.deadline => Err(Refusal::Undecided),
                 Poll::Pending => return,
             };
-            parts.shard.set_leaving(false);
+            parts.shard.stay();
             parts.cx.effects.push(Effect::Answer(pending.token, outcome));
             self.queue.pop_front();
         }
@@ -274,11 +274,11 @@ fn replicate(Parts { cx, shard, .. }: &mut Parts, primary: NodeId) -> Progress {
         return refuse(Refusal::NotEmpty);
     }
     // The old shard may be counting on this copy, which is about to be discarded.
-    if !record.claims.is_empty() && record.in_sync_replicas().any(|node| node == cx.me) {
-        shard.set_leaving(true);
+    let target = target.shard;
+    if !record.claims.is_empty() && record.primary != cx.me && !shard.leave(cx) {
         return Poll::Pending;
     }
-    shard.join(cx, target.shard);
+    shard.join(cx, target);
     DONE
 }
 

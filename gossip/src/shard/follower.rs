@@ -175,7 +175,9 @@ pub fn grant_lease(cx: &mut Context, seat: &mut Seat, from: NodeId, request: &Le
     }
     seat.lease_honoured_until = cx.now + LEASE_HONOURED;
     let LeaseRequest { reign, sent, whole_run } = *request;
-    let grant = LeaseGrant { reign, sent, leaving: seat.leaving, whole_run: Some(seat.run) };
+    let leaving = seat.leaving.is_some();
+    let grant =
+        LeaseGrant { reign, sent, leaving, whole_run: (!leaving).then_some(seat.run), stamp: seat.record.stamp };
     let is_whole = !seat.pledge.incomplete && cx.is_saved(seat.completed);
     cx.send(from, Message::LeaseGrant(LeaseGrant { whole_run: grant.whole_run.filter(|_| is_whole), ..grant }));
     if seat.pledge.incomplete && whole_run == Some(seat.run) {

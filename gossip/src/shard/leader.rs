@@ -8,7 +8,7 @@ use super::{LEASE, Seat, voters};
 use crate::context::{Context, Millis, Rule};
 use crate::detector::Detector;
 use crate::duty::{Replica, Role};
-use crate::wire::{LeaseGrant, LeaseRequest, Member, Message, NodeId};
+use crate::wire::{LeaseGrant, LeaseRequest, Member, Message, NodeId, Stamp};
 
 const RENEWAL: Millis = LEASE / 3;
 /// A replica that grants no lease for this long is dropped.
@@ -39,8 +39,8 @@ struct Mate {
     next_renewal: Millis,
     /// What the last lease request said of it.
     whole_run: Option<u64>,
-    /// What its last grant said of itself.
-    confirmed_run: Option<u64>,
+    /// From its last grant: the run that is whole, and the record that it knew.
+    confirmed: Option<(u64, Stamp)>,
     leaving: bool,
     barred_until: Millis,
 }
@@ -57,6 +57,7 @@ impl Leader {
         self.joiner = None;
         self.dropping.clear();
         self.voters_settled_at = None;
+        self.mates.values_mut().for_each(|mate| mate.next_renewal = 0);
     }
 
     pub fn excuse(&mut self, pause: Millis) {
@@ -81,7 +82,8 @@ impl Leader {
             && grant.sent <= cx.now
         {
             mate.lease_until = mate.lease_until.max(grant.sent + LEASE);
-            (mate.unanswered_since, mate.leaving, mate.confirmed_run) = (None, grant.leaving, grant.whole_run);
+            (mate.unanswered_since, mate.leaving) = (None, grant.leaving);
+            mate.confirmed = grant.whole_run.map(|run| (run, grant.stamp));
         }
     }
 
@@ -189,8 +191,8 @@ impl Leader {
     /// A joiner must know on disk that it has caught up. Otherwise, after a restart, it would disown writes that it
     /// alone holds.
     fn is_whole(&self, seat: &Seat, node: NodeId) -> bool {
-        let confirmed_run = self.mates.get(&node).and_then(|mate| mate.confirmed_run);
-        replica(seat, node).is_some_and(|it| it.caught_up && confirmed_run == Some(it.ticket.run))
+        let confirmed = self.mates.get(&node).and_then(|mate| mate.confirmed);
+        replica(seat, node).is_some_and(|it| it.caught_up && confirmed == Some((it.ticket.run, seat.record.stamp)))
     }
 
     fn bar(&mut self, cx: &Context, node: NodeId) {

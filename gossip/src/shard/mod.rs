@@ -85,8 +85,8 @@ struct Seat {
     my_reign: Option<u64>,
     /// This node must not serve before then.
     lease_honoured_until: Millis,
-    /// The node wants to be voted out of the in-sync set.
-    leaving: bool,
+    /// The node wants to be voted out of the in-sync set, and has since this record.
+    leaving: Option<Stamp>,
     proposer: Option<Proposer>,
     data: Data,
 }
@@ -115,7 +115,7 @@ impl Shard {
             completed: SaveId::default(),
             my_reign: None,
             lease_honoured_until: cx.now + LEASE_HONOURED,
-            leaving: false,
+            leaving: None,
             proposer: None,
             data: Data::default(),
         };
@@ -141,7 +141,7 @@ impl Shard {
     pub fn join(&mut self, cx: &mut Context, shard: ShardId) {
         cx.revise_myself(|member| member.shard = shard);
         self.seat.pledge = Pledge { incomplete: true, foreign: true, stood: None };
-        (self.seat.run, self.seat.my_reign, self.seat.leaving) = (cx.rng.random(), None, false);
+        (self.seat.run, self.seat.my_reign, self.seat.leaving) = (cx.rng.random(), None, None);
         self.learn(cx);
     }
 
@@ -182,8 +182,22 @@ impl Shard {
         }
     }
 
-    pub fn set_leaving(&mut self, leaving: bool) {
-        self.seat.leaving = leaving;
+    /// Works towards leaving as a replica. Returns true once the shard cannot be counting on this node's copy.
+    ///
+    /// A vote to add the node may be under way without its knowledge. That can only be the vote on the very next
+    /// record, so it sees that one decided too.
+    pub fn leave(&mut self, cx: &mut Context) -> bool {
+        let seat = &mut self.seat;
+        let is_settled = *seat.leaving.get_or_insert(seat.record.stamp) < seat.record.stamp || seat.pledge.foreign;
+        let is_member = seat.record.in_sync.contains(&cx.me);
+        if !is_member && !is_settled && seat.proposer.is_none() {
+            seat.propose(cx, |_| {});
+        }
+        !is_member && is_settled
+    }
+
+    pub fn stay(&mut self) {
+        self.seat.leaving = None;
     }
 
     /// Whether the primary can take a proposal from an operator now.

@@ -207,6 +207,7 @@ impl Storm {
             let directory = &world.gossip(host).context().directory;
             let gone = |&node: &NodeId| Some(node) == wiped || !directory.belongs_to(node, record.shard);
             if record.in_sync.iter().any(gone) && world.gossip(host).topology().wait.is_some() {
+                world.unflushed_shards.insert(record.shard);
                 world.request(host, Request::Failover(Failover::Takeover));
                 world.run_for(1000);
             }

@@ -59,17 +59,17 @@ macro_rules! each_rule_is_needed {
 
 each_rule_is_needed! {
     rule_1_is_needed_to_await_replicas: AwaitReplicas from 15,
-    rule_2_is_needed_to_drop_by_vote: DropByVote from 62,
-    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1163,
+    rule_2_is_needed_to_drop_by_vote: DropByVote from 108,
+    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1420,
     rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands from 20,
     rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 204,
     rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 1,
-    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 237,
+    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 361,
 }
 
 #[test]
 fn rule_5_is_needed_to_distrust_a_log() {
-    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 7);
+    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 8);
 }
 
 #[test]
@@ -131,6 +131,22 @@ fn a_newcomer_is_not_in_sync_until_its_disk_says_that_it_has_caught_up() {
         assert!(world.run_until(20_000, 1, |world| world.record(0).in_sync.len() == 2));
         assert!(!world.hosts[newcomer].disk.as_ref().unwrap().pledge.foreign);
     }
+}
+
+#[test]
+fn a_replica_keeps_its_copy_while_it_may_be_in_sync_without_knowing() {
+    let mut world = three_shards(10);
+    world.kill(3, false);
+    world.run_for(1000);
+    world.start(3);
+    assert!(world.run_until(3000, 1, |world| world.record(0).in_sync.len() == 2));
+    world.cuts.extend((0..6).map(|peer| (peer, 3)));
+    world.hosts[3].frozen_until = world.now + 10_000;
+    world.kill(0, false);
+    assert_eq!(world.record(3).in_sync.len(), 1);
+    let (shard, other) = (world.record(3).shard, world.gossip(1).id());
+    world.request(3, Request::Replicate(other));
+    assert_eq!(world.record(3).shard, shard);
 }
 
 #[test]

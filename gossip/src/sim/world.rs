@@ -92,7 +92,7 @@ pub struct World {
     pub clients_active: bool,
     pub checker: Checker,
     pub answers: BTreeMap<u64, Result<(), Refusal>>,
-    /// Shards whose only copy need not be on disk: they have been without a replica, or lost a disk.
+    /// Shards whose only copy need not be on disk: they have been without a replica, lost a disk or been taken over.
     pub unflushed_shards: BTreeSet<ShardId>,
     /// The host that last learned a record before any other.
     pub last_to_choose: Option<usize>,
@@ -352,6 +352,9 @@ impl World {
         let (mut effects, before) = (Vec::new(), gossip.context().my_record().stamp);
         let started = gossip.context().my_record().shard != host.shard;
         gossip.handle(clock, input, &mut effects);
+        if self.clients_active && gossip.context().mates().next().is_none() {
+            self.unflushed_shards.insert(gossip.context().myself().shard);
+        }
         let (sender, record) = (gossip.id(), gossip.context().my_record());
         let shard = record.shard;
         if (started || record.stamp != before) && self.checker.observe(record) {
