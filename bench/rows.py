@@ -50,6 +50,9 @@ HASHES = [fill("HSET key:{k} " + " ".join(f"field:{i} {{v}}" for i in range(10))
 LISTS = [fill("RPUSH key:{k}" + " {v}" * 10, SMALL)]
 SETS = [fill("SADD key:{k} " + " ".join(f"member:{i:02}" for i in range(10)), SMALL)]
 SORTED_SETS = [fill("ZADD key:{k} " + " ".join(f"{i * 10} member:{i:02}" for i in range(10)), SMALL)]
+STREAMS = [fill("XADD key:{k} * field {v}", SMALL)] * 10
+XREADGROUP = "XREADGROUP GROUP g c COUNT 1 STREAMS big >"
+ONE_GROUP = [Load("DEL big", 1), fill("XADD big * field {v}", M), Load("XGROUP CREATE big g 0", 1)]
 HSETEX = "HSETEX {} EX 100000 FIELDS 1 field:{} {{v}}"
 
 SUBSCRIBERS = ("--subscribers", "100")
@@ -129,6 +132,12 @@ ROWS = [
     Row("HSETEX, depth 32", pipelined(HSETEX.format("key:{k}", "{r}"), SMALL), HASHES, ratio=2),
     Row("HEXPIRE, depth 32", pipelined("HEXPIRE key:{k} 100000 FIELDS 1 field:{r}", SMALL), HASHES, ratio=2),
     Row("HSETEX, one big hash", pipelined(HSETEX.format("big", "{k}")), [fill(HSETEX.format("big", "{k}"), M)]),
+    Row("XADD, depth 32", pipelined("XADD key:{k} * field {v}", SMALL), STREAMS, ratio=2),
+    Row("XADD, one capped stream", pipelined("XADD big MAXLEN ~ 100000 * field {v}"), ratio=2),
+    Row("XADD, 1 KB values", Cpu(Load("XADD big MAXLEN ~ 10000 * field {v}", M // 2, value_size=1024))),
+    Row("XRANGE, depth 32", pipelined("XRANGE key:{k} - +", SMALL), STREAMS, ratio=2),
+    Row("XREADGROUP, one big stream", Cpu(Load(XREADGROUP, M), before_each=ONE_GROUP), ratio=2),
+    Row("memory overhead, a stream of 2M entries", Overhead(fill("XADD big * field {v}", 2 * M), payload_bytes=32)),
     Row("logged SET, depth 32", pipelined(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=2.5),
     Row("logged SET, depth 1", one_at_a_time(SET), STRINGS, (*CLUSTER, *LOG_ON), ratio=1),
     Row("replicated SET, depth 32", ReplicatedCpu(Load(SET, requests=2 * M)), STRINGS, REPLICATED, ratio=2),

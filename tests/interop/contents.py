@@ -2,7 +2,7 @@
 
 from differential.workload import mixed_workload
 from servers import Server, wait_until
-from wire import Reply
+from wire import Connection, Reply
 
 Contents = dict[tuple[int, bytes], tuple[bytes, Reply, object]]
 
@@ -13,6 +13,8 @@ READERS: dict[bytes, tuple[str, ...]] = {
     b"set": ("SMEMBERS",),
     b"hash": ("HGETALL",),
     b"zset": ("ZRANGE", "0", "-1", "WITHSCORES"),
+    b"stream": ("XRANGE", "-", "+"),
+    b"MBbloom--": ("DUMP",),
 }
 RELATIVE = (b"EX", b"PX")
 # Only Valkey holds later ones, which we read as this.
@@ -20,6 +22,17 @@ LATEST_FIELD_DEADLINE = 2**46 - 1
 # Words that make data which needs an RDB version after 11, or records that Valkey cannot replay.
 BEYOND_VALKEY = {b"HEXPIRE", b"HPEXPIRE", b"HEXPIREAT", b"HPEXPIREAT", b"HGETEX", b"HSETEX"}
 BEYOND_VALKEY |= {b"DIFF", b"DIFF1", b"ANDOR", b"ONE", b"AGGREGATE"}
+BEYOND_VALKEY |= {
+    b"XNACK",
+    b"XDELEX",
+    b"XACKDEL",
+    b"XCFGSET",
+    b"XIDMPRECORD",
+    b"IDMP",
+    b"IDMPAUTO",
+    b"DELREF",
+    b"ACKED",
+}
 
 
 def normalise(kind: bytes, value: Reply) -> object:
@@ -28,6 +41,20 @@ def normalise(kind: bytes, value: Reply) -> object:
             (member.text, float(score.text)) for member, score in zip(value.items[::2], value.items[1::2], strict=True)
         ]
     return value.unordered(pairs=kind == b"hash") if kind in (b"set", b"hash") else value
+
+
+def named(reply: Reply) -> dict[bytes, Reply]:
+    return {name.text: value for name, value in zip(reply.items[::2], reply.items[1::2], strict=True)}
+
+
+def stream_state(connection: Connection, key: bytes) -> object:
+    """The counts and groups. Redis replicates neither every delivery count nor every idle consumer."""
+    stream = named(connection.call("XINFO", "STREAM", key, "FULL", "COUNT", 0))
+    groups = [
+        (group[b"name"], group[b"last-delivered-id"], [pending.items[:2] for pending in group[b"pending"].items])
+        for group in map(named, stream[b"groups"].items)
+    ]
+    return groups, [stream[name] for name in (b"last-generated-id", b"max-deleted-entry-id", b"entries-added")]
 
 
 def contents(server: Server) -> Contents:
@@ -43,14 +70,18 @@ def contents(server: Server) -> Contents:
                     names = sorted(name.text for name in connection.call("HKEYS", key).items)
                     deadlines = connection.call("HPEXPIRETIME", key, "FIELDS", len(names), *names).items
                     value = (value, [min(int(deadline.text), LATEST_FIELD_DEADLINE) for deadline in deadlines])
+                elif kind == b"stream":
+                    value = (value, stream_state(connection, key))
                 found[db, key] = (kind, connection.call("PEXPIRETIME", key), value)
     return found
 
 
-def write_mix(server: Server, seed: int, count: int, reader: str = "redis") -> None:
+def write_mix(server: Server, seed: int, count: int, reader: str = "redis", favoured: str = "") -> None:
     """Runs random commands of every family, in one of three databases. `reader` must be able to load the result."""
     # Valkey, unlike Redis, refuses hexadecimal scores.
-    requests = [words for words in mixed_workload(seed, count) if not any(b"0x" in word[:4].lower() for word in words)]
+    requests = [
+        words for words in mixed_workload(seed, count, favoured) if not any(b"0x" in word[:4].lower() for word in words)
+    ]
     # Redis rewrites only the last of MSETEX's relative deadlines, and then refuses its own record.
     requests = [words for words in requests if words[0].upper() != b"MSETEX" or sum(map(words.count, RELATIVE)) < 2]
     if reader == "valkey":

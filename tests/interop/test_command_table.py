@@ -66,8 +66,9 @@ def test_docs_match_redis(servers, protocol):
 
 def test_every_command_is_one_of_redis(servers):
     reference, subject = servers
-    # Redis has SENTINEL only when it runs as one, and DELIFEQ is Valkey's.
-    assert {name for name in subject.commands() if not name.startswith(("sentinel", "delifeq"))} <= reference.commands()
+    # Redis has SENTINEL only when it runs as one, BF.* only with a module, and DELIFEQ is Valkey's.
+    ours = {name for name in subject.commands() if not name.startswith(("sentinel", "bf.", "delifeq"))}
+    assert ours <= reference.commands()
 
 
 def test_the_listings_agree_with_each_other(servers):

@@ -36,6 +36,8 @@ VALUES = {
     "big hash": ("HSET", pairs(names(5000), range(5000))),
     "packed sorted set": ("ZADD", pairs(["-inf", "inf", 0.25, 1e300, -3, 2**40], [*names(5), 12])),
     "sorted set with long members": ("ZADD", pairs(range(5), names(5, width=100))),
+    "stream of integers": ("XADD", ["1-1", *pairs(INTEGERS, INTEGERS)]),
+    "stream of every size": ("XADD", ["1-1", *pairs(names(11), ["x" * size for size in SIZES])]),
     "big sorted set": ("ZADD", pairs([number % 97 / 4 for number in range(5000)], names(5000))),
 }
 
@@ -52,6 +54,8 @@ def contents(connection: Connection, key):
             return connection.call("HGETALL", key).unordered(pairs=True)
         case b"zset":
             return connection.call("ZRANGE", key, 0, -1, "WITHSCORES")
+        case b"stream":
+            return connection.call("XRANGE", key, "-", "+")
     raise AssertionError(f"{key} is missing")
 
 
@@ -84,6 +88,6 @@ def test_field_deadlines_pass(start, source, target, count):
 
 def test_a_type_that_we_lack_is_refused(slotwise, redis_server):
     with slotwise.connect() as ours, redis_server.connect() as theirs:
-        theirs.call("XADD", "stream", "*", "f", "v")
-        assert ours.call("RESTORE", "stream", 0, theirs.call("DUMP", "stream").text).text == b"ERR Bad data format"
+        theirs.call("ARSET", "array", 0, "v")
+        assert ours.call("RESTORE", "array", 0, theirs.call("DUMP", "array").text).text == b"ERR Bad data format"
         assert ours.call("DBSIZE").text == b"0"

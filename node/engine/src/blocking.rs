@@ -1,6 +1,6 @@
 //! Clients that wait for a key. When it changes, their commands are run again, in order of arrival.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -52,6 +52,8 @@ pub(crate) struct Awaited {
     /// Keys that have changed since their queues were served.
     ready: Vec<KeyId>,
     deadlines: BTreeMap<(UnixMillis, u64), ClientId>,
+    /// When to serve a queue although its key has not changed.
+    alarms: BTreeSet<(UnixMillis, KeyId)>,
     last_ticket: u64,
 }
 
@@ -61,6 +63,7 @@ struct Queue {
     /// How many of them wake when the key is gone.
     watching_absence: usize,
     is_ready: bool,
+    alarm: Option<UnixMillis>,
 }
 
 impl Awaited {
@@ -84,6 +87,25 @@ impl Awaited {
         }
     }
 
+    /// Has the queues whose alarm is due served again.
+    #[inline]
+    pub fn ring_alarms(&mut self, now: UnixMillis) {
+        while self.next_alarm().is_some_and(|time| time <= now)
+            && let Some((_, id)) = self.alarms.pop_first()
+            && let Some(queue) = self.queues.get_mut(&id)
+        {
+            queue.alarm = None;
+            if !std::mem::replace(&mut queue.is_ready, true) {
+                self.ready.push(id);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn next_alarm(&self) -> Option<UnixMillis> {
+        self.alarms.first().map(|&(time, _)| time)
+    }
+
     #[inline]
     pub fn has_ready(&self) -> bool {
         !self.ready.is_empty()
@@ -95,8 +117,13 @@ impl Awaited {
 
     fn add(&mut self, client: ClientId, db: usize, wait: &Wait) {
         for key in wait.keys() {
-            let new =
-                || Queue { key: key.bytes.into(), clients: BTreeMap::new(), watching_absence: 0, is_ready: false };
+            let new = || Queue {
+                key: key.bytes.into(),
+                clients: BTreeMap::new(),
+                watching_absence: 0,
+                is_ready: false,
+                alarm: None,
+            };
             let queue = self.queues.entry((db, key.hash)).or_insert_with(new);
             let is_new = queue.clients.insert(wait.ticket, client).is_none();
             queue.watching_absence += usize::from(is_new && wait.block.wakes_without_key);
@@ -110,6 +137,7 @@ impl Awaited {
             let was_there = queue.clients.remove(&wait.ticket).is_some();
             queue.watching_absence -= usize::from(was_there && wait.block.wakes_without_key);
             if queue.clients.is_empty() {
+                queue.alarm.inspect(|&time| _ = self.alarms.remove(&(time, id)));
                 self.queues.remove(&id);
             }
         }
@@ -148,6 +176,15 @@ impl Context<'_> {
             self.session.wait = Some(Box::new(wait));
         }
         true
+    }
+
+    /// Has the clients that wait for a key tried again by `time`, even if it does not change.
+    pub fn retry_by(&mut self, key: Key<'_>, time: UnixMillis) {
+        let (awaited, id) = (&mut self.engine.keyspace.observers.awaited, (self.session.db, key.hash));
+        if let Some(queue) = awaited.queues.get_mut(&id).filter(|queue| queue.alarm.is_none_or(|set| time < set)) {
+            queue.alarm.replace(time).inspect(|&later| _ = awaited.alarms.remove(&(later, id)));
+            awaited.alarms.insert((time, id));
+        }
     }
 
     /// The deadline for a timeout in seconds, of which 0 means none.

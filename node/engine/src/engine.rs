@@ -182,6 +182,8 @@ impl Engine {
             intset_entries: settings.set_max_intset_entries,
             zset_entries: settings.zset_max_listpack_entries,
             zset_value: settings.zset_max_listpack_value,
+            stream_entries: settings.stream_node_max_entries,
+            stream_bytes: settings.stream_node_max_bytes,
             list_size: settings.list_max_listpack_size.into(),
         };
         self.keyspace.usage.configure(settings);

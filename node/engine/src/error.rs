@@ -481,6 +481,11 @@ pub enum CommandError {
     #[error("ERR wrong number of arguments")]
     TooFewFields,
 
+    #[error(transparent)]
+    Stream(#[from] crate::commands::StreamError),
+    #[error(transparent)]
+    Bloom(#[from] crate::commands::BloomError),
+
     // RESTORE.
     #[error("BUSYKEY Target key name already exists.")]
     BusyKey,

@@ -58,7 +58,13 @@ impl Engine {
         if self.pause.is_some_and(|pause| pause.until <= self.now()) {
             self.set_pause(None);
         }
+        let now = self.now();
+        self.keyspace.observers.awaited.ring_alarms(now);
         self.spread_news(None);
-        [self.review_waiters(), self.expire_blocked(), self.pause.map(|pause| pause.until)].into_iter().flatten().min()
+        let alarm = self.keyspace.observers.awaited.next_alarm();
+        [self.review_waiters(), alarm, self.expire_blocked(), self.pause.map(|pause| pause.until)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }

@@ -80,8 +80,7 @@ pub(crate) const IGNORED: &str = "
     set-proc-title shutdown-on-sigint shutdown-on-sigterm
     slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
     slowlog-entry-max-argc slowlog-entry-max-string-len slowlog-log-slower-than slowlog-max-len socket-mark-id
-    stream-idmp-duration stream-idmp-maxsize stream-node-max-bytes
-    stream-node-max-entries supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
+    supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
     tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
     tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-dh-params-file
     tls-key-file tls-key-file-pass tls-prefer-server-ciphers tls-protocols tls-session-cache-size

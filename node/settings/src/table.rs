@@ -162,6 +162,22 @@ settings! {
     zset_max_listpack_value: usize = 64,
     "zset-max-listpack-value" or "zset-max-ziplist-value" as Bytes(0..=i64::MAX), Live;
 
+    /// The most entries in a block of a stream, which is what approximate trimming deletes at once. 0 is no limit.
+    stream_node_max_entries: usize = 100,
+    "stream-node-max-entries" as Integer(0..=i64::MAX), Live;
+
+    /// The most bytes in such a block, as Redis counts them. 0 is no limit.
+    stream_node_max_bytes: usize = 4096,
+    "stream-node-max-bytes" as Bytes(0..=i64::MAX), Live;
+
+    /// For how many seconds a stream remembers a message of an idempotent producer, unless `XCFGSET` says otherwise.
+    stream_idmp_duration: usize = 100,
+    "stream-idmp-duration" as Integer(1..=86_400), Live;
+
+    /// How many messages of each such producer it remembers.
+    stream_idmp_maxsize: usize = 100,
+    "stream-idmp-maxsize" as Integer(1..=10_000), Live;
+
     /// The size in bytes beyond which a HyperLogLog takes its dense form.
     hll_sparse_max_bytes: usize = 3000,
     "hll-sparse-max-bytes" as Bytes(0..=i64::MAX), Live;

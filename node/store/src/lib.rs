@@ -5,6 +5,7 @@
 //! and every operation does a bounded amount of work on memory that it was not asked about.
 
 pub mod bits;
+pub mod bloom;
 pub mod collections;
 mod db;
 mod entry;
@@ -14,7 +15,9 @@ mod limits;
 pub mod memory;
 mod objects;
 mod slab;
+pub mod stream;
 mod value;
+mod varint;
 
 pub use db::{Db, EntryMut, Found, KeyList, SnapshotChunk};
 pub use entry::{Access, Entry, UnixMillis};

@@ -1,6 +1,6 @@
 //! The sizes up to which a collection stays packed.
 
-/// Redis's `*-max-listpack-*` and `set-max-intset-entries` settings.
+/// Redis's `*-max-listpack-*`, `stream-node-max-*` and `set-max-intset-entries` settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub hash_entries: usize,
@@ -12,6 +12,9 @@ pub struct Limits {
     pub zset_value: usize,
     /// A count of elements if positive; -1 to -5 stand for 4 to 64 KiB.
     pub list_size: i64,
+    /// What a block of a stream may hold. Zero is no limit.
+    pub stream_entries: usize,
+    pub stream_bytes: usize,
 }
 
 impl Default for Limits {
@@ -25,6 +28,8 @@ impl Default for Limits {
             zset_entries: 128,
             zset_value: 64,
             list_size: -2,
+            stream_entries: 100,
+            stream_bytes: 4096,
         }
     }
 }

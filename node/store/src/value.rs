@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::bloom::Bloom;
 use crate::collections::{Chunks, SortedTable, Table, TimedTable, View};
+use crate::stream::Stream;
 
 /// A value's type, and for plain bytes their format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +19,10 @@ pub enum Kind {
     SortedSet,
     /// A hash in which at least one field has a deadline.
     TimedHash,
+    Stream,
+    /// A stream with idempotent producers or released entries, which only Redis 8.8's RDB can hold.
+    ExtendedStream,
+    Bloom,
 }
 
 impl Kind {
@@ -32,6 +38,9 @@ impl Kind {
             6 => Self::IntSet,
             7 => Self::SortedSet,
             8 => Self::TimedHash,
+            9 => Self::Stream,
+            10 => Self::ExtendedStream,
+            11 => Self::Bloom,
             _ => return None,
         })
     }
@@ -39,7 +48,7 @@ impl Kind {
     /// Whether a database keeps count of its keys of this kind.
     #[inline(always)]
     pub(crate) fn is_counted(self) -> bool {
-        self == Self::TimedHash
+        matches!(self, Self::TimedHash | Self::ExtendedStream)
     }
 
     /// The name that TYPE gives.
@@ -50,6 +59,8 @@ impl Kind {
             Self::List => "list",
             Self::Set | Self::IntSet => "set",
             Self::SortedSet => "zset",
+            Self::Stream | Self::ExtendedStream => "stream",
+            Self::Bloom => "MBbloom--",
         }
     }
 }
@@ -70,6 +81,8 @@ pub enum Object {
     TimedTable(TimedTable),
     /// A big list.
     Chunks(Chunks),
+    Stream(Box<Stream>),
+    Bloom(Bloom),
 }
 
 impl Object {
@@ -81,6 +94,8 @@ impl Object {
             Self::SortedTable(table) => table.footprint(),
             Self::TimedTable(table) => table.footprint(),
             Self::Chunks(chunks) => chunks.footprint(),
+            Self::Stream(stream) => stream.footprint(),
+            Self::Bloom(filter) => filter.footprint(),
         }
     }
 
@@ -126,7 +141,8 @@ impl<'a> Value<'a> {
             View::String(_) if self.kind == Kind::RawString => "raw",
             View::String(bytes) if slotwise_proto::number::parse_i64(bytes).is_some() => "int",
             View::String(bytes) if bytes.len() <= MAX_EMBEDDED => "embstr",
-            View::String(_) => "raw",
+            View::String(_) | View::Bloom(_) => "raw",
+            View::Stream(_) => "stream",
             View::Hash(hash) => hash.encoding(),
             View::List(list) => list.encoding(),
             View::Set(set) => set.encoding(),

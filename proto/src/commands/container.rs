@@ -16,6 +16,8 @@ pub(super) const ROWS: &[Spec] = &[
     Spec { name: "object", since: "2.2.3", group: Group::Generic, summary: "Inspects a key's storage.", ..CONTAINER },
     Spec { name: "script", since: "2.6.0", group: Group::Scripting, summary: "Manages scripts.", ..CONTAINER },
     Spec { name: "function", since: "7.0.0", group: Group::Scripting, summary: "Manages functions.", ..CONTAINER },
+    Spec { name: "xgroup", since: "5.0.0", group: Group::Stream, summary: "Manages consumer groups.", ..CONTAINER },
+    Spec { name: "xinfo", since: "5.0.0", group: Group::Stream, summary: "Describes streams.", ..CONTAINER },
     Spec { name: "sentinel", since: "2.8.4", group: Group::Cluster, summary: "Finds the primary.", ..CONTAINER },
     Spec {
         id: Id::Command(CommandCommand::Info),

@@ -65,6 +65,7 @@ bitflags! {
         const CONNECTION = 1 << 18;
         const TRANSACTION = 1 << 19;
         const SCRIPTING = 1 << 20;
+        const BLOOM = 1 << 21;
     }
 
     /// How a command uses a key: exactly one of the first four, and any of the others.
@@ -134,6 +135,8 @@ pub enum Group {
     Bitmap,
     HyperLogLog,
     Geo,
+    Stream,
+    Bloom,
     PubSub,
     Transactions,
     Scripting,
@@ -170,6 +173,8 @@ impl Group {
             Self::Bitmap => ("bitmap", "Bitmaps", Categories::BITMAP),
             Self::HyperLogLog => ("hyperloglog", "HyperLogLog", Categories::HYPERLOGLOG),
             Self::Geo => ("geo", "Places", Categories::GEO),
+            Self::Stream => ("stream", "Streams", Categories::STREAM),
+            Self::Bloom => ("bf", "Bloom filters", Categories::BLOOM),
             Self::PubSub => ("pubsub", "Pub/sub", Categories::empty()),
             Self::Transactions => ("transactions", "Transactions", Categories::TRANSACTION),
             Self::Scripting => ("scripting", "Scripts and functions", Categories::SCRIPTING),

@@ -24,6 +24,8 @@ pub enum Positions {
     AllButLast { first: u8 },
     /// The operand of the last option `word`, among the options from `from` on.
     AfterWord { word: &'static str, from: u8 },
+    /// The first half of the arguments after the option STREAMS, which is at `from` or later.
+    Streams { from: u8 },
     /// The operand of SORT's last STORE.
     SortTarget,
     /// Keys that the request does not name, such as those of SORT's patterns.
@@ -50,6 +52,7 @@ impl Positions {
             Self::Rest { first, step } => (first, args.len(), step),
             Self::AllButLast { first } => (first, args.len().saturating_sub(1), 1),
             Self::AfterWord { word, from } => return Some(operand(args, word, from.into())),
+            Self::Streams { .. } => return streams(args),
             Self::SortTarget => return Some(operand(args, "STORE", 2)),
             Self::Unknown => return Some(Run::default()),
             Self::Counted { count_at, step } => (count_at + 1, counted_end(args, count_at.into(), step.into())?, step),
@@ -69,6 +72,20 @@ fn operand(args: Args<'_>, word: &str, mut at: usize) -> Run {
         at += if ["STORE", "STOREDIST", "BY", "GET"].into_iter().any(is) { 2 } else { 1 };
     }
     found
+}
+
+/// Steps over other options' operands, as a group or a consumer may be called STREAMS.
+fn streams(args: Args<'_>) -> Option<Run> {
+    let mut at = 1;
+    loop {
+        let word = args.get(at)?;
+        let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+        if is("STREAMS") {
+            let rest = args.len() - at - 1;
+            return rest.is_multiple_of(2).then_some(Run { next: at + 1, end: at + 1 + rest / 2, step: 1 });
+        }
+        at += if is("GROUP") { 3 } else { 1 + usize::from(["COUNT", "BLOCK", "CLAIM"].into_iter().any(is)) };
+    }
 }
 
 fn counted_end(args: Args<'_>, count_at: usize, step: usize) -> Option<usize> {

@@ -8,6 +8,7 @@ mod declare;
 
 mod acl;
 mod bitmap;
+mod bloom;
 mod client;
 mod cluster;
 mod command;
@@ -38,6 +39,7 @@ mod set;
 mod sort;
 mod sorted_set;
 mod spec;
+mod stream;
 mod string;
 pub mod syntax;
 #[cfg(test)]
@@ -64,6 +66,8 @@ families! {
     Bitmap(bitmap::BitmapCommand),
     HyperLogLog(hyperloglog::HyperLogLogCommand),
     Geo(geo::GeoCommand),
+    Stream(stream::StreamCommand),
+    Bloom(bloom::BloomCommand),
     PubSub(pubsub::PubSubCommand),
     Connection(connection::ConnectionCommand),
     Client(client::ClientCommand),

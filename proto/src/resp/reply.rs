@@ -86,6 +86,12 @@ impl Reply {
         }
     }
 
+    /// 1 or 0 in RESP2.
+    #[inline]
+    pub fn boolean(&mut self, value: bool) {
+        if value { self.either(b":1\r\n", b"#t\r\n") } else { self.either(b":0\r\n", b"#f\r\n") }
+    }
+
     /// A missing string.
     #[inline]
     pub fn null(&mut self) {

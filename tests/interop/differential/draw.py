@@ -13,7 +13,7 @@ Words = Word | Sequence["Words"]
 I64_MAX = 2**63 - 1
 I64_MIN = -(2**63)
 LAST_SECOND = I64_MAX // 1000
-KINDS = ("string", "hash", "list", "set", "zset")
+KINDS = ("string", "hash", "list", "set", "zset", "stream")
 # Deadlines are past, or so far off that no run reaches them. Absolute ones start in 2100, after every relative one.
 YEAR_2100 = 4_102_444_800
 

@@ -43,9 +43,9 @@ def has_near_deadline(arguments: list[bytes]) -> bool:
     return any(word.isdigit() and not (len(word) > 6 and word.endswith(b"000")) for word in arguments)
 
 
-def steps(d: Draw, untyped: list[Generator] = UNTYPED) -> Iterator[Step]:
+def steps(d: Draw, untyped: list[Generator] = UNTYPED, favoured: str = "") -> Iterator[Step]:
     """An endless mix. Most seeds favour one type, so that its values grow and change encoding."""
-    favoured = d.pick(*TYPED, "")
+    favoured = favoured or d.pick(*TYPED, "")
     rows = [
         (kind, name, generator, generator.weight * (20 if kind and kind == favoured else 1))
         for kind, generators in (*TYPED.items(), ("", untyped))
@@ -59,10 +59,12 @@ def steps(d: Draw, untyped: list[Generator] = UNTYPED) -> Iterator[Step]:
             yield make_step(d, name, generator)
 
 
-def mixed_workload(seed: int, count: int) -> list[tuple[bytes, ...]]:
+def mixed_workload(seed: int, count: int, favoured: str = "") -> list[tuple[bytes, ...]]:
     """Reads, writes and bad requests on keys of every type, for tests of the log, snapshots and replication.
 
     Each request has one reply, none changes the connection or the settings, and no deadline passes during a test.
     """
-    requests = chain.from_iterable(islice(steps(Draw(seed), [*keys.GENERATORS, *transactions.GENERATORS]), count))
+    requests = chain.from_iterable(
+        islice(steps(Draw(seed), [*keys.GENERATORS, *transactions.GENERATORS], favoured), count)
+    )
     return [each.words for each in requests]

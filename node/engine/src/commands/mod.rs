@@ -5,6 +5,7 @@
 mod acl;
 mod algebra;
 mod bitmap;
+mod bloom;
 mod client;
 mod cluster;
 mod collection;
@@ -28,15 +29,18 @@ mod script;
 mod server;
 mod set;
 mod sorted_set;
+mod stream;
 mod string;
 pub(crate) mod transaction;
 
 use slotwise_proto::commands::{Id, SortCommand, WaitCommand};
 
+pub use self::bloom::BloomError;
 pub(crate) use self::client::listing::describe as describe_client;
 pub(crate) use self::collection::sought_member;
 pub(crate) use self::command::key_uses;
 use self::prelude::*;
+pub use self::stream::StreamError;
 pub(crate) use self::transaction::Transaction;
 
 /// What every handler needs.
@@ -77,6 +81,8 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
 
         Id::Hash(command) => apart(|| hash::handle(command, cx, args, out)),
         Id::FieldExpiry(command) => apart(|| field_expiry::handle(command, cx, args, out)),
+        Id::Stream(command) => apart(|| stream::handle(command, cx, args, out)),
+        Id::Bloom(command) => apart(|| bloom::handle(command, cx, args, out)),
         Id::List(command) => apart(|| list::handle(command, cx, args, out)),
         Id::Set(command) => apart(|| set::handle(command, cx, args, out)),
         Id::SortedSet(command) => apart(|| sorted_set::handle(command, cx, args, out)),

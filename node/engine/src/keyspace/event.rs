@@ -54,6 +54,7 @@ events! {
     }
     UNPUBLISHED {
         CountCached = "pfcount",
+        StreamBookkeeping = "xbookkeeping",
     }
     MISS {
         KeyMiss = "keymiss",
@@ -94,6 +95,22 @@ events! {
         SUnionStore = "sunionstore",
         SInterStore = "sinterstore",
         SDiffStore = "sdiffstore",
+    }
+    STREAM {
+        XAdd = "xadd",
+        XDel = "xdel",
+        XTrim = "xtrim",
+        XSetId = "xsetid",
+        GroupCreate = "xgroup-create",
+        GroupDestroy = "xgroup-destroy",
+        GroupSetId = "xgroup-setid",
+        ConsumerCreate = "xgroup-createconsumer",
+        ConsumerDelete = "xgroup-delconsumer",
+    }
+    MODULE {
+        BloomReserve = "bf.reserve",
+        BloomAdd = "bf.add",
+        BloomLoadChunk = "bf.loadchunk",
     }
     SORTED_SET {
         GeoSearchStore = "geosearchstore",

@@ -106,6 +106,11 @@ impl Keyspace {
         std::mem::take(&mut self.garbage.waiting)
     }
 
+    /// Has a part that was taken out of a value dropped on another thread.
+    pub(crate) fn free_later(&mut self, part: impl Send + 'static, bytes: usize) {
+        self.garbage.add(part, bytes);
+    }
+
     /// About how much memory is on its way to being freed.
     pub(crate) fn garbage_bytes(&mut self) -> usize {
         self.collect_garbage();
@@ -186,6 +191,12 @@ impl Keyspace {
             return None;
         }
         Some(found)
+    }
+
+    /// The value of a key that the command has already read, which is not counted again.
+    #[inline]
+    pub(crate) fn peek(&mut self, db: usize, key: Key<'_>) -> Option<Value<'_>> {
+        self.find(db, key).map(|found| self.dbs[db].read(found).value)
     }
 
     /// Where a key is, unless it is missing or has expired.

@@ -1,6 +1,6 @@
 //! A point-in-time image of every database, handed out in chunks while commands go on.
 
-use slotwise_proto::commands::KeyFlags;
+use slotwise_proto::commands::{Id, KeyFlags, StreamCommand};
 use slotwise_store::{Db, Key, SnapshotChunk};
 
 use super::Keyspace;
@@ -99,7 +99,8 @@ impl Keyspace {
     pub(crate) fn must_wait_for_snapshot(&mut self, db: usize, args: Args<'_>) -> bool {
         self.snapshot.is_running
             && args.spec.keys_and_flags(*args).any(|(position, flags)| {
-                flags.contains(KeyFlags::RW) && self.dbs[db].is_held_by_snapshot(args.key(position))
+                (flags.contains(KeyFlags::RW) || args.spec.id == Id::Stream(StreamCommand::XReadGroup))
+                    && self.dbs[db].is_held_by_snapshot(args.key(position))
             })
     }
 }

@@ -1,4 +1,5 @@
 //! Redis's compact containers, which an RDB holds as strings. Each parser returns `None` for a malformed one.
+//! Only a stream is written in one.
 
 use slotwise_store::collections::Member;
 
@@ -148,4 +149,61 @@ fn intset(mut bytes: &[u8]) -> Option<Vec<Member<'_>>> {
         entries.push(Member::Integer(number));
     }
     Some(entries)
+}
+
+/// Makes a listpack.
+#[derive(Default)]
+pub struct ListpackWriter {
+    bytes: Vec<u8>,
+    count: usize,
+}
+
+impl ListpackWriter {
+    const HEADER: usize = 4 + 2;
+
+    pub fn begin(&mut self) {
+        self.bytes.clear();
+        self.bytes.resize(Self::HEADER, 0);
+        self.count = 0;
+    }
+
+    pub fn integer(&mut self, number: i64) {
+        let bytes = number.to_le_bytes();
+        match number {
+            0..0x80 => self.entry(&bytes[..1], &[]),
+            -0x1000..0x1000 => self.entry(&[0xc0 | bytes[1] & 0x1f, bytes[0]], &[]),
+            -0x8000..0x8000 => self.entry(&[0xf1], &bytes[..2]),
+            -0x80_0000..0x80_0000 => self.entry(&[0xf2], &bytes[..3]),
+            -0x8000_0000..0x8000_0000 => self.entry(&[0xf3], &bytes[..4]),
+            _ => self.entry(&[0xf4], &bytes),
+        }
+    }
+
+    pub fn text(&mut self, text: &[u8]) {
+        let [a, b, c, d] = (text.len() as u32).to_le_bytes();
+        match (slotwise_proto::number::parse_i64(text), text.len()) {
+            (Some(number), _) => self.integer(number),
+            (_, 0..0x40) => self.entry(&[0x80 | a], text),
+            (_, 0x40..0x1000) => self.entry(&[0xe0 | b, a], text),
+            _ => self.entry(&[0xf0, a, b, c, d], text),
+        }
+    }
+
+    fn entry(&mut self, head: &[u8], body: &[u8]) {
+        self.bytes.extend_from_slice(head);
+        self.bytes.extend_from_slice(body);
+        let len = head.len() + body.len();
+        let width = len.ilog2() as usize / 7 + 1;
+        let mark = |place| if place + 1 == width { 0 } else { 0x80 };
+        self.bytes.extend((0..width).rev().map(|place| (len >> (7 * place)) as u8 & 0x7f | mark(place)));
+        self.count += 1;
+    }
+
+    pub fn finish(&mut self) -> &[u8] {
+        self.bytes.push(END);
+        let (size, count) = (self.bytes.len() as u32, u16::try_from(self.count).unwrap_or(UNCOUNTED));
+        self.bytes[..4].copy_from_slice(&size.to_le_bytes());
+        self.bytes[4..Self::HEADER].copy_from_slice(&count.to_le_bytes());
+        &self.bytes
+    }
 }

@@ -7,7 +7,7 @@ use slotwise_store::collections::{Builder, Member, Repeated};
 use slotwise_store::{Kind, Limits, OwnedValue};
 
 use super::containers::Container;
-use super::{Cause, Source, VALKEY_VERSION, code, timed_hash};
+use super::{Cause, Source, VALKEY_VERSION, bloom, code, stream, timed_hash};
 
 const PLAIN_NODE: usize = 1;
 const PACKED_NODE: usize = 2;
@@ -51,6 +51,12 @@ impl Decoder {
             code::TIMED_HASH_EARLY..=code::TIMED_HASH_LISTPACK => {
                 return timed_hash::read(source, code, self.is_valkey, limits);
             }
+            code::STREAM_FIRST
+            | code::STREAM_WITH_COUNTS
+            | code::STREAM
+            | code::STREAM_WITH_PRODUCERS
+            | code::STREAM_WITH_RELEASES => return stream::read(source, code, limits).map(Some),
+            code::MODULE => return bloom::read(source).map(Some),
             _ => Err(Cause::unreadable(code)),
         };
         builder?.finish().map_err(|Repeated| Cause::Damaged("a repeated field or member"))

@@ -4,11 +4,13 @@
 //! To write: wrap the output in a [`ChecksumWriter`], call [`write_header`], any of the other `write_` functions,
 //! and then [`ChecksumWriter::finish`]. To read: call [`Reader::next_item`] until it returns `None`.
 
+mod bloom;
 mod containers;
 mod decoder;
 mod lzf;
 mod reader;
 mod source;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod timed_hash;
@@ -44,21 +46,28 @@ mod code {
     pub const SORTED_SET_TEXT_SCORES: u8 = 3;
     pub const HASH: u8 = 4;
     pub const SORTED_SET: u8 = 5;
+    pub const MODULE: u8 = 7;
     pub const HASH_ZIPMAP: u8 = 9;
     pub const LIST_ZIPLIST: u8 = 10;
     pub const SET_INTSET: u8 = 11;
     pub const SORTED_SET_ZIPLIST: u8 = 12;
     pub const HASH_ZIPLIST: u8 = 13;
     pub const LIST_OF_ZIPLISTS: u8 = 14;
+    /// Each later layout of a stream adds to the one before.
+    pub const STREAM_FIRST: u8 = 15;
     pub const HASH_LISTPACK: u8 = 16;
     pub const SORTED_SET_LISTPACK: u8 = 17;
     pub const LIST_OF_LISTPACKS: u8 = 18;
+    pub const STREAM_WITH_COUNTS: u8 = 19;
     pub const SET_LISTPACK: u8 = 20;
+    pub const STREAM: u8 = 21;
     /// From Valkey. In Redis it is the first form of `TIMED_HASH`.
     pub const TIMED_HASH_EARLY: u8 = 22;
     pub const TIMED_HASH_LISTPACK_EARLY: u8 = 23;
     pub const TIMED_HASH: u8 = 24;
     pub const TIMED_HASH_LISTPACK: u8 = 25;
+    pub const STREAM_WITH_PRODUCERS: u8 = 26;
+    pub const STREAM_WITH_RELEASES: u8 = 27;
 
     /// No type reaches this, and no opcode is below it.
     pub const FIRST_OPCODE: u8 = 243;
@@ -109,7 +118,6 @@ impl Cause {
     fn unreadable(code: u8) -> Self {
         Self::Unsupported(match code {
             6 | 7 | 247 => "module data",
-            15 | 19 | 21 | 26 | 27 => "a stream",
             28 => "an array",
             243 => "key metadata or an unfinished slot import",
             246 => "a function of a release candidate of Redis 7",

@@ -17,6 +17,8 @@ fn describe(value: Value<'_>) -> String {
         View::List(list) => parts.extend(list.iter().map(show)),
         View::Set(set) => parts.extend(set.iter().map(|member| member.with_text(show))),
         View::Hash(hash) => parts.extend(hash.iter().map(|(field, value)| format!("{}={}", show(field), show(value)))),
+        View::Stream(stream) => parts.push(format!("{stream:?}")),
+        View::Bloom(filter) => parts.push(format!("{filter:?}")),
         View::SortedSet(set) => {
             set.for_each(0..set.len(), false, |member, score| parts.push(format!("{}={score}", show(member))));
         }
@@ -145,7 +147,7 @@ fn a_fault_is_named_with_its_place() {
     assert_eq!(fault(b"REDIS0015", b"\0"), "RDB version 15 is unknown at offset 9");
     assert_eq!(fault(b"*3\r\n$3\r\nS", b"\0"), "the data does not start as an RDB file does at offset 9");
     for (body, expected) in [
-        (&b"\x1b"[..], "found a stream, which Slotwise does not support, at offset 12"),
+        (&b"\x1c"[..], "found an array, which Slotwise does not support, at offset 12"),
         (b"\x63", "record type 99 is unknown at offset 12"),
         (b"\x02\x02\x01a\x01a", "found a repeated field or member at offset 17"),
         (b"\x05\x01\x01a\0\0\0\0\0\0\xf8\x7f", "found a score that is not a number at offset 23"),

@@ -5,10 +5,10 @@ use std::io::{Result, Write};
 
 use crc_fast::Digest;
 use slotwise_store::collections::View;
-use slotwise_store::{Db, UnixMillis, Value};
+use slotwise_store::{Db, Kind, UnixMillis, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FIELD_DEADLINES_VERSION, PORTABLE_VERSION, code, digest, timed_hash};
+use super::{FIELD_DEADLINES_VERSION, NEWEST_VERSION, PORTABLE_VERSION, bloom, code, digest, stream, timed_hash};
 
 /// A sorted set is read from its tree this many members at a time, between checks for a failed write.
 const MEMBERS_PER_STEP: usize = 4096;
@@ -50,12 +50,21 @@ impl<W: Write> Write for ChecksumWriter<W> {
 
 /// The oldest version that can hold everything in `dbs`.
 pub fn version_for(dbs: &[Db]) -> u16 {
-    if dbs.iter().any(|db| db.timed_hash_count() > 0) { FIELD_DEADLINES_VERSION } else { PORTABLE_VERSION }
+    let needs = |db: &Db| match (db.extended_stream_count(), db.timed_hash_count()) {
+        (0, 0) => PORTABLE_VERSION,
+        (0, _) => FIELD_DEADLINES_VERSION,
+        _ => NEWEST_VERSION,
+    };
+    dbs.iter().map(needs).fold(PORTABLE_VERSION, u16::max)
 }
 
 /// The oldest version that has this type byte.
 pub(crate) fn version_of(code: u8) -> u16 {
-    if code == code::TIMED_HASH { FIELD_DEADLINES_VERSION } else { PORTABLE_VERSION }
+    match code {
+        code::TIMED_HASH => FIELD_DEADLINES_VERSION,
+        code::STREAM_WITH_RELEASES => NEWEST_VERSION,
+        _ => PORTABLE_VERSION,
+    }
 }
 
 pub fn write_header(out: &mut impl Write, version: u16) -> Result<()> {
@@ -106,19 +115,22 @@ pub(crate) fn type_code(view: View<'_>) -> u8 {
         View::Hash(hash) if hash.earliest_deadline().is_some() => code::TIMED_HASH,
         View::Hash(_) => code::HASH,
         View::SortedSet(_) => code::SORTED_SET,
+        View::Stream(stream) if stream.kind() == Kind::ExtendedStream => code::STREAM_WITH_RELEASES,
+        View::Stream(_) => code::STREAM,
+        View::Bloom(_) => code::MODULE,
     }
 }
 
 #[inline]
 pub(crate) fn write_value(out: &mut impl Write, view: View<'_>) -> Result<()> {
-    if let View::Hash(hash) = view
-        && let Some(earliest) = hash.earliest_deadline()
-    {
-        return timed_hash::write(out, hash, earliest);
+    if matches!(type_code(view), code::LIST | code::SET | code::HASH | code::SORTED_SET) {
+        write_length(out, view.len())?;
     }
-    write_length(out, view.len())?;
     match view {
-        View::String(bytes) => out.write_all(bytes),
+        View::String(bytes) => write_string(out, bytes),
+        View::Stream(stream) => stream::write(out, stream),
+        View::Bloom(filter) => bloom::write(out, filter),
+        View::Hash(hash) if let Some(earliest) = hash.earliest_deadline() => timed_hash::write(out, hash, earliest),
         View::List(list) => list.iter().try_for_each(|element| write_string(out, element)),
         View::Set(set) => set.iter().try_for_each(|member| member.with_text(|text| write_string(out, text))),
         View::Hash(hash) => hash.iter().try_for_each(|(field, value)| {

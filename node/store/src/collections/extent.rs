@@ -86,19 +86,26 @@ impl Add for Extent {
 }
 
 #[inline]
-fn listpack_size(element: &[u8]) -> u32 {
+pub(crate) fn listpack_size(element: &[u8]) -> u32 {
     match (parse_i64(element), element.len() as u32) {
-        (Some(0..128), _) => 2,
-        (Some(-4096..4096), _) => 3,
-        (Some(number), _) => match super::narrow::width(number) {
-            width @ ..=4 => width as u32 + 2,
-            _ => 10,
-        },
+        (Some(number), _) => listpack_integer_size(number),
         (None, len @ 0..64) => len + 2,
         (None, len @ 64..126) => len + 3,
         (None, len @ 126..4096) => len + 4,
         (None, len @ 4096..16_378) => len + 7,
         (None, len) => len.saturating_add(8),
+    }
+}
+
+#[inline]
+pub(crate) fn listpack_integer_size(number: i64) -> u32 {
+    match number {
+        0..128 => 2,
+        -4096..4096 => 3,
+        _ => match super::narrow::width(number) {
+            width @ ..=4 => width as u32 + 2,
+            _ => 10,
+        },
     }
 }
 

@@ -3,7 +3,9 @@
 
 use super::Table;
 use super::rows::Rows;
+use crate::bloom::Bloom;
 use crate::memory::prefetch_whole;
+use crate::stream::Stream;
 use crate::{Kind, Object};
 
 /// Beyond this, the processor notices by itself that a value is being read through.
@@ -18,6 +20,8 @@ pub(crate) enum Lookahead<'a> {
     Object(Kind, &'a Object, Option<&'a [u8]>),
     Packed(Kind, &'a [u8], Option<&'a [u8]>),
     Record(&'a Table, u64),
+    Stream(&'a Stream),
+    Bloom(&'a Bloom, &'a [u8]),
 }
 
 impl<'a> Lookahead<'a> {
@@ -43,8 +47,18 @@ impl<'a> Lookahead<'a> {
                 (Object::TimedTable(timed), Some(field)) => {
                     return Self::Record(timed.fields(), timed.fields().prefetch_bucket(field));
                 }
+                (Object::Stream(stream), _) => {
+                    prefetch_whole(&**stream);
+                    return Self::Stream(stream);
+                }
+                (Object::Bloom(filter), Some(item)) => {
+                    filter.prefetch_layers();
+                    return Self::Bloom(filter, item);
+                }
                 _ => {}
             },
+            Self::Stream(stream) => stream.log.prefetch_tail(),
+            Self::Bloom(filter, item) => filter.prefetch(item),
             Self::Packed(kind, bytes, member) => match (kind, member) {
                 (Kind::Hash, Some(field)) => Rows::<true>::new(bytes).prefetch(field),
                 (Kind::Set, Some(member)) => Rows::<false>::new(bytes).prefetch(member),

@@ -38,6 +38,7 @@ mod tree;
 
 pub use builder::{Builder, Repeated};
 pub use chunks::Chunks;
+pub(crate) use extent::{listpack_integer_size, listpack_size};
 pub use hash::{HashMut, HashRef};
 pub use holder::{Draft, Holder};
 pub use list::{End, ListMut, ListRef};
@@ -49,7 +50,9 @@ pub use sorted_table::{SortedTable, compare_scores};
 pub use table::Table;
 pub use timed_table::{LATEST_FIELD_DEADLINE, TimedTable};
 
-use crate::{Kind, Value, WrongType};
+use crate::bloom::Bloom;
+use crate::stream::Stream;
+use crate::{Kind, Object, Payload, Value, WrongType};
 
 /// A value as the view for its type.
 #[derive(Clone, Copy)]
@@ -59,6 +62,8 @@ pub enum View<'a> {
     List(ListRef<'a>),
     Set(SetRef<'a>),
     SortedSet(SortedSetRef<'a>),
+    Stream(&'a Stream),
+    Bloom(&'a Bloom),
 }
 
 impl View<'_> {
@@ -70,6 +75,8 @@ impl View<'_> {
             Self::List(list) => list.len(),
             Self::Set(set) => set.len(),
             Self::SortedSet(set) => set.len(),
+            Self::Stream(stream) => stream.log.len(),
+            Self::Bloom(filter) => filter.item_count() as usize,
         }
     }
 
@@ -87,6 +94,11 @@ impl<'a> Value<'a> {
             Kind::List => View::List(ListRef::new(Some(self))),
             Kind::Set | Kind::IntSet => View::Set(SetRef::new(Some(self))),
             Kind::SortedSet => View::SortedSet(SortedSetRef::new(Some(self))),
+            Kind::Stream | Kind::ExtendedStream | Kind::Bloom => match self.payload {
+                Payload::Object(Object::Stream(stream)) => View::Stream(stream),
+                Payload::Object(Object::Bloom(filter)) => View::Bloom(filter),
+                _ => unreachable!("streams and filters are objects"),
+            },
         }
     }
 }

@@ -10,7 +10,7 @@ use super::arena::{self, Arena};
 use super::rows::Row;
 use super::timed_table::Stamp;
 use crate::hash::hash_bytes;
-use crate::{Index, Kind, Position, UnixMillis};
+use crate::{Index, Kind, Position, UnixMillis, varint};
 
 /// How many lookups wait for memory together.
 const BATCH: usize = 16;
@@ -41,14 +41,16 @@ impl Layout {
 
     #[inline]
     fn size(self, key: &[u8], value: &[u8]) -> usize {
-        length_size(key.len()) + key.len() + if self.has_values { length_size(value.len()) + value.len() } else { 0 }
+        varint::size(key.len() as u64)
+            + key.len()
+            + if self.has_values { varint::size(value.len() as u64) + value.len() } else { 0 }
     }
 
     #[inline]
     fn write(self, mut room: &mut [u8], key: &[u8], value: &[u8]) {
-        room = write_length(room, key.len());
+        room = varint::write(room, key.len() as u64);
         if self.has_values {
-            room = write_length(room, value.len());
+            room = varint::write(room, value.len() as u64);
         }
         let (key_room, value_room) = room.split_at_mut(key.len());
         key_room.copy_from_slice(key);
@@ -60,8 +62,8 @@ impl Layout {
         if record[0] == TIMED[0] && record[1] == TIMED[1] {
             record = &record[TIMED_PREFIX..];
         }
-        let key_len = read_length(&mut record);
-        let value_len = if self.has_values { read_length(&mut record) } else { 0 };
+        let key_len = varint::read(&mut record) as usize;
+        let value_len = if self.has_values { varint::read(&mut record) as usize } else { 0 };
         record[..key_len + value_len].split_at(key_len)
     }
 }
@@ -354,36 +356,4 @@ impl<'a> Iterator for Iter<'a> {
 #[inline]
 fn deadline(record: &[u8]) -> Option<UnixMillis> {
     Stamp::decode(*record.strip_prefix(&TIMED)?.first_chunk()?)
-}
-
-// Lengths take seven bits a byte, low bits first.
-
-#[inline]
-fn length_size(len: usize) -> usize {
-    (len | 1).ilog2() as usize / 7 + 1
-}
-
-#[inline]
-fn write_length(room: &mut [u8], mut len: usize) -> &mut [u8] {
-    let mut at = 0;
-    while len >= 0x80 {
-        room[at] = len as u8 | 0x80;
-        (at, len) = (at + 1, len >> 7);
-    }
-    room[at] = len as u8;
-    &mut room[at + 1..]
-}
-
-#[inline]
-fn read_length(record: &mut &[u8]) -> usize {
-    let (mut len, mut shift) = (0, 0);
-    loop {
-        let byte = record[0];
-        *record = &record[1..];
-        len |= usize::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return len;
-        }
-        shift += 7;
-    }
 }

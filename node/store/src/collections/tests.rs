@@ -22,6 +22,7 @@ fn thresholds() -> [Limits; 4] {
         zset_entries: entries,
         zset_value: value,
         list_size,
+        ..Limits::default()
     };
     [all(10_000, 1000, -5), all(0, 0, 1), all(8, 8, 5), Limits::default()]
 }

@@ -161,6 +161,10 @@ impl Db {
         self.kind_counts[Kind::TimedHash as usize]
     }
 
+    pub fn extended_stream_count(&self) -> usize {
+        self.kind_counts[Kind::ExtendedStream as usize]
+    }
+
     pub fn mean_deadline(&self) -> Option<UnixMillis> {
         self.deadline_sum.checked_div(self.deadline_count as i128).map(|mean| mean as UnixMillis)
     }

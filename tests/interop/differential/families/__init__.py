@@ -11,6 +11,7 @@ from differential.families import (
     server,
     sets,
     sorted_sets,
+    streams,
     strings,
     transactions,
     waiting,
@@ -23,6 +24,7 @@ TYPED = {
     "list": [*lists.GENERATORS, *waiting.LISTS],
     "set": sets.GENERATORS,
     "zset": [*sorted_sets.GENERATORS, *waiting.SORTED_SETS, *derived.SORTED_SETS],
+    "stream": streams.GENERATORS,
 }
 UNTYPED = [
     *keys.GENERATORS,
@@ -38,6 +40,7 @@ UNTYPED = [
 # The commands that have no generator, as glob patterns, and why.
 EXEMPT = {
     "*|help": "the text is our own",
+    "bf.*": "Redis has them only with a module; test_bloom.py checks them",
     "cluster|*": "replies describe one cluster, and the comparison runs on single servers",
     "sentinel|*": "only a cluster node answers it",
     "readonly": "only a cluster node has it",

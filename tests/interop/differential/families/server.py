@@ -15,6 +15,8 @@ THRESHOLDS = {
     "set-max-intset-entries": (512, 0, 3, 16),
     "set-max-listpack-entries": (128, 0, 4, 16),
     "set-max-listpack-value": (64, 2, 20),
+    "stream-node-max-bytes": (4096, 0, 60, 300),
+    "stream-node-max-entries": (100, 0, 1, 3, 10),
     "zset-max-listpack-entries": (128, 0, 3, 16),
     "zset-max-listpack-value": (64, 2, 20),
 }

@@ -45,6 +45,7 @@ fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
     let range = |last: i64, step: u8| ("range", [("lastkey", last), ("keystep", step.into()), ("limit", 0)]);
     let (begin, (method, find)) = match keys.positions {
         Positions::AfterWord { from, .. } => (from, range(0, 1)),
+        Positions::Streams { from } => (from, ("range", [("lastkey", TO_THE_END), ("keystep", 1), ("limit", 2)])),
         Positions::SortTarget | Positions::Unknown => (0, ("unknown", Default::default())),
         Positions::At(at) => (at, range(0, 1)),
         Positions::Span { first, last } => (first, range((last - first).into(), 1)),
@@ -60,6 +61,9 @@ fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
         match keys.positions {
             Positions::AfterWord { word, .. } => {
                 write_search("keyword", Some(word), &[("startfrom", begin.into())], search)
+            }
+            Positions::Streams { .. } => {
+                write_search("keyword", Some("STREAMS"), &[("startfrom", begin.into())], search)
             }
             _ if is_known => write_search("index", None, &[("index", begin.into())], search),
             _ => write_search(method, None, &[], search),
