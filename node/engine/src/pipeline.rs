@@ -16,6 +16,8 @@ use crate::scripts::Attendant;
 
 /// Enough to overlap many cache misses, and few enough that what was prefetched stays in the cache.
 const BATCH_LEN: usize = 64;
+/// Hashing this many keys takes about as long as a table takes to come from memory.
+const TABLE_LEAD: usize = 4;
 /// A client's turn ends once it has this many bytes of new replies, so that they are sent before more are made.
 const REPLY_SHARE: usize = 256 * 1024;
 
@@ -186,17 +188,22 @@ impl Scratch {
                     |position| {
                         let key = Key::new(words.at(position));
                         db.prefetch_table(key);
-                        // The last key's table has arrived by now, and its bucket can come while the next are hashed.
-                        self.keys.last().into_iter().for_each(|last| db.prefetch_bucket(last.without_bytes()));
+                        // An earlier key's table has arrived by now, and its bucket can come while the next are hashed.
+                        if let Some(earlier) = self.keys.len().checked_sub(TABLE_LEAD) {
+                            db.prefetch_bucket(self.keys[earlier].without_bytes());
+                        }
                         self.keys.push(HashedKey::new(position, key));
                     },
                 );
             }
             self.commands.push((spec, first_key..self.keys.len()));
         }
-        let [_, .., last] = self.keys[..] else { return };
-        db.prefetch_bucket(last.without_bytes());
-        self.keys.iter().for_each(|key| db.prefetch_entry(key.without_bytes()));
+        if self.keys.len() < 2 {
+            return;
+        }
+        let latest = &self.keys[self.keys.len().saturating_sub(TABLE_LEAD)..];
+        latest.iter().for_each(|key| db.prefetch_bucket(key.without_bytes()));
+        db.prefetch_entries(self.keys.iter().map(|key| key.without_bytes()));
         if has_collections {
             db.prefetch_collections(self.commands.iter().enumerate().filter_map(|(index, (spec, keys))| {
                 let member = sought_member((*spec)?.id, self.batch.args(input, index))?;

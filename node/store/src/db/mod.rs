@@ -19,15 +19,13 @@ pub use upkeep::KeyList;
 
 use crate::entry::{ACCESS, Header, KIND};
 use crate::hash::hash_bytes;
-use crate::memory::{prefetch, prefetch_whole};
+use crate::memory::prefetch;
 use crate::objects::Objects;
 use crate::slab::Slab;
 use crate::{Access, Entry, Index, Key, Kind, Limits, Object, OwnedValue, Position, Records, UnixMillis, Value};
 
 /// Keys are also counted per group of tables, so that a scan or a random pick can skip most of them.
 const GROUP: usize = 128;
-/// How much of an entry is fetched ahead of its command.
-const PREFETCHED_BYTES: usize = 512;
 
 /// A database. It owns all its memory, so it can be filled or freed on another thread.
 ///
@@ -178,28 +176,6 @@ impl Db {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.cells.slab.is_nearly_full()
-    }
-
-    /// The first of three steps, each of which loads what the next reads. Taking each step for a whole batch of keys
-    /// overlaps their cache misses.
-    #[inline]
-    pub fn prefetch_table(&self, key: Key<'_>) {
-        prefetch(&self.tables[self.table_of(key.slot)]);
-    }
-
-    #[inline(always)]
-    pub fn prefetch_bucket(&self, key: Key<'_>) {
-        self.index(key.slot).prefetch(key.hash);
-    }
-
-    #[inline(always)]
-    pub fn prefetch_entry(&self, key: Key<'_>) {
-        if let Some(cell) = self.index(key.slot).guess(key.hash).map(|handle| self.cells.slab.cell(handle)) {
-            match cell {
-                [first, .., last] if cell.len() <= 64 => [first, last].into_iter().for_each(prefetch),
-                _ => prefetch_whole(&cell[..cell.len().min(PREFETCHED_BYTES)]),
-            }
-        }
     }
 
     #[inline(always)]
