@@ -11,14 +11,18 @@ RULES = """
     nocommands +@all -@all +@read +@write -@write +@string +@list -@dangerous +@sortedset +@keyspace -@slow +get -get
     +set -del +config|get -client +client|id +select|0 +publish ~string:* ~list:[01] %R~* %W~zset:* %RW~hash:? &news.*
     (+@all~set:*) (+@read) (+del ~*) +nosuch %X~a (on) #short
-""".split()
+"""
 
 
 def test_random_rules_read_back_and_decide_alike(slotwise: Server, redis_server: Server):
     rng, requests = random.Random(1), [words for words in mixed_workload(1, 3000) if len(words) < 9]
     with slotwise.connect() as ours, redis_server.connect() as theirs:
         for _ in range(300):
-            batch = [("ACL", "SETUSER", "user", *rng.sample(RULES, 3)), ("ACL", "GETUSER", "user"), ("ACL", "LIST")]
+            batch = [
+                ("ACL", "SETUSER", "user", *rng.sample(RULES.split(), 3)),
+                ("ACL", "GETUSER", "user"),
+                ("ACL", "LIST"),
+            ]
             batch += [("ACL", "DRYRUN", "user", *words) for words in rng.sample(requests, 10)]
             batch += [("ACL", "DRYRUN", "user", "PUBLISH", rng.choice(["news.1", "other"]), "text")]
             for words in batch:
