@@ -52,12 +52,6 @@ class Case:
     name: str
     steps: list[Step] = field(default_factory=list)
 
-    def names(self) -> set[str]:
-        """Every name that a server might look up as a command or subcommand."""
-        requests = [[word.decode(errors="replace").lower() for word in step.args] for step in self.steps]
-        requests += [words[2:] for words in requests if words[:2] == ["command", "getkeys"]]
-        return {"|".join(words[:length]) for words in requests for length in (1, 2)}
-
 
 def unescape(match: re.Match[bytes]) -> bytes:
     return bytes([int(match[1], 16)]) if match[1] else ESCAPES.get(match[2], match[2])

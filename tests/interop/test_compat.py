@@ -19,8 +19,6 @@ def pair():
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case_matches_redis(pair, case):
     reference, subject = pair
-    if lacking := case.names() & (reference.commands() - subject.commands()):
-        pytest.skip(f"{case.name} needs {', '.join(sorted(lacking))}")
     if found := compat.differences(case, reference.address, subject.address):
         pytest.fail("\n".join(found), pytrace=False)
 

@@ -35,8 +35,6 @@ def holder_of_database(nodes):
 
 def test_frameworks_lose_no_job_when_their_primary_dies(tmp_path):
     with cluster("slotwise", replicas=1) as nodes, Router(nodes) as router, ExitStack() as running:
-        if "xadd" not in router.commands():
-            pytest.skip("RQ and BullMQ need streams")
 
         def launch(name, command):
             settings = {"REDIS_URL": f"redis://{HOST}:{router.port}/1", "DONE_FILE": str(tmp_path / name)}

@@ -35,8 +35,6 @@ def pair():
 @pytest.mark.parametrize("case", [case for case in CASES if case.name not in REFUSED], ids=lambda case: case.name)
 def test_case_matches_redis(pair, case):
     reference, router = pair
-    if lacking := case.names() & (reference.commands() - router.commands()):
-        pytest.skip(f"{case.name} needs {', '.join(sorted(lacking))}")
     if case.name in NEED_WHOLE_DATABASE:
         assert all("CROSSSLOT" in each for each in compat.differences(case, reference.address, router.address))
         case = compat.Case(case.name, [compat.parse_step(b"%d> SELECT 1" % n, "") for n in (1, 2)] + case.steps)
