@@ -1,5 +1,7 @@
 """COMMAND tells clients the same facts as Redis does, for every command that we have."""
 
+from fnmatch import fnmatch
+
 import pytest
 
 from servers import Server
@@ -12,6 +14,16 @@ DOCS_PROSE = {b"summary", b"complexity", b"history", b"doc_flags", b"replaced_by
 ARGUMENT_PROSE = {b"name", b"display_text", b"summary", b"since", b"deprecated_since"}
 # Our argument trees for these say more exactly what is accepted.
 OWN_SYNTAX = {"client|kill"}
+# The commands of Redis that we lack, as glob patterns.
+OMITTED = {
+    "vector sets": "v*",
+    "arrays": "ar*",
+    "modules": "module|load*",
+    "test hooks": "debug pfdebug pfselftest",
+    "diagnostics": "hotkeys* latency* slowlog* monitor memory|doctor memory|malloc-stats memory|purge memory|stats",
+    "administration": "config|rewrite cluster|slot-stats",
+    "slot migration": "asking migrate restore-asking trimslots cluster|migration cluster|setslot cluster|syncslots",
+}
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +81,13 @@ def test_every_command_is_one_of_redis(servers):
     # Redis has SENTINEL only when it runs as one, BF.* only with a module, and DELIFEQ is Valkey's.
     ours = {name for name in subject.commands() if not name.startswith(("sentinel", "bf.", "delifeq"))}
     assert ours <= reference.commands()
+
+
+def test_exactly_the_listed_commands_are_left_out(servers):
+    reference, subject = servers
+    patterns = " ".join(OMITTED.values()).split()
+    listed = {name for name in reference.commands() if any(fnmatch(name, pattern) for pattern in patterns)}
+    assert reference.commands() - subject.commands() == listed
 
 
 def test_the_listings_agree_with_each_other(servers):

@@ -46,6 +46,21 @@ pub fn write(out: &mut impl Write, stream: &Stream) -> io::Result<()> {
     }
 }
 
+/// For a fingerprint: what any server's log reproduces. That leaves out where blocks end, times, and consumers.
+pub fn write_replayed_state(out: &mut impl Write, stream: &Stream, deadline: Option<UnixMillis>) -> io::Result<()> {
+    write_numbers(out, [deadline.unwrap_or(NEVER) as u64, stream.log.added])?;
+    write_id(out, stream.log.last_id)?;
+    for entry in stream.log.blocks().flatten() {
+        write_id(out, entry.id)?;
+        entry.fields().try_for_each(|(name, value)| write_string(out, name).and_then(|()| write_string(out, value)))?;
+    }
+    stream.groups.iter().try_for_each(|(name, group)| {
+        write_string(out, name)?;
+        write_id(out, group.last_delivered)?;
+        write_raw_ids(out, group.pending().keys())
+    })
+}
+
 /// Returns the ID from which the others count.
 fn pack<'a>(entries: impl Iterator<Item = StreamEntry<'a>> + Clone, listpack: &mut ListpackWriter) -> StreamId {
     let first = entries.clone().next().expect("no block is empty");

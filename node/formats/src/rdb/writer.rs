@@ -180,6 +180,9 @@ pub fn fingerprint(key: &[u8], deadline: Option<UnixMillis>, value: Value<'_>) -
         }
     }
     let mut sum = Sum(0);
-    _ = write_key(&mut sum, key, deadline, value);
+    _ = match value.view() {
+        View::Stream(stream) => stream::write_replayed_state(&mut sum, stream, deadline),
+        _ => write_key(&mut sum, key, deadline, value),
+    };
     xxh3_64(&[key, &sum.0.to_le_bytes()].concat())
 }
