@@ -115,6 +115,11 @@ impl Awaited {
         self.queues.len()
     }
 
+    /// How many of the keys have a client that wakes when the key is gone.
+    pub fn absence_key_count(&self) -> usize {
+        self.queues.values().filter(|queue| queue.watching_absence > 0).count()
+    }
+
     fn add(&mut self, client: ClientId, db: usize, wait: &Wait) {
         for key in wait.keys() {
             let new = || Queue {

@@ -54,7 +54,7 @@ events! {
     }
     UNPUBLISHED {
         CountCached = "pfcount",
-        StreamBookkeeping = "xbookkeeping",
+        Unannounced = "unannounced",
     }
     MISS {
         KeyMiss = "keymiss",

@@ -117,7 +117,8 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_write: boo
     if !may_write {
         return Err(CommandError::BitFieldReadOnly);
     }
-    let mut entry = cx.write(args.key(1), Event::SetBit);
+    // If every write overflows, the string still grows, but Redis announces nothing.
+    let mut entry = cx.write(args.key(1), Event::Unannounced);
     if current(&entry)?.is_none_or(|bytes| bytes.len() < len) {
         extend(&mut entry, len, u64::MAX)?;
     }
@@ -135,6 +136,9 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_write: boo
             out.null();
             continue;
         };
+        if !matches!(action, Action::Get) {
+            entry.event = Event::SetBit;
+        }
         if new != old {
             field.set(entry.bytes_mut(), new);
         }

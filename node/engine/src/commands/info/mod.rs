@@ -89,6 +89,7 @@ fn clients(engine: &Engine, report: &mut Report) {
     report.field("tracking_clients", engine.tracking.trackers.len());
     report.field("pubsub_clients", engine.pubsub.client_count());
     report.field("total_blocking_keys", engine.keyspace.observers.awaited.key_count());
+    report.field("total_blocking_keys_on_nokey", engine.keyspace.observers.awaited.absence_key_count());
     report.field("blocked_clients", engine.clients.iter().filter(|client| is_blocked(client.session.state)).count());
 }
 

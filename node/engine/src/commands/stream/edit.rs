@@ -37,7 +37,7 @@ pub fn edit<T>(
         is_changed: false,
         records: cx.engine.keyspace.journal.is_recording().then(Vec::new),
     };
-    let mut entry = cx.write(key, Event::StreamBookkeeping);
+    let mut entry = cx.write(key, Event::Unannounced);
     Stream::open(entry.value())?;
     let stream =
         entry.object_mut().and_then(|it| if let Object::Stream(stream) = it { Some(&mut **stream) } else { None });
