@@ -1,5 +1,7 @@
 """Every ID lies in the future, so that one that a server chooses does not depend on its clock."""
 
+from itertools import pairwise
+
 from differential import judges
 from differential.draw import YEAR_2100, Draw, Words
 from differential.generator import Generator, Request, Step, request
@@ -97,6 +99,12 @@ def unless_timed(step: Request) -> Step:
     return [request("MULTI"), step, request("EXEC", judge=step.judge)] if b"BLOCK" in words else [step]
 
 
+def unless_vast(step: Request) -> Step:
+    """Redis allocates room for XAUTOCLAIM's whole COUNT, so its reply to a vast one depends on the machine."""
+    counts = [word for before, word in pairwise(step.words) if before.upper() == b"COUNT" and word.isdigit()]
+    return [] if any(10**6 < int(count) < 2**59 for count in counts) else unless_timed(step)
+
+
 def timeless(reply: Reply) -> Reply:
     """Hides what depends on the clock, but not whether a time is set or long ago, and the shape of Redis's tree."""
     items, kinds = list(map(timeless, reply.items)), "".join(item.kind[0] for item in reply.items)
@@ -140,7 +148,7 @@ GENERATORS = [
     Generator(
         "xautoclaim",
         lambda d: [group(d), consumer(d), idle(d), bound(d, "-"), d.options(["COUNT", d.count()], "JUSTID")],
-        surround=unless_timed,
+        surround=unless_vast,
     ),
     Generator("xpending", xpending, apart_from_time, weight=2, surround=unless_timed),
     Generator("xgroup|create", lambda d: position(d, "MKSTREAM"), weight=1.5),

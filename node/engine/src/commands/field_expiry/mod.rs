@@ -115,7 +115,7 @@ fn get(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let mut entry = cx.write(args.key(1), Event::HDel);
     let (mut hash, Access { lifetime, fields, .. }) = (HashMut::open(&mut *entry)?, request?);
     let deadline = lifetime.and_then(Lifetime::deadline);
-    if deadline.is_some() {
+    if lifetime.is_some() {
         hash.expect_deadlines();
     }
     out.array(fields.len());

@@ -94,6 +94,8 @@ impl Access {
             false => (b"PERSIST", "EX, PX, EXAT, PXAT or PERSIST"),
         };
         let (mut lifetime, mut must_exist, mut fields, mut at) = (None, None, None, 2);
+        // Valkey lets an option be repeated, with the last one counting, and its records keep the repeats.
+        let is_strict = !cx.session.origin.is_journal();
         while at < args.len() {
             let word = keyword(args.at(at));
             match (&*word, TimeForm::of_option(&word)) {
@@ -103,12 +105,12 @@ impl Access {
                     let block = field_block(args, at, 1 + usize::from(sets), CommandError::InvalidFieldCount)?;
                     at = fields.insert(block).end - 1;
                 }
-                (b"FNX" | b"FXX", _) if sets && must_exist.is_some() => {
+                (b"FNX" | b"FXX", _) if sets && must_exist.is_some() && is_strict => {
                     return Err(CommandError::OnlyOneOf("FXX or FNX"));
                 }
                 (word @ (b"FNX" | b"FXX"), _) if sets => must_exist = Some(word == b"FXX"),
                 (word, None) if word != own_keyword => return Err(unknown(args.at(at))),
-                _ if lifetime.is_some() => return Err(CommandError::OnlyOneOf(choices)),
+                _ if lifetime.is_some() && is_strict => return Err(CommandError::OnlyOneOf(choices)),
                 (_, None) => lifetime = Some(Lifetime::Keyword),
                 (_, Some(_)) if at + 1 == args.len() => return Err(CommandError::ExpireTimeMissing),
                 (_, Some(form)) => {

@@ -140,7 +140,8 @@ pub fn release(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome
         while let Some(option) = options.next_keyword() {
             match (&*option, options.remaining()) {
                 (b"IDS", 1..) => {
-                    let count = at_least(options.value()?, 1, || StreamError::ReleaseCountNotPositive.into())?;
+                    let count = parse_i64(options.value()?).filter(|count| (1..=i32::MAX.into()).contains(count));
+                    let count = count.ok_or(StreamError::ReleaseCountNotPositive)?;
                     let listed: Outcome<Vec<_>> = (0..count).map(|_| options.value()).collect();
                     words = Some(listed.or(Err(StreamError::ReleaseCountMismatch))?);
                 }

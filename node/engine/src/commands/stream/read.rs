@@ -85,7 +85,7 @@ impl<'a> Request<'a> {
 }
 
 pub fn read(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, is_for_group: bool) -> Outcome {
-    let request = Request::parse(cx, args, is_for_group)?;
+    let mut request = Request::parse(cx, args, is_for_group)?;
     let starts: Vec<_> = request.keys.clone().map(|at| request.start(cx, args, at)).collect::<Outcome<_>>()?;
     let (reply_start, mut served, mut alarms) = (out.bytes.len(), 0, Vec::new());
     for (key, &after) in request.keys.clone().map(|at| args.key(at)).zip(&starts) {
@@ -115,7 +115,10 @@ pub fn read(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, is_for_group:
                 Ok(claimed + reader.deliver(request.most - claimed, effects, out))
             })?,
         };
-        if count > 0 || (is_for_group && after != UNDELIVERED) {
+        let is_history = is_for_group && after != UNDELIVERED;
+        // As in Redis, a request for history turns CLAIM off for the streams after it.
+        request.least_idle.take_if(|_| is_history);
+        if count > 0 || is_history {
             out.insert(entries_start, |out| out.array(count));
             served += 1;
         } else {
