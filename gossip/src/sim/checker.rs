@@ -1,6 +1,6 @@
 //! The promises, checked from outside the nodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::wire::{Record, ShardId, Stamp};
 
@@ -13,6 +13,8 @@ pub struct Checker {
     pub replies: u64,
     /// For each shard, the writes that some reply has acknowledged or revealed.
     histories: BTreeMap<ShardId, Vec<Entry>>,
+    /// Writes of which no in-sync copy survived.
+    written_off: BTreeSet<Entry>,
     chosen: BTreeMap<ShardId, BTreeMap<Stamp, Record>>,
     proposed: Vec<Record>,
 }
@@ -67,13 +69,22 @@ impl Checker {
             self.fail(format!("shard {shard:?} served a stale read"));
         } else {
             history.extend(&seen[common..]);
+            seen[common..].iter().for_each(|entry| _ = self.written_off.remove(entry));
         }
+    }
+
+    /// A replaced primary may answer until its lease ends. That does not bring back writes whose last in-sync copy has
+    /// been destroyed meanwhile.
+    pub fn without_written_off<'a>(&self, seen: &'a [Entry]) -> &'a [Entry] {
+        &seen[..seen.iter().take_while(|entry| !self.written_off.contains(entry)).count()]
     }
 
     /// Drops the writes that none of these copies holds. Returns whether there were any.
     pub fn write_off<'a>(&mut self, shard: ShardId, copies: impl Iterator<Item = &'a [Entry]>) -> bool {
         let history = self.histories.entry(shard).or_default();
         let kept = copies.map(|copy| copy.iter().zip(&*history).take_while(|(a, b)| a == b).count()).max();
-        history.drain(kept.unwrap_or(0)..).count() > 0
+        let lost = history.split_off(kept.unwrap_or(0));
+        self.written_off.extend(&lost);
+        !lost.is_empty()
     }
 }

@@ -326,6 +326,8 @@ impl World {
         let host = &mut self.hosts[index];
         let (shard, clock) = (host.shard, host.clock(self.now));
         let report = host.data.end_turn(clock, leased, |seen, required| {
+            let is_replaced = self.host_of[&self.checker.latest(shard).primary] != index;
+            let seen = if is_replaced { self.checker.without_written_off(seen) } else { seen };
             // A cache promises nothing of what its replies show.
             self.checker.reply(shard, if self.setup.asynchronous { &[] } else { seen }, required);
         });
