@@ -38,3 +38,16 @@ def test_events_match_redis(slotwise: Server, redis_server: Server, seed):
         if ours[1] != theirs[1] or not ours[2] >= {key.partition(b"__:")[2] for key, _ in ours[1]}:
             differing.setdefault(ours[0][0].upper(), (ours, theirs))
     assert not differing, "\n".join(f"{ours}\n    Redis: {theirs[1:]}" for ours, theirs in differing.values())
+
+
+def test_a_client_that_turns_to_broadcasts_hears_of_a_key_once(slotwise):
+    with slotwise.connect() as reader, slotwise.connect() as writer:
+        reader.call("HELLO", 3)
+        writer.ok("CLIENT", "TRACKING", "ON")
+        reader.ok("CLIENT", "TRACKING", "ON")
+        reader.call("GET", "key")
+        reader.ok("CLIENT", "TRACKING", "OFF")
+        reader.ok("CLIENT", "TRACKING", "ON", "BCAST")
+        writer.ok("SET", "key", 1)
+        assert reader.call("PING").kind == ">"
+        assert reader.read().text == b"PONG"

@@ -68,6 +68,13 @@ impl Tracking {
         }
     }
 
+    /// A client that has since turned to broadcasts hears of the key through those alone.
+    fn take_readers(&mut self, key: &[u8]) -> Vec<ClientId> {
+        let mut readers = self.readers.remove(key).unwrap_or_default();
+        readers.retain(|reader| self.trackers.get(reader).is_some_and(|tracker| tracker.scope != Scope::Broadcast));
+        readers
+    }
+
     pub fn add_prefix(&mut self, client: ClientId, prefix: &[u8]) {
         let prefixes = &mut self.trackers.entry(client).or_default().prefixes;
         if !prefixes.iter().any(|known| **known == *prefix) {
@@ -98,7 +105,7 @@ impl Engine {
     /// Tells the clients that track these keys that `writer` has changed them.
     pub(crate) fn invalidate(&mut self, keys: &[Box<[u8]>], writer: Option<ClientId>) {
         for key in keys {
-            for client in self.tracking.readers.remove(key).into_iter().flatten() {
+            for client in self.tracking.take_readers(key) {
                 self.send_invalidation(client, writer, Some(&[key]));
             }
         }
@@ -130,7 +137,7 @@ impl Engine {
             // Finding a table's first key gets slower as its front empties, so take a fair number each time.
             let keys: Vec<_> = self.tracking.readers.keys().take(excess + limit / 1024).cloned().collect();
             for key in keys {
-                for client in self.tracking.readers.remove(&key).into_iter().flatten() {
+                for client in self.tracking.take_readers(&key) {
                     self.send_invalidation(client, None, Some(&[&key]));
                 }
             }
