@@ -76,9 +76,9 @@ RATE_LIMITER = (
 ).replace(" ", "\t")
 
 
-def by_digest(name: str, script: str, arguments: str) -> Row:
+def by_digest(name: str, script: str, arguments: str, data: Sequence[Load] = ()) -> Row:
     measure = pipelined(f"EVALSHA {sha1(script.encode()).hexdigest()} {arguments}")
-    return Row(name, measure, [fill(f"SCRIPT LOAD {script}", 100)], ratio=2)
+    return Row(name, measure, [*data, fill(f"SCRIPT LOAD {script}", 100)], ratio=2)
 
 
 def pipelined(template: str, keys: int = M, range: int = 10) -> Cpu:
@@ -103,7 +103,7 @@ ROWS = [
     Row("ZADD, depth 32", pipelined("ZADD key:{k} {r} member:{r}", SMALL, range=20), SORTED_SETS, ratio=2),
     Row("ZRANGE, depth 32", pipelined("ZRANGE key:{k} 0 9", SMALL), SORTED_SETS, ratio=2),
     Row("EVAL, trivial script", pipelined("EVAL return\t1 0"), ratio=2),
-    by_digest("EVALSHA, one GET", "return\tredis.call('GET',KEYS[1])", "1 key:{k}"),
+    by_digest("EVALSHA, one GET", "return\tredis.call('GET',KEYS[1])", "1 key:{k}", STRINGS),
     by_digest("EVALSHA, rate limiter", RATE_LIMITER, "1 key:{k} 600 100"),
     Row("HSET, one big hash", pipelined("HSET big field:{k} {v}"), [fill("HSET big field:{k} {v}", M)]),
     Row("LPUSH, one big list", pipelined("LPUSH big {v}")),
