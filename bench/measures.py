@@ -165,8 +165,8 @@ class Misses:
     resident: int
 
     def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
-        flags = ("--zipf", "SET key:{k} {v}")
-        load = Load("GET key:{k}", 2_000_000, keys=20_000_000, value_size=100, flags=flags, may_miss=True)
+        template = "GET key:{k} ; SET key:{s} {v} NX"
+        load = Load(template, 1_500_000, keys=20_000_000, value_size=100, flags=["--zipf"], may_miss=True)
         with server.connect() as connection:
             limit = self.resident // 3
             for seed in range(3):

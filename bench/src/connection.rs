@@ -10,7 +10,6 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub struct Tally {
-    pub replies: u64,
     pub nils: u64,
     pub errors: u64,
     pub first_error: Option<String>,
@@ -37,11 +36,16 @@ impl Connection {
         Ok(Self { socket, output: Vec::new(), sent: 0, input, filled: 0, awaited: 0, batch_started: Instant::now() })
     }
 
-    pub fn start_batch(&mut self, count: u64, mut append_request: impl FnMut(&mut Vec<u8>)) -> Result<()> {
+    /// `append_request` says how many replies its request will get.
+    pub fn start_batch(&mut self, count: u64, mut append_request: impl FnMut(&mut Vec<u8>) -> u64) -> Result<()> {
         self.output.clear();
-        (0..count).for_each(|_| append_request(&mut self.output));
-        (self.sent, self.awaited, self.batch_started) = (0, count, Instant::now());
+        self.awaited = (0..count).map(|_| append_request(&mut self.output)).sum();
+        (self.sent, self.batch_started) = (0, Instant::now());
         self.send()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.awaited > 0
     }
 
     /// Does what can be done without blocking, and tells whether the last batch has been answered.
@@ -87,7 +91,6 @@ impl Connection {
                 [b'$' | b'*', b'-', ..] => tally.nils += 1,
                 _ => {}
             }
-            tally.replies += 1;
             self.awaited = self.awaited.checked_sub(1).context("more replies than requests")?;
             at = end;
         }

@@ -78,7 +78,7 @@ fn main() -> Result<()> {
 
     let (mut tally, mut probe_tally, mut unsent) = (Tally::default(), Tally::default(), options.requests);
     let (cpu_before, started) = (cpu_time(options.pid)?, Instant::now());
-    while tally.replies < options.requests {
+    while unsent > 0 || connections.iter().any(Connection::is_waiting) {
         for connection in &mut connections {
             if connection.poll(&mut tally)? && unsent > 0 {
                 let count = options.depth.min(unsent);
@@ -90,7 +90,10 @@ fn main() -> Result<()> {
         if let Some(probe) = &mut probe
             && probe.poll(&mut probe_tally)?
         {
-            probe.start_batch(1, |out| out.extend_from_slice(b"*1\r\n$4\r\nPING\r\n"))?;
+            probe.start_batch(1, |out| {
+                out.extend_from_slice(b"*1\r\n$4\r\nPING\r\n");
+                1
+            })?;
         }
     }
     let (elapsed, cpu) = (started.elapsed(), cpu_time(options.pid)?.saturating_sub(cpu_before));
@@ -98,9 +101,9 @@ fn main() -> Result<()> {
     tally.round_trips_us.sort_unstable();
     let percentile = |percent: usize| tally.round_trips_us[(tally.round_trips_us.len() - 1) * percent / 100];
     let report = serde_json::json!({
-        "ops": tally.replies,
-        "ops_per_s": (tally.replies as f64 / elapsed.as_secs_f64()).round(),
-        "cpu_ns_per_op": cpu.as_nanos() as f64 / tally.replies as f64,
+        "ops": options.requests,
+        "ops_per_s": (options.requests as f64 / elapsed.as_secs_f64()).round(),
+        "cpu_ns_per_op": cpu.as_nanos() as f64 / options.requests as f64,
         "p50_us": percentile(50),
         "p99_us": percentile(99),
         "max_us": percentile(100),
