@@ -4,6 +4,8 @@
 //! registers. Dense registers take six bits each, lowest first. Sparse ones are runs: `00nnnnnn` or
 //! `01nnnnnn nnnnnnnn` for n + 1 zeros, and `1vvvvvnn` for n + 1 registers of value v + 1.
 
+use multiversion::multiversion;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("WRONGTYPE Key is not a valid HyperLogLog string value.")]
@@ -86,6 +88,7 @@ pub fn dense_set(bytes: &mut [u8], index: usize, value: u8) {
     bytes[..3].copy_from_slice(&changed.to_le_bytes()[..3]);
 }
 
+#[multiversion(targets("x86_64+avx2"))]
 pub fn to_dense(header: &[u8], registers: &Registers) -> Vec<u8> {
     let mut bytes = vec![0; DENSE_LEN];
     bytes[..HEADER].copy_from_slice(&header[..HEADER]);
@@ -99,14 +102,7 @@ pub fn to_dense(header: &[u8], registers: &Registers) -> Vec<u8> {
 /// Raises each of `registers` to the counter's.
 pub fn merge_into(registers: &mut Registers, bytes: &[u8]) -> Outcome {
     if is_dense(bytes) {
-        let mut unpacked = [0; REGISTERS];
-        // Six bytes at a time spread into eight by halving.
-        for (eight, six) in unpacked.as_chunks_mut::<8>().0.iter_mut().zip(bytes[HEADER..].as_chunks::<6>().0) {
-            let halves = u64::from(group(six)) | u64::from(group(&six[3..])) << 32;
-            let pairs = halves & 0x0000_0fff_0000_0fff | (halves & 0x00ff_f000_00ff_f000) << 4;
-            *eight = (pairs & 0x003f_003f_003f_003f | (pairs & 0x0fc0_0fc0_0fc0_0fc0) << 2).to_le_bytes();
-        }
-        registers.iter_mut().zip(unpacked).for_each(|(register, value)| *register = value.max(*register));
+        merge_dense(registers, &bytes[HEADER..]);
         return Ok(());
     }
     let (mut rest, mut index) = (&bytes[HEADER..], 0);
@@ -118,6 +114,14 @@ pub fn merge_into(registers: &mut Registers, bytes: &[u8]) -> Outcome {
         (rest, index) = (&rest[run.size..], index + run.len);
     }
     if index == REGISTERS && rest.is_empty() { Ok(()) } else { Err(Error::Corrupt) }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn merge_dense(registers: &mut Registers, packed: &[u8]) {
+    for (four, &[a, b, c]) in registers.as_chunks_mut::<4>().0.iter_mut().zip(packed.as_chunks().0) {
+        let values = [a & 63, (a >> 6 | b << 2) & 63, (b >> 4 | c << 4) & 63, c >> 2];
+        *four = [four[0].max(values[0]), four[1].max(values[1]), four[2].max(values[2]), four[3].max(values[3])];
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -170,19 +174,40 @@ pub fn raise(bytes: &mut Vec<u8>, index: usize, value: u8, sparse_limit: usize) 
     Ok(was_lower)
 }
 
+/// Where a sparse counter keeps a register.
+struct Place {
+    /// The offsets of the run before, and of the run itself.
+    previous: usize,
+    at: usize,
+    /// The run's first register.
+    first: usize,
+    run: Run,
+}
+
+#[inline]
+fn find_run(bytes: &[u8], index: usize) -> Outcome<Place> {
+    let (mut previous, mut at, mut first) = (HEADER, HEADER, 0);
+    loop {
+        let run = Run::read(&bytes[at..]).ok_or(Error::Corrupt)?;
+        if index < first + run.len {
+            return Ok(Place { previous, at, first, run });
+        }
+        (previous, at, first) = (at, at + run.size, first + run.len);
+    }
+}
+
+/// Whether a register is below `value`.
+#[inline]
+pub fn is_lower(bytes: &[u8], index: usize, value: u8) -> Outcome<bool> {
+    Ok(if is_dense(bytes) { dense_get(bytes, index) } else { find_run(bytes, index)?.run.value } < value)
+}
+
 /// `None` if it would not stay sparse.
 fn raise_sparse(bytes: &mut Vec<u8>, index: usize, value: u8, limit: usize) -> Outcome<Option<bool>> {
     if value > MAX_SPARSE_VALUE {
         return Ok(None);
     }
-    let (mut previous, mut at, mut first) = (HEADER, HEADER, 0);
-    let run = loop {
-        let run = Run::read(&bytes[at..]).ok_or(Error::Corrupt)?;
-        if index < first + run.len {
-            break run;
-        }
-        (previous, at, first) = (at, at + run.size, first + run.len);
-    };
+    let Place { previous, at, first, run } = find_run(bytes, index)?;
     if run.value >= value {
         return Ok(Some(false));
     }
@@ -216,15 +241,36 @@ fn join_runs(bytes: &mut Vec<u8>, mut at: usize) {
 
 /// Otmar Ertl's estimator, from "New cardinality estimation algorithms for HyperLogLog sketches" (2017).
 pub fn estimate(registers: &Registers) -> u64 {
-    const HIGHEST: usize = 64 - INDEX_BITS as usize + 1;
-    // Several tables, since neighbours often have the same value and would wait for each other's increment.
-    let mut tables = [[0u32; 64]; 8];
-    for eight in registers.as_chunks::<8>().0 {
-        tables.iter_mut().zip(eight).for_each(|(table, value)| table[usize::from(value % 64)] += 1);
+    let (Tally { zeros, highest, weight }, m) = (tally(registers), REGISTERS as f64);
+    let tail = (m * tau((m - f64::from(highest)) / m) + weight as f64) / FULL_WEIGHT as f64;
+    (0.5 / std::f64::consts::LN_2 * m * m / (tail + m * sigma(f64::from(zeros) / m))).round() as u64
+}
+
+/// The value that a hash with no bit set gives.
+const HIGHEST: u8 = 64 - INDEX_BITS as u8 + 1;
+const FULL_WEIGHT: u64 = 1 << (HIGHEST - 1);
+
+/// All that the estimator needs of the registers. Unlike a histogram, it can be summed a vector at a time.
+struct Tally {
+    zeros: u32,
+    highest: u32,
+    /// Each of the others adds [`FULL_WEIGHT`], halved as many times as its value.
+    weight: u64,
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn tally(registers: &Registers) -> Tally {
+    let (mut zeros, mut highest, mut weight) = (0, 0, 0u64);
+    // Short enough for a count to fit in a byte.
+    for block in registers.as_chunks::<128>().0 {
+        let count = |wanted| u32::from(block.iter().fold(0u8, |count, &value| count + u8::from(value == wanted)));
+        zeros += count(0);
+        highest += count(HIGHEST);
     }
-    let (count, m) = (|value: usize| f64::from(tables.iter().map(|table| table[value]).sum::<u32>()), REGISTERS as f64);
-    let tail = (1..HIGHEST).rev().fold(m * tau((m - count(HIGHEST)) / m), |z, value| (z + count(value)) * 0.5);
-    (0.5 / std::f64::consts::LN_2 * m * m / (tail + m * sigma(count(0) / m))).round() as u64
+    for &value in registers {
+        weight = weight.wrapping_add(FULL_WEIGHT >> (value % 64));
+    }
+    Tally { zeros, highest, weight: weight.wrapping_sub(FULL_WEIGHT.wrapping_mul(zeros.into())) }
 }
 
 fn sigma(mut x: f64) -> f64 {

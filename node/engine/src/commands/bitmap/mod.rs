@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use slotwise_proto::commands::BitmapCommand;
 use slotwise_proto::number::parse_i64;
+use slotwise_store::bits::{self, Operation};
 use slotwise_store::{EntryMut, Kind, Object, OwnedValue, Value};
 
 use super::prelude::*;
@@ -104,8 +105,7 @@ fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<usize> {
         return Ok(0);
     }
     let (before, whole, after) = split(span.bits(bytes));
-    Ok(before.chain(after).filter(|&offset| bit(bytes, offset)).count()
-        + slotwise_store::bits::count_ones(&bytes[whole]))
+    Ok(before.chain(after).filter(|&offset| bit(bytes, offset)).count() + bits::count_ones(&bytes[whole]))
 }
 
 fn position(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<i64> {
@@ -153,67 +153,11 @@ fn combine(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<usize> {
     let values = cx.read_many(args.keys().skip(1));
     let sources: Vec<_> =
         values.into_iter().map(|value| value.map_or(Ok(&[][..]), Value::string)).collect::<Result<_, _>>()?;
-    let result = operation.apply(&sources);
+    let result = bits::combine(operation, &sources);
     let len = result.len();
     match len {
         0 => _ = cx.write(args.key(2), Event::Del).remove(),
         _ => cx.write(args.key(2), Event::Set).put(OwnedValue::new(Kind::RawString, Object::Bytes(result)), None),
     }
     Ok(len)
-}
-
-#[derive(Clone, Copy)]
-enum Operation {
-    And,
-    Or,
-    Xor,
-    Not,
-    /// The bits that are set in exactly one source.
-    One,
-    FirstOnly,
-    OthersOnly,
-    FirstAndOthers,
-}
-
-impl Operation {
-    /// Works a block at a time, so that what is being built stays in the cache. Short sources count as zero-padded.
-    fn apply(self, sources: &[&[u8]]) -> Vec<u8> {
-        const BLOCK: usize = 8192;
-        fn merge(into: &mut [u8], from: &[u8], combine: impl Fn(u8, u8) -> u8) {
-            let (overlap, rest) = into.split_at_mut(from.len());
-            overlap.iter_mut().zip(from).for_each(|(byte, other)| *byte = combine(*byte, *other));
-            rest.iter_mut().for_each(|byte| *byte = combine(*byte, 0));
-        }
-        let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
-        let (mut result, mut spare) = (Vec::with_capacity(len), Vec::new());
-        for start in (0..len).step_by(BLOCK) {
-            let end = len.min(start + BLOCK);
-            let mut parts = sources.iter().map(|source| &source[start.min(source.len())..end.min(source.len())]);
-            result.extend_from_slice(parts.next().unwrap_or_default());
-            result.resize(end, 0);
-            let block = &mut result[start..];
-            spare.clear();
-            spare.resize(if matches!(self, Self::And | Self::Or | Self::Xor | Self::Not) { 0 } else { block.len() }, 0);
-            for part in parts {
-                match self {
-                    Self::And => merge(block, part, |a, b| a & b),
-                    Self::Or | Self::Not => merge(block, part, |a, b| a | b),
-                    Self::Xor => merge(block, part, |a, b| a ^ b),
-                    Self::One => {
-                        spare.iter_mut().zip(block.iter().zip(part)).for_each(|(twice, (a, b))| *twice |= a & b);
-                        merge(block, part, |a, b| a | b);
-                    }
-                    _ => merge(&mut spare, part, |a, b| a | b),
-                }
-            }
-            match self {
-                Self::And | Self::Or | Self::Xor => {}
-                Self::Not => merge(block, &[], |a, _| !a),
-                Self::One | Self::FirstOnly => merge(block, &spare, |a, b| a & !b),
-                Self::OthersOnly => merge(block, &spare, |a, b| !a & b),
-                Self::FirstAndOthers => merge(block, &spare, |a, b| a & b),
-            }
-        }
-        result
-    }
 }
