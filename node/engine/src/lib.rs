@@ -27,7 +27,7 @@ mod scripts;
 mod status;
 mod tracking;
 
-pub use client::{Client, ClientId, Clients, Output, Peer, Released};
+pub use client::{Client, ClientId, Clients, Output, Peer, Released, Sent};
 pub use cluster::{Cluster, Service, host_to_dial};
 pub use engine::Engine;
 pub use error::CommandError;

@@ -1,6 +1,7 @@
 //! Who listens to which channels, and delivering messages to them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use slotwise_proto::glob;
 use slotwise_proto::resp::{Batch, Parser, Reply, RequestLimits, encode_request};
@@ -99,11 +100,22 @@ impl Engine {
     /// Gives a message to this node's listeners, and counts them. With `reveals_data` it waits as a reply would.
     pub(crate) fn deliver(&mut self, topic: Topic, channel: &[u8], payload: &[u8], reveals_data: bool) -> usize {
         const KEPT: usize = 64 * 1024;
+        /// From this length on, sending every listener the same bytes costs less than copying them.
+        const WORTH_SHARING: usize = 1024;
         let PubSub { listeners, scratch, .. } = &mut self.pubsub;
         let mut send = |words: &[&[u8]], listeners: &[ClientId]| {
             scratch.bytes.clear();
             words.iter().for_each(|word| scratch.bulk(word));
+            let is_shared = payload.len() >= WORTH_SHARING && listeners.len() > 1;
+            let shared = is_shared.then(|| Rc::from(&scratch.bytes[..scratch.bytes.len() - b"\r\n".len()]));
             for &client in listeners {
+                if let Some(shared) = &shared
+                    && let Some(output) = self.clients.output_to_notify(client, reveals_data)
+                {
+                    output.reply.push(words.len());
+                    output.end_with_shared(shared);
+                    continue;
+                }
                 self.clients.notify(client, reveals_data, |out| {
                     out.push(words.len());
                     out.bytes.extend_from_slice(&scratch.bytes);

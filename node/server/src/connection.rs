@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use mio::event::Event;
 use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Registry, Token};
-use slotwise_engine::{Attendant, Client, ClientId, Engine, Peer, Released};
+use slotwise_engine::{Attendant, Client, ClientId, Engine, Peer, Released, Sent};
 use slotwise_proto::resp::Reply;
 use socket2::{SockRef, TcpKeepalive};
 
@@ -290,23 +290,13 @@ impl Connection {
     /// Writes once, and returns how many bytes went.
     #[inline]
     fn send(&mut self, client: &mut Client, released: Released, registry: &Registry) -> io::Result<usize> {
-        let sendable = client.sendable(released);
-        let share = &sendable[..sendable.len().min(WRITE_SHARE)];
-        if share.is_empty() {
-            return Ok(0);
-        }
-        let count = match self.socket.write(share) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
-            outcome => outcome?,
-        };
+        let Sent { count, is_full } = client.send(released, WRITE_SHARE, &mut self.socket)?;
         // Watching for room all the time would cost the kernel a wake-up for every acknowledgement.
-        let is_full = count < share.len();
         if is_full != self.awaits_room {
             let interest = if is_full { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
             registry.reregister(&mut self.socket, Token(self.id.index), interest)?;
             self.awaits_room = is_full;
         }
-        client.mark_sent(count);
         Ok(count)
     }
 }

@@ -4,8 +4,9 @@ mod output;
 mod session;
 
 use std::collections::VecDeque;
+use std::io;
 
-pub use output::{Output, Released};
+pub use output::{Output, Released, Sent};
 use session::Deferred;
 pub use session::{Origin, Peer, ReplyMode, Session, State};
 use slab::Slab;
@@ -44,15 +45,15 @@ impl Client {
         self.has_yielded
     }
 
-    /// The replies that may go out now.
+    /// Writes at most `most` bytes of the replies that may go out now, to a socket that does not block.
     #[inline]
-    pub fn sendable(&mut self, released: Released) -> &[u8] {
-        self.output.sendable(released, self.session.deferred.front().and_then(|deferred| deferred.at))
-    }
-
-    #[inline]
-    pub fn mark_sent(&mut self, count: usize) {
-        self.output.advance(count, self.session.deferred.is_empty());
+    pub fn send(&mut self, released: Released, most: usize, socket: &mut impl io::Write) -> io::Result<Sent> {
+        let end = self.output.sendable_end(released, self.session.deferred.front().and_then(|deferred| deferred.at));
+        let sent = self.output.send(end, most, socket);
+        if self.session.deferred.is_empty() {
+            self.output.compact();
+        }
+        sent
     }
 
     /// Whether nothing is left but to close the connection.
@@ -128,6 +129,10 @@ impl Clients {
 
     pub fn is_empty(&self) -> bool {
         self.table.is_empty()
+    }
+
+    pub fn get(&self, id: ClientId) -> Option<&Client> {
+        self.table.get(id.index)?.as_deref().filter(|client| client.session.id == id)
     }
 
     #[inline]
@@ -259,18 +264,26 @@ impl Clients {
     /// Sends a message to a client, which may be the running one. With `reveals_data` it is held as a reply is.
     #[inline]
     pub(crate) fn notify(&mut self, id: ClientId, reveals_data: bool, write: impl Fn(&mut Reply)) {
-        let turn = self.turn;
-        match self.get_mut(id) {
-            Some(client) if reveals_data => client.output.hold(client.output.reply.bytes.len(), turn, false),
-            Some(_) => {}
-            None => self
-                .running
-                .iter_mut()
-                .filter(|(other, _)| *other == id)
-                .flat_map(|(_, pushes)| pushes)
-                .for_each(&write),
+        match self.output_to_notify(id, reveals_data) {
+            Some(output) => write(&mut output.reply),
+            None => {
+                self.running.iter_mut().filter(|(other, _)| *other == id).flat_map(|(_, pushes)| pushes).for_each(write)
+            }
         }
-        self.push(id, write);
+    }
+
+    /// Where [`Clients::notify`] writes, unless the client is running, closing or gone.
+    #[inline]
+    pub(crate) fn output_to_notify(&mut self, id: ClientId, reveals_data: bool) -> Option<&mut Output> {
+        let client = self.table.get_mut(id.index)?.as_deref_mut();
+        let client = client.filter(|client| client.session.id == id && client.session.state != State::Closing)?;
+        if !std::mem::replace(&mut client.is_queued_to_send, true) {
+            self.to_send.push(id);
+        }
+        if reveals_data {
+            client.output.hold(client.output.reply.bytes.len(), self.turn, false);
+        }
+        Some(&mut client.output)
     }
 
     pub(crate) fn exists(&mut self, id: ClientId) -> bool {
