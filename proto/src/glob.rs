@@ -4,6 +4,9 @@
 //! next byte literally. No pattern is malformed: a class that is never closed ends with the pattern.
 //! Time is at most the product of the two lengths.
 
+/// As in Redis, a pattern with more runs of stars than this before its end matches nothing.
+const MOST_STARS: usize = 1000;
+
 /// Whether `pattern` matches the whole of `text`.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
     matches_folded(pattern, text, |byte| byte)
@@ -20,11 +23,15 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
         return matches!(pattern, b"" | b"*");
     }
     // Only the latest star need ever take more: whatever an earlier one could take, this one can too.
-    let mut after_star = None;
+    let (mut after_star, mut stars) = (None, 0);
     while let [byte, rest_of_text @ ..] = text {
         if let [b'*', rest @ ..] = pattern {
             if rest.is_empty() {
                 return true;
+            }
+            stars += usize::from(rest[0] != b'*');
+            if stars > MOST_STARS {
+                return false;
             }
             pattern = rest;
             after_star = Some((pattern, text));
@@ -117,5 +124,12 @@ mod tests {
     fn many_stars_do_not_backtrack_exponentially() {
         let pattern = "a*".repeat(500) + "b";
         assert!(!matches(pattern.as_bytes(), &[b'a'; 5000]));
+    }
+
+    #[test]
+    fn gives_up_where_redis_does() {
+        let is_match = |unit: &str, count| matches(unit.repeat(count).as_bytes(), &[b'a'; 5000]);
+        assert!(is_match("**?", 1000) && is_match("?*", 1001));
+        assert!(!is_match("*?", 1001) && !is_match("?*", 1002));
     }
 }

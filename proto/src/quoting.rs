@@ -1,5 +1,10 @@
 //! The quoting of redis-cli, which inline requests and redis.conf share.
 
+/// A word as far as C would read it, which is how much of it Redis quotes or parses in some places.
+pub fn until_nul(word: &[u8]) -> &[u8] {
+    &word[..memchr::memchr(0, word).unwrap_or(word.len())]
+}
+
 /// Splits a line into words. `None` means an unclosed quote, or text straight after a closing one.
 pub fn split(mut line: &[u8]) -> Option<Vec<Vec<u8>>> {
     let mut words = Vec::new();

@@ -106,11 +106,6 @@ impl<'a> Args<'a> {
         Options { words: self.words, next: start }
     }
 
-    /// The same command and keys with other words, in which the keys stand where they did.
-    pub fn reworded(self, words: resp::Args<'a>) -> Self {
-        Self { words, ..self }
-    }
-
     /// For a subcommand whose row allows more arguments than it takes.
     pub fn wrong_subcommand_arity(self) -> CommandError {
         let advice = format!("'. Try {} HELP.", self.spec.name.split('|').next().unwrap_or_default().to_uppercase());

@@ -169,13 +169,9 @@ pub(crate) fn check_place(cx: &Context<'_>, args: Args<'_>) -> Outcome<Admission
 
 #[inline(always)]
 fn is_paused(cx: &Context<'_>, args: Args<'_>) -> bool {
-    let is_journalled = || {
-        args.spec.flags.contains(Flags::WRITE)
-            || matches!(args.spec.id, Id::PubSub(PubSubCommand::Publish | PubSubCommand::SPublish))
-    };
     cx.engine.is_pausing_writes()
         && cx.session.origin == Origin::Client
-        && (is_journalled() || cx.engine.pause.is_some_and(|pause| pause.includes_reads))
+        && (args.spec.may_replicate() || cx.engine.pause.is_some_and(|pause| pause.includes_reads))
 }
 
 /// Whether there is memory, a disk and enough replicas for a write. Outside a step, it evicts to make room.

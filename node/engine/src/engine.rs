@@ -163,6 +163,8 @@ impl Engine {
         self.stats.peak_memory = self.stats.peak_memory.max(self.used_memory());
         self.stats.output_limit_disconnections += self.clients.review(&self.settings, self.now());
         self.review_links();
+        // One long request makes these large.
+        (self.scratch, self.transaction_scratch) = (None, None);
         if std::mem::take(&mut self.has_stalled_waits) {
             self.review_blocked();
         }
@@ -221,6 +223,7 @@ impl Engine {
     pub fn reset_stats(&mut self) {
         self.stats = Stats::default();
         self.keyspace.counters = Default::default();
+        self.keyspace.garbage.added = 0;
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use slotwise_proto::quoting::until_nul;
 use slotwise_proto::resp::Reply;
 
 /// What a handler returns. On an error, whatever it wrote to the reply is dropped.
@@ -526,10 +527,6 @@ impl CommandError {
             _ => out.error(self),
         }
     }
-}
-
-pub(crate) fn until_nul(word: &[u8]) -> &[u8] {
-    word.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 impl From<slotwise_store::WrongType> for CommandError {

@@ -26,16 +26,21 @@ pub(crate) enum Room {
 }
 
 impl Engine {
-    /// How far the data is over `maxmemory`. Memory that is about to be freed, and the journal on its way to the log
-    /// and to replicas, do not count: evicting would only add to them.
+    /// How far the data is over `maxmemory`.
     #[inline]
     pub(crate) fn excess_memory(&mut self) -> usize {
         let limit = self.settings.maxmemory;
         if limit == 0 || self.used_memory() <= limit {
             return 0;
         }
-        let passing = self.keyspace.garbage_bytes() + self.keyspace.journal.capacity() + self.feed_bytes();
-        self.used_memory().saturating_sub(passing).saturating_sub(limit)
+        self.keyspace.collect_garbage();
+        self.used_memory().saturating_sub(self.passing_memory()).saturating_sub(limit)
+    }
+
+    /// What is about to be freed, and the journal on its way to the log and to replicas. They do not count towards
+    /// `maxmemory`: evicting would only add to them.
+    pub(crate) fn passing_memory(&self) -> usize {
+        self.keyspace.garbage.outstanding_bytes() + self.keyspace.journal.capacity() + self.feed_bytes()
     }
 
     /// Evicts until the data fits, or for one step. A step frees at least twice `incoming` bytes, so that writes
@@ -47,6 +52,15 @@ impl Engine {
             _ if !self.replication.is_primary() => Room::Enough,
             _ if self.is_pausing_writes() => Room::None,
             excess => self.evict(excess.saturating_sub(2 * incoming)),
+        }
+    }
+
+    /// Makes up for the last write, so that a client that only reads finds the data within the limit too.
+    #[inline]
+    pub(crate) fn evict_before_requests(&mut self) {
+        if self.excess_memory() > 0 && !self.scripts.is_busy() && !self.persistence.is_loading {
+            self.make_room(0);
+            self.spread_news(None);
         }
     }
 

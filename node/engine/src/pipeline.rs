@@ -42,6 +42,7 @@ impl Engine {
     /// Runs the complete requests at the front of `input`, until the client has to wait.
     pub fn run(&mut self, id: ClientId, input: &[u8], attendant: &mut dyn Attendant) -> Progress {
         let mut progress = Progress { consumed: 0, yielded: false };
+        self.evict_before_requests();
         let Some(mut client) = self.clients.check_out(id) else { return progress };
         let mut scratch = self.scratch.take().unwrap_or_default();
         let (replies_before, changes_before) = (client.output.reply.bytes.len(), self.keyspace.changes());

@@ -36,12 +36,18 @@ pub(crate) struct Tracking {
     pub trackers: foldhash::HashMap<ClientId, Tracker>,
     /// Who has read each key since it last changed. As in Redis, databases are not told apart.
     readers: HashMap<Box<[u8]>, Vec<ClientId>>,
+    /// The length of all those lists together.
+    read_count: usize,
     broadcasts: BTreeMap<Box<[u8]>, Vec<ClientId>>,
 }
 
 impl Tracking {
     pub fn key_count(&self) -> usize {
         self.readers.len()
+    }
+
+    pub fn read_count(&self) -> usize {
+        self.read_count
     }
 
     pub fn prefix_count(&self) -> usize {
@@ -59,18 +65,20 @@ impl Tracking {
             return;
         }
         match self.readers.get_mut(key) {
-            Some(readers) if readers.contains(&client) => {}
+            Some(readers) if readers.contains(&client) => return,
             Some(readers) => {
-                readers.retain(|reader| self.trackers.contains_key(reader));
+                self.read_count -= readers.extract_if(.., |reader| !self.trackers.contains_key(reader)).count();
                 readers.push(client);
             }
             None => _ = self.readers.insert(key.into(), vec![client]),
         }
+        self.read_count += 1;
     }
 
     /// A client that has since turned to broadcasts hears of the key through those alone.
     fn take_readers(&mut self, key: &[u8]) -> Vec<ClientId> {
         let mut readers = self.readers.remove(key).unwrap_or_default();
+        self.read_count -= readers.len();
         readers.retain(|reader| self.trackers.get(reader).is_some_and(|tracker| tracker.scope != Scope::Broadcast));
         readers
     }
@@ -89,8 +97,12 @@ impl Tracking {
         }
         self.broadcasts.retain(|_, clients| !clients.is_empty());
         if self.trackers.is_empty() {
-            self.readers = HashMap::new();
+            self.forget_readers();
         }
+    }
+
+    fn forget_readers(&mut self) {
+        (self.readers, self.read_count) = (HashMap::new(), 0);
     }
 }
 
@@ -123,7 +135,7 @@ impl Engine {
     }
 
     pub(crate) fn invalidate_everything(&mut self) {
-        self.tracking.readers = HashMap::new();
+        self.tracking.forget_readers();
         for client in self.tracking.trackers.keys().copied().collect::<Vec<_>>() {
             self.send_invalidation(client, None, None);
         }

@@ -1,14 +1,11 @@
 //! Replies as Lua values, and Lua values as replies.
 
 use slotwise_proto::number::{parse_f64, parse_i64};
+use slotwise_proto::quoting::until_nul;
 use slotwise_proto::resp::{Protocol, Reply};
 
 use crate::libraries::{COUNTED, MAX_DEPTH};
 use crate::lua::{Lua, Name, Outcome, Type};
-
-pub fn until_nul(text: &[u8]) -> &[u8] {
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
-}
 
 /// Pushes the first reply of `input`, which the node wrote, and moves past it.
 pub fn push_reply(lua: Lua, input: &mut &[u8]) -> Outcome {

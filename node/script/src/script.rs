@@ -1,8 +1,9 @@
 //! A compiled script or function, and one run of it.
 
+use slotwise_proto::quoting::until_nul;
 use slotwise_proto::resp::{Args, Protocol, Reply};
 
-use crate::convert::{Writer, until_nul};
+use crate::convert::Writer;
 use crate::libraries::COUNTED;
 use crate::lua::{Anchor, Lua, Name, Results, Type};
 use crate::{Error, Host, ScriptFlags};

@@ -86,6 +86,8 @@ pub enum Object {
 }
 
 impl Object {
+    pub const HEAVY_BYTES: usize = 1 << 20;
+
     /// About how many bytes it owns, in constant time.
     pub fn footprint(&self) -> usize {
         match self {
@@ -101,7 +103,7 @@ impl Object {
 
     /// Whether freeing it, or copying it, is too slow for the engine thread.
     pub fn is_heavy(&self) -> bool {
-        self.footprint() > 1 << 20
+        self.footprint() > Self::HEAVY_BYTES
     }
 }
 

@@ -76,6 +76,14 @@ impl Spec {
         }
     }
 
+    /// Whether it can add to the journal, which some commands do without being writes.
+    #[inline]
+    pub fn may_replicate(&self) -> bool {
+        use super::{HyperLogLogCommand::PfCount, PubSubCommand::*};
+        self.flags.contains(Flags::WRITE)
+            || matches!(self.id, Id::PubSub(Publish | SPublish) | Id::HyperLogLog(PfCount))
+    }
+
     /// Finds a subcommand by its own name (`list`, not `client|list`), in any letter case.
     pub fn subcommand(&self, name: &[u8]) -> Option<&'static Spec> {
         self.subcommands.iter().find(|sub| sub.name.as_bytes()[self.name.len() + 1..].eq_ignore_ascii_case(name))

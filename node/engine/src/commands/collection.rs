@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use slotwise_proto::commands::{FieldExpiryCommand, HashCommand, Id, SetCommand, SortedSetCommand};
+use slotwise_proto::commands::{FieldExpiryCommand, GeoCommand, HashCommand, Id, SetCommand, SortedSetCommand};
 use slotwise_proto::number::parse_i64;
 use slotwise_proto::resp;
 use slotwise_store::collections::End;
@@ -150,8 +150,9 @@ pub fn sought_member(id: Id, words: resp::Args<'_>) -> Option<Option<&[u8]>> {
     Some(match id {
         Id::Hash(HGet | HMGet | HSet | HMSet | HSetNx | HDel | HExists | HStrLen | HIncrBy | HIncrByFloat)
         | Id::Set(SAdd | SRem | SIsMember | SMIsMember)
-        | Id::SortedSet(ZScore | ZMScore | ZRank | ZRevRank | ZRem) => words.get(2),
-        Id::SortedSet(ZAdd | ZIncrBy) => words.get(words.len() - 1),
+        | Id::SortedSet(ZScore | ZMScore | ZRank | ZRevRank | ZRem)
+        | Id::Geo(GeoCommand::GeoPos | GeoCommand::GeoHash | GeoCommand::GeoDist) => words.get(2),
+        Id::SortedSet(ZAdd | ZIncrBy) | Id::Geo(GeoCommand::GeoAdd) => words.get(words.len() - 1),
         Id::FieldExpiry(FieldExpiryCommand::HSetEx) => words.get(words.len() - 2),
         Id::FieldExpiry(_) => words.get(words.len() - 1),
         Id::Bloom(_) => words.get(2),

@@ -30,15 +30,23 @@ fn add(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
         }
         return Ok(entry.is_changed());
     }
-    let (mut bytes, mut is_changed) = (old.unwrap_or(sketch::EMPTY).to_vec(), old.is_none());
+    // Only a counter that changes is copied.
+    let mut changed = old.is_none().then(|| sketch::EMPTY.to_vec());
     for (index, value) in observations {
-        is_changed |= sketch::raise(&mut bytes, index, value, limit)?;
+        if let Some(old) = old.filter(|_| changed.is_none())
+            && sketch::is_lower(old, index, value)?
+        {
+            changed = Some(old.to_vec());
+        }
+        if let Some(bytes) = &mut changed {
+            sketch::raise(bytes, index, value, limit)?;
+        }
     }
-    if is_changed {
-        sketch::cache_count(&mut bytes, None);
-        entry.set_bytes(Kind::RawString, &bytes);
+    if let Some(bytes) = &mut changed {
+        sketch::cache_count(bytes, None);
+        entry.set_bytes(Kind::RawString, bytes);
     }
-    Ok(is_changed)
+    Ok(changed.is_some())
 }
 
 /// The registers of all the keys together, and whether any is dense.
@@ -64,8 +72,7 @@ fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
     let count = sketch::estimate(&union(cx, args)?.0);
     // The cache is part of the value, so only a node that may write now can fill it.
     let engine = &*cx.engine;
-    let may_write =
-        engine.replication.is_primary() && !engine.is_pausing_writes() && engine.persistence.log_failure.is_none();
+    let may_write = engine.replication.is_primary() && engine.persistence.log_failure.is_none();
     if is_single && (may_write || cx.session.origin.is_journal()) {
         sketch::cache_count(cx.write(args.key(1), Event::CountCached).bytes_mut(), Some(count));
     }

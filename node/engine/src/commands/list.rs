@@ -191,6 +191,7 @@ fn move_element(
     drop(entry);
     ListMut::open(&mut *cx.write(target, push_event(to)))?.push(to, iter::once(&element[..]));
     ListMut::open(&mut *cx.write(source, pop_event(from)))?.pop(from, 1, |_| ());
+    cx.engine.keyspace.count_as_one_change();
     Ok(Some(element))
 }
 

@@ -3,29 +3,40 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+#[derive(Default)]
+struct Outstanding {
+    bytes: AtomicUsize,
+    objects: AtomicUsize,
+}
+
 /// Something to drop on another thread. Until then it is counted, so that nothing is evicted to make up for it.
 pub struct Garbage {
     content: Option<Box<dyn Send>>,
     bytes: usize,
-    outstanding: Arc<AtomicUsize>,
+    outstanding: Arc<Outstanding>,
 }
 
 impl Drop for Garbage {
     fn drop(&mut self) {
         self.content = None;
-        self.outstanding.fetch_sub(self.bytes, Relaxed);
+        self.outstanding.bytes.fetch_sub(self.bytes, Relaxed);
+        self.outstanding.objects.fetch_sub(1, Relaxed);
     }
 }
 
 #[derive(Default)]
-pub(super) struct Bin {
-    pub waiting: Vec<Garbage>,
-    outstanding: Arc<AtomicUsize>,
+pub(crate) struct Bin {
+    pub(super) waiting: Vec<Garbage>,
+    outstanding: Arc<Outstanding>,
+    /// How many objects have come since the statistics were reset.
+    pub added: usize,
 }
 
 impl Bin {
     pub fn add(&mut self, content: impl Send + 'static, bytes: usize) {
-        self.outstanding.fetch_add(bytes, Relaxed);
+        self.outstanding.bytes.fetch_add(bytes, Relaxed);
+        self.outstanding.objects.fetch_add(1, Relaxed);
+        self.added += 1;
         self.waiting.push(Garbage {
             content: Some(Box::new(content)),
             bytes,
@@ -39,6 +50,10 @@ impl Bin {
     }
 
     pub fn outstanding_bytes(&self) -> usize {
-        self.outstanding.load(Relaxed)
+        self.outstanding.bytes.load(Relaxed)
+    }
+
+    pub fn outstanding_objects(&self) -> usize {
+        self.outstanding.objects.load(Relaxed)
     }
 }

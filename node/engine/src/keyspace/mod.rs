@@ -15,7 +15,7 @@ pub use garbage::Garbage;
 pub use journal::Journal;
 pub(crate) use journal::JournalMode;
 use slotwise_settings::EvictionScope;
-use slotwise_store::{Access, Db, Entry, Found, Key, Limits, UnixMillis, Value};
+use slotwise_store::{Access, Db, Entry, Found, Key, Limits, Object, UnixMillis, Value};
 pub use watch::Watch;
 pub(crate) use write::Notice;
 use write::Observers;
@@ -52,7 +52,7 @@ pub struct Keyspace {
     pub(crate) observers: Observers,
     now: UnixMillis,
     pub(crate) usage: usage::Usage,
-    garbage: garbage::Bin,
+    pub(crate) garbage: garbage::Bin,
     snapshot: snapshot::Snapshot,
     upkeep: upkeep::Upkeep,
 }
@@ -100,28 +100,30 @@ impl Keyspace {
         self.observers.changes += 1;
     }
 
+    /// Makes the last two changes count once, as Redis counts a move from one list to another.
+    pub(crate) fn count_as_one_change(&mut self) {
+        self.observers.changes -= 1;
+    }
+
     /// What should be dropped on another thread.
     pub fn take_garbage(&mut self) -> Vec<Garbage> {
         self.collect_garbage();
         std::mem::take(&mut self.garbage.waiting)
     }
 
-    /// Has a part that was taken out of a value dropped on another thread.
-    pub(crate) fn free_later(&mut self, part: impl Send + 'static, bytes: usize) {
-        self.garbage.add(part, bytes);
+    /// Drops a part that was taken out of a value, on another thread if it is large.
+    pub(crate) fn free(&mut self, part: impl Send + 'static, bytes: usize) {
+        if bytes > Object::HEAVY_BYTES {
+            self.garbage.add(part, bytes);
+        }
     }
 
-    /// About how much memory is on its way to being freed.
-    pub(crate) fn garbage_bytes(&mut self) -> usize {
-        self.collect_garbage();
-        self.garbage.outstanding_bytes()
-    }
-
+    /// Moves the large values that databases have dropped to the bin, where they are counted.
     #[inline]
-    fn collect_garbage(&mut self) {
-        for objects in self.dbs.iter_mut().map(Db::take_garbage).filter(|objects| !objects.is_empty()) {
-            let bytes = objects.iter().map(|object| object.footprint()).sum();
-            self.garbage.add(objects, bytes);
+    pub(crate) fn collect_garbage(&mut self) {
+        for object in self.dbs.iter_mut().flat_map(Db::take_garbage) {
+            let bytes = object.footprint();
+            self.garbage.add(object, bytes);
         }
     }
 

@@ -195,8 +195,8 @@ impl Engine {
     }
 
     /// The memory that holds the journal for replicas, beyond the backlog.
-    pub(crate) fn feed_bytes(&mut self) -> usize {
-        let mut unsent = |client| self.clients.get_mut(client).map_or(0, |client| client.output.reply.bytes.capacity());
+    pub(crate) fn feed_bytes(&self) -> usize {
+        let unsent = |client| self.clients.get(client).map_or(0, |client| client.output.reply.bytes.capacity());
         self.replication.feeds.iter().map(|feed| feed.waiting.capacity() + unsent(feed.client)).sum()
     }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use slotwise_proto::commands::{ConnectionCommand, Flags, Id, PubSubCommand, Spec};
+use slotwise_proto::commands::{ConnectionCommand, Flags, Id, Spec};
 use slotwise_proto::resp::{self, Reply};
 use slotwise_proto::slot::Slot;
 use slotwise_script::{Error, Host, Script, ScriptFlags};
@@ -85,7 +85,7 @@ impl Run<'_, '_> {
             )
         })?;
         let writes = flags.contains(Flags::WRITE);
-        if self.is_read_only && (writes || matches!(id, Id::PubSub(PubSubCommand::Publish | PubSubCommand::SPublish))) {
+        if self.is_read_only && args.spec.may_replicate() {
             return Err(CommandError::WriteInReadOnlyScript);
         }
         self.check_place(args)?;

@@ -3,8 +3,9 @@
 
 use std::ffi::CString;
 
+use slotwise_proto::quoting::until_nul;
+
 use super::{define, extend, give};
-use crate::convert::until_nul;
 use crate::lua::{Lua, Name, Native, Outcome, Results, Type};
 
 pub fn open(lua: Lua, globals: i32) {

@@ -1,5 +1,7 @@
 //! `struct`: values as the bytes of C structures.
 
+use slotwise_proto::quoting::until_nul;
+
 use super::{define, give};
 use crate::lua::{Lua, Outcome, Results};
 
@@ -30,7 +32,7 @@ struct Format<'a> {
 
 impl Format<'_> {
     fn new(lua: Lua) -> Outcome<Self> {
-        let rest = crate::convert::until_nul(lua.bytes_argument(1)?);
+        let rest = until_nul(lua.bytes_argument(1)?);
         lua.spend(rest.len())?;
         Ok(Self { lua, rest, is_big_endian: cfg!(target_endian = "big"), alignment: 1 })
     }

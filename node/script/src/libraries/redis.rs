@@ -3,10 +3,11 @@
 use std::cell::{Cell, RefCell};
 
 use slotwise_proto::number::DoubleBuffer;
+use slotwise_proto::quoting::until_nul;
 use slotwise_proto::resp::{OwnedArgs, Protocol, Reply};
 
 use super::{define, give};
-use crate::convert::{push_reply, until_nul};
+use crate::convert::push_reply;
 use crate::functions::Registration;
 use crate::lua::{Lua, Name, Outcome, Raised, Results, Type};
 

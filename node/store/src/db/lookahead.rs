@@ -3,10 +3,10 @@
 //! Each step loads what the next reads. Taking a step for the whole batch overlaps its cache misses.
 
 use super::Db;
-use crate::Key;
 use crate::collections::Lookahead;
 use crate::entry::Header;
 use crate::memory::{prefetch, prefetch_whole};
+use crate::{Key, Records};
 
 const BATCH: usize = 32;
 /// How much of an entry is fetched ahead of its command.
@@ -30,10 +30,9 @@ impl Db {
         let (mut long, mut count): ([&[u8]; BATCH], _) = ([&[]; BATCH], 0);
         for key in keys {
             let Some(handle) = self.index(key.slot).guess(key.hash) else { continue };
+            self.cells.prefetch(handle);
             let cell = self.cells.slab.cell(handle);
-            prefetch(&cell[0]);
             if cell.len() <= 64 {
-                prefetch(&cell[cell.len() - 1]);
                 continue;
             }
             long[count] = &cell[64..cell.len().min(PREFETCHED_BYTES)];

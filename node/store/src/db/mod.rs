@@ -81,7 +81,7 @@ impl Records for Cells {
         hash_bytes(self.key(handle))
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch(&self, handle: u32) {
         let cell = self.slab.cell(handle);
         prefetch(&cell[0]);

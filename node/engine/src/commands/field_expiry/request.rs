@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use slotwise_proto::number::parse_i64;
 use slotwise_store::UnixMillis;
 use slotwise_store::collections::LATEST_FIELD_DEADLINE;
 
-use crate::args::integer;
+use crate::args::{integer, integer_within};
 use crate::commands::key::expire::TimeForm;
 use crate::commands::prelude::*;
 
@@ -136,7 +135,7 @@ fn deadline(cx: &Context<'_>, args: Args<'_>, at: usize, form: TimeForm) -> Outc
 
 /// The words after `FIELDS numfields`, which starts at `at`.
 fn field_block(args: Args<'_>, at: usize, words_each: usize, bad_count: CommandError) -> Outcome<Range<usize>> {
-    let count = parse_i64(args.at(at + 1)).filter(|count| (1..=i32::MAX.into()).contains(count)).ok_or(bad_count)?;
+    let count = integer_within(args.at(at + 1), 1, i32::MAX.into()).or(Err(bad_count))?;
     let end = at + 2 + count as usize * words_each;
     if end > args.len() { Err(CommandError::TooFewFields) } else { Ok(at + 2..end) }
 }

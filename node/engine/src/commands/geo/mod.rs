@@ -4,12 +4,12 @@ mod point;
 mod search;
 
 use point::Point;
-use slotwise_proto::commands::{GeoCommand, SortedSetCommand};
+use slotwise_proto::commands::GeoCommand;
 use slotwise_proto::number::parse_f64;
-use slotwise_proto::resp::OwnedArgs;
 use slotwise_store::collections::SortedSetRef;
 
 use super::prelude::*;
+use super::sorted_set::add::{Flags, add_scored};
 
 pub fn handle(command: GeoCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use GeoCommand::*;
@@ -63,18 +63,21 @@ fn write_distance(out: &mut Reply, distance: f64) {
 
 /// GEOADD is ZADD with each point turned into a score.
 fn add(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let flags: Vec<_> = args.from(2).map(keyword).take_while(|word| matches!(&**word, b"NX" | b"XX" | b"CH")).collect();
-    let (start, has) = (2 + flags.len(), |wanted: &[u8]| flags.iter().any(|flag| **flag == *wanted));
-    if !(args.len() - start).is_multiple_of(3) || (has(b"NX") && has(b"XX")) {
+    let (mut flags, mut start) = (Flags::default(), 2);
+    for word in args.from(2).take_while(|word| word.len() == 2) {
+        match &*keyword(word) {
+            b"NX" => flags.only_new = true,
+            b"XX" => flags.only_existing = true,
+            b"CH" => flags.counts_changes = true,
+            _ => break,
+        }
+        start += 1;
+    }
+    if !(args.len() - start).is_multiple_of(3) || (flags.only_new && flags.only_existing) {
         return Err(CommandError::Syntax);
     }
-    let mut scores: Vec<_> = (start..args.len()).step_by(3).map(|at| (at, itoa::Buffer::new())).collect();
-    let mut words: Vec<_> = args.from(0).take(start).collect();
-    for (at, digits) in &mut scores {
-        words
-            .extend([digits.format(parse_point(args.at(*at), args.at(*at + 1))?.score()).as_bytes(), args.at(*at + 2)]);
-    }
-    super::sorted_set::handle(SortedSetCommand::ZAdd, cx, args.reworded(OwnedArgs::new(words).args()), out)
+    let score_at = |at| Ok(parse_point(args.at(at), args.at(at + 1))?.score() as f64);
+    add_scored(cx, args, flags, (start..args.len()).step_by(3), score_at, 2, out)
 }
 
 fn distance(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {

@@ -110,6 +110,10 @@ fn memory(engine: &Engine, report: &mut Report) {
     report.field("maxmemory_policy", engine.settings.maxmemory_policy.name());
     report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used.max(1) as f64));
     report.field("mem_allocator", "mimalloc");
+    report.field("mem_not_counted_for_evict", engine.passing_memory());
+    let garbage = &engine.keyspace.garbage;
+    report.field("lazyfree_pending_objects", garbage.outstanding_objects());
+    report.field("lazyfreed_objects", garbage.added.saturating_sub(garbage.outstanding_objects()));
 }
 
 fn stats(engine: &Engine, report: &mut Report) {
@@ -130,6 +134,7 @@ fn stats(engine: &Engine, report: &mut Report) {
         report.field(name, engine.pubsub.active_names(topic).len());
     }
     report.field("tracking_total_keys", engine.tracking.key_count());
+    report.field("tracking_total_items", engine.tracking.read_count());
     report.field("tracking_total_prefixes", engine.tracking.prefix_count());
     report.field("keyspace_hits", keys.hits);
     report.field("keyspace_misses", keys.misses);

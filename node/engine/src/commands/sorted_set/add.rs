@@ -6,13 +6,13 @@ use super::score_or_null;
 use crate::commands::prelude::*;
 
 #[derive(Clone, Copy, Default)]
-struct Flags {
-    only_new: bool,
-    only_existing: bool,
-    only_greater: bool,
-    only_less: bool,
-    counts_changes: bool,
-    increments: bool,
+pub struct Flags {
+    pub only_new: bool,
+    pub only_existing: bool,
+    pub only_greater: bool,
+    pub only_less: bool,
+    pub counts_changes: bool,
+    pub increments: bool,
 }
 
 impl Flags {
@@ -59,14 +59,29 @@ impl Flags {
 #[inline]
 pub fn add(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, increments: bool) -> Outcome {
     let (flags, start) = Flags::parse(args, increments)?;
-    // Nearly every request has one pair, and then nothing is allocated.
-    let first = args.double(start)?;
-    let rest = (start + 2..args.len()).step_by(2).map(|position| args.double(position)).collect::<Outcome<Vec<_>>>()?;
+    add_scored(cx, args, flags, (start..args.len()).step_by(2), |at| args.double(at), 1, out)
+}
+
+/// Adds the members that stand `member_offset` words after each of `positions`, once `score_at` has accepted them all.
+#[inline]
+pub fn add_scored(
+    cx: &mut Context<'_>,
+    args: Args<'_>,
+    flags: Flags,
+    positions: impl Iterator<Item = usize> + Clone,
+    score_at: impl Fn(usize) -> Outcome<f64>,
+    member_offset: usize,
+    out: &mut Reply,
+) -> Outcome {
+    // Nearly every request has one member, and then nothing is allocated.
+    let mut scores = positions.clone().map(score_at);
+    let first = scores.next().ok_or(CommandError::Syntax)??;
+    let rest = scores.collect::<Outcome<Vec<_>>>()?;
 
     let mut entry = cx.write(args.key(1), if flags.increments { Event::ZIncr } else { Event::ZAdd });
     let mut set = SortedSetMut::open(&mut *entry)?;
     let scores = std::iter::once(first).chain(rest.iter().copied());
-    let pairs = args.from(start + 1).step_by(2).zip(scores);
+    let pairs = positions.map(|at| args.at(at + member_offset)).zip(scores);
     if !flags.only_existing && !flags.increments && set.create(1 + rest.len(), pairs.clone()) {
         out.integer(1 + rest.len());
         return Ok(());

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use slotwise_proto::number::parse_f64;
+use slotwise_proto::quoting::until_nul;
 use slotwise_store::collections::SortedSetRef;
 
 use crate::args::integer;
 use crate::commands::collection::index_range;
 use crate::commands::prelude::*;
-use crate::error::until_nul;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum By {

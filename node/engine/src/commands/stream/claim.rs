@@ -6,6 +6,7 @@ use slotwise_store::stream::{Group, Log, Stream, StreamEntry, StreamId};
 use super::edit::{Effects, edit};
 use super::error::{no_key_or_group, unknown_option};
 use super::{StreamError, id, write_entry};
+use crate::args::integer_within;
 use crate::commands::collection::at_least;
 use crate::commands::prelude::*;
 
@@ -140,8 +141,8 @@ pub fn release(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome
         while let Some(option) = options.next_keyword() {
             match (&*option, options.remaining()) {
                 (b"IDS", 1..) => {
-                    let count = parse_i64(options.value()?).filter(|count| (1..=i32::MAX.into()).contains(count));
-                    let count = count.ok_or(StreamError::ReleaseCountNotPositive)?;
+                    let count = integer_within(options.value()?, 1, i32::MAX.into());
+                    let count = count.or(Err(StreamError::ReleaseCountNotPositive))?;
                     let listed: Outcome<Vec<_>> = (0..count).map(|_| options.value()).collect();
                     words = Some(listed.or(Err(StreamError::ReleaseCountMismatch))?);
                 }

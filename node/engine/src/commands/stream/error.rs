@@ -1,6 +1,8 @@
 //! The errors that only stream commands give, in Redis's words.
 
-use crate::error::{CommandError, until_nul};
+use slotwise_proto::quoting::until_nul;
+
+use crate::error::CommandError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum StreamError {

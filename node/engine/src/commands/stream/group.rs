@@ -61,7 +61,7 @@ pub fn destroy(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome
     })?;
     out.integer(group.is_some());
     if let Some((bytes, group)) = group.map(|group| (group.footprint(), group)) {
-        cx.engine.keyspace.free_later(group, bytes);
+        cx.engine.keyspace.free(group, bytes);
     }
     Ok(())
 }

@@ -3,12 +3,12 @@
 use std::ops::RangeInclusive;
 
 use slotwise_proto::number::parse_i64;
+use slotwise_proto::quoting::until_nul;
 use slotwise_store::stream::StreamId;
 
 use super::StreamError;
 use crate::commands::prelude::*;
 use crate::commands::scan::parse_cursor;
-use crate::error::until_nul;
 
 const LONGEST: usize = 127;
 

@@ -1,5 +1,7 @@
 //! Lua 5.1's pattern language, by backtracking.
 
+use slotwise_proto::quoting::until_nul;
+
 use crate::lua::{Lua, Outcome};
 
 const MAX_CAPTURES: usize = 32;
@@ -22,7 +24,7 @@ pub struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     pub fn new(lua: Lua, text: &'a [u8], pattern: &'a [u8]) -> Self {
-        Self { lua, text, pattern: crate::convert::until_nul(pattern), captures: Vec::new() }
+        Self { lua, text, pattern: until_nul(pattern), captures: Vec::new() }
     }
 
     /// Takes a leading `^` off the pattern, and says whether there was one.

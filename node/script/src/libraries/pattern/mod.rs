@@ -6,8 +6,9 @@ mod matcher;
 use std::ops::Range;
 
 use self::matcher::{Capture, Matcher};
+use slotwise_proto::quoting::until_nul;
+
 use super::define;
-use crate::convert::until_nul;
 use crate::lua::{Lua, Outcome, Results, Type};
 
 pub fn open(lua: Lua) {
