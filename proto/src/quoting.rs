@@ -54,6 +54,20 @@ fn unquote<'a>(quote: u8, mut text: &'a [u8], word: &mut Vec<u8>) -> Option<&'a 
     }
 }
 
+/// Appends a word in double quotes, as printable ASCII that [`split`] reads back.
+pub fn push_quoted(line: &mut Vec<u8>, word: &[u8]) {
+    line.push(b'"');
+    for &byte in word {
+        match byte {
+            b'\'' => line.push(byte),
+            7 => line.extend(b"\\a"),
+            8 => line.extend(b"\\b"),
+            _ => line.extend(byte.escape_ascii()),
+        }
+    }
+    line.push(b'"');
+}
+
 #[cfg(test)]
 mod tests {
     use super::split;

@@ -4,6 +4,7 @@ from servers import peer_program
 
 # Safer than Redis's, or particular to each running server.
 OWN_VALUES = {b"appendonly", b"bind", b"cluster-node-timeout", b"cluster-require-full-coverage", b"dir", b"port"}
+OWN_VALUES |= {b"maxmemory-clients"}
 
 
 def settings(server):

@@ -245,9 +245,9 @@ impl Engine {
 
     /// Ends a client's wait for keys with a null, or with an error. Says whether it was waiting.
     pub(crate) fn unblock(&mut self, client: ClientId, error: Option<CommandError>) -> bool {
-        self.resume(client, |_, _, out| {
+        self.resume(client, |cx, args, out| {
             match error {
-                Some(error) => error.write_to(out),
+                Some(error) => fail(cx, args, &error, out),
                 None => out.null_array(),
             }
             true
@@ -273,7 +273,7 @@ impl Engine {
             self.resume(client, |cx, args, out| match dispatch::check_place(cx, args) {
                 Ok(_) => false,
                 Err(error) => {
-                    if error == CommandError::ReadOnly { CommandError::Demoted } else { error }.write_to(out);
+                    fail(cx, args, &if error == CommandError::ReadOnly { CommandError::Demoted } else { error }, out);
                     true
                 }
             });
@@ -322,8 +322,13 @@ fn retry(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> bool {
             false
         }
         Err(error) => {
-            error.write_to(out);
+            fail(cx, args, &error, out);
             true
         }
     }
+}
+
+fn fail(cx: &mut Context<'_>, args: Args<'_>, error: &CommandError, out: &mut Reply) {
+    cx.engine.watch.tally(args.spec).failures += 1;
+    dispatch::write_error(cx, error, out);
 }

@@ -3,14 +3,15 @@
 use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Flags, Id, PubSubCommand, TransactionCommand};
 pub(crate) use slotwise_proto::commands::{find, resolve};
 use slotwise_proto::resp::{self, Reply};
+use slotwise_store::Key;
 
-use crate::args::{Args, keyword};
+use crate::args::{Args, HashedKey, keyword};
 use crate::client::Origin;
 use crate::commands::{Transaction, handle, transaction};
 use crate::context::Context;
 use crate::error::{CommandError, Outcome};
 use crate::eviction::Room;
-use crate::scripts;
+use crate::{renaming, scripts};
 
 const EXEC: Id = Id::Transaction(TransactionCommand::Exec);
 
@@ -210,6 +211,7 @@ pub(crate) fn check_capacity(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 pub(crate) fn call(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
     let (start, changes, db) = (out.bytes.len(), cx.engine.keyspace.changes(), cx.session.db);
     cx.is_journalled = false;
+    let began = cx.begin_call(args);
     let outcome = handle(cx, args, out);
     if cx.engine.keyspace.changes() != changes {
         if !cx.is_journalled {
@@ -222,17 +224,25 @@ pub(crate) fn call(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
     if cx.session.is_tracking && args.spec.flags.contains(Flags::READ_ONLY) && !matches!(args.spec.id, Id::Script(_)) {
         args.keys().for_each(|key| cx.engine.tracking.note_read(cx.session.id, key.bytes));
     }
-    cx.engine.stats.commands += u64::from(!cx.is_retry);
     if let Err(error) = outcome {
         out.bytes.truncate(start);
+        cx.engine.watch.tally(args.spec).failures += 1;
         fail(cx, &error, out);
     }
+    cx.end_call(args, began, out.bytes.len() - start);
+}
+
+/// Writes an error reply, and counts it.
+#[cold]
+pub(crate) fn write_error(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
+    let start = out.bytes.len();
+    error.write_to(out);
+    cx.engine.stats.count_error(&out.bytes[start..]);
 }
 
 #[cold]
 fn fail(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
-    cx.engine.stats.error_replies += 1;
-    error.write_to(out);
+    write_error(cx, error, out);
     // A command that worked where it first ran can fail here only if our data has drifted, or if we lack something.
     if cx.session.origin.is_journal() && (cx.engine.settings.replica_read_only || cx.session.last_command.is_none()) {
         let name = cx.session.last_command.map_or("a command", |spec| spec.name);
@@ -243,6 +253,7 @@ fn fail(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
 /// Answers a command that will not run. That dooms the transaction that it is in, or ends it if it is EXEC.
 #[cold]
 fn refuse(cx: &mut Context<'_>, mut error: CommandError, out: &mut Reply) {
+    cx.session.last_command.inspect(|spec| cx.engine.watch.tally(spec).rejections += 1);
     if cx.session.last_command.is_some_and(|spec| spec.id == EXEC) {
         transaction::discard(cx);
         error = error.aborting_exec();
@@ -252,9 +263,24 @@ fn refuse(cx: &mut Context<'_>, mut error: CommandError, out: &mut Reply) {
     fail(cx, &error, out);
 }
 
-/// Answers a request that [`resolve`] made nothing of.
+/// Answers a request that names no command which the client may call by that name, or has the wrong arity.
 #[cold]
-pub(crate) fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
+pub(crate) fn execute_unresolved(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
+    if let Some(request) = renaming::translate(&cx.engine.settings, words) {
+        let words = request.args();
+        let Some(spec) = resolve(words) else { return reject_malformed(cx, words, out) };
+        let keys: Vec<_> = spec.keys(words).map(|at| HashedKey::new(at, Key::new(words.at(at)))).collect();
+        return execute(cx, Args::new(spec, words, &keys), out);
+    }
+    if renaming::names_hidden(&cx.engine.settings, cx.session, words) {
+        cx.session.last_command = None;
+        refuse(cx, CommandError::Quoting(commands::why_unknown(words).into()), out);
+        return Ran::Done;
+    }
+    reject_malformed(cx, words, out)
+}
+
+fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
     // A web page can make a browser send commands in the body of an HTTP request.
     if let b"POST" | b"HOST:" = &*keyword(words.at(0)) {
         tracing::warn!("closing client {}: it sent HTTP to the RESP port", cx.session.peer.address);

@@ -19,6 +19,7 @@ use crate::request::Request;
 use crate::scripts::Scripts;
 use crate::status::{Persistence, Process, Stats};
 use crate::tracking::Tracking;
+use crate::watch::{Nanos, Watch};
 
 /// `CLIENT PAUSE`.
 #[derive(Clone, Copy)]
@@ -34,6 +35,7 @@ pub struct Engine {
     /// Set by the server, if the node is a member of a cluster.
     pub cluster: Option<Cluster>,
     pub stats: Stats,
+    pub watch: Watch,
     pub persistence: Persistence,
     pub replication: Replication,
     /// The node is about to stop, so writes wait.
@@ -48,6 +50,7 @@ pub struct Engine {
     /// A blocked client's key changed while its command was not allowed to run.
     pub(crate) has_stalled_waits: bool,
     pub(crate) process: Process,
+    pub(crate) startup_memory: usize,
     /// Differs from every other run of every node.
     pub(crate) run_id: String,
     /// Since the Unix epoch.
@@ -77,7 +80,9 @@ impl Engine {
             pause: None,
             victims: Vec::new(),
             has_stalled_waits: false,
+            watch: Watch::new(process.clock),
             process,
+            startup_memory: 0,
             run_id: random_id(),
             time: Duration::ZERO,
             scratch: None,
@@ -86,6 +91,7 @@ impl Engine {
             settings_are_new: false,
         };
         engine.apply_settings();
+        engine.startup_memory = engine.used_memory();
         engine
     }
 
@@ -93,6 +99,7 @@ impl Engine {
     #[inline]
     pub fn set_time(&mut self, time: Duration) {
         self.time = time;
+        self.watch.mark = time.as_nanos() as Nanos;
         self.keyspace.set_time(time.as_millis() as UnixMillis);
     }
 
@@ -106,7 +113,7 @@ impl Engine {
         let is_open = self.acl.is_open();
         let refusal = if self.clients.len() >= self.settings.maxclients {
             CommandError::TooManyClients
-        } else if self.settings.protected_mode && is_open && !peer.address.ip().to_canonical().is_loopback() {
+        } else if self.settings.protected_mode && is_open && !peer.is_local() {
             CommandError::ProtectedMode
         } else {
             self.stats.connections += 1;
@@ -134,6 +141,9 @@ impl Engine {
             self.pubsub.forget(id);
             self.stop_tracking(id);
             self.forget_link(id);
+            if client.session.is_monitor {
+                self.set_monitor(id, false);
+            }
         }
     }
 
@@ -144,11 +154,11 @@ impl Engine {
 
     /// Gives a client the reply to its [`Request`], and lets it go on. It may have left meanwhile.
     pub fn answer(&mut self, id: ClientId, write: impl FnOnce(&mut Reply) -> Outcome) {
-        let errors = &mut self.stats.error_replies;
         self.clients.answer(id, |out| {
+            let start = out.bytes.len();
             if let Err(error) = write(out) {
-                *errors += 1;
                 error.write_to(out);
+                self.stats.count_error(&out.bytes[start..]);
             }
         });
     }
@@ -157,11 +167,23 @@ impl Engine {
         self.clients.answer(id, Reply::ok);
     }
 
+    /// Counts a turn that has ended, and that began at this time.
+    #[inline]
+    pub fn count_turn(&mut self, began: Duration) {
+        let took = self.watch.read_clock().saturating_sub(began.as_nanos() as Nanos);
+        self.stats.turns += 1;
+        self.stats.turn_time += took;
+        self.stats.longest_turn = self.stats.longest_turn.max(took);
+    }
+
     /// Work for a few times a second.
     pub fn tick(&mut self) {
-        self.stats.command_rate.sample(self.now(), self.stats.commands);
+        self.watch.settle();
+        self.end_survey_if_due();
+        self.stats.sample_rates(self.now(), self.watch.total_calls());
         self.stats.peak_memory = self.stats.peak_memory.max(self.used_memory());
         self.stats.output_limit_disconnections += self.clients.review(&self.settings, self.now());
+        self.stats.evicted_clients += self.clients.evict();
         self.review_links();
         // One long request makes these large.
         (self.scratch, self.transaction_scratch) = (None, None);
@@ -192,6 +214,9 @@ impl Engine {
         self.acl.apply_settings(settings);
         let (classes, channels) = (settings.notify_keyspace_events, EventClasses::KEYSPACE | EventClasses::KEYEVENT);
         self.keyspace.observers.classes = if classes.intersects(channels) { classes } else { EventClasses::empty() };
+        self.clients
+            .set_memory_limit(settings.maxmemory_clients.bytes(settings.maxmemory, self.process.available_memory));
+        self.review_watch();
         self.victims.clear();
         self.trim_tracking();
         self.settings_are_new = true;
@@ -222,6 +247,7 @@ impl Engine {
 
     pub fn reset_stats(&mut self) {
         self.stats = Stats::default();
+        self.watch.reset();
         self.keyspace.counters = Default::default();
         self.keyspace.garbage.added = 0;
     }

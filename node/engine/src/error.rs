@@ -228,6 +228,21 @@ pub enum CommandError {
     #[error("ERR {0}")]
     AclFile(Box<str>),
 
+    // Watching.
+    #[error("ERR count should be greater than or equal to -1")]
+    SlowLogCount,
+    #[error("ERR MONITOR isn't allowed for DENY BLOCKING client")]
+    MonitorInTransaction,
+    #[error(
+        "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", you can run it from a \
+        local connection, otherwise you need to set this option in the configuration file, and then restart the server."
+    )]
+    DebugDisabled,
+    #[error("ERR The server is running without a config file")]
+    NoConfigFile,
+    #[error("ERR Rewriting config file: {0}")]
+    Rewrite(Box<str>),
+
     // Memory.
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,

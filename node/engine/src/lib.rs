@@ -20,12 +20,14 @@ mod long_double;
 mod news;
 mod pipeline;
 mod pubsub;
+mod renaming;
 mod replay;
 pub mod replication;
 mod request;
 mod scripts;
 mod status;
 mod tracking;
+mod watch;
 
 pub use client::{Client, ClientId, Clients, Output, Peer, Released, Sent};
 pub use cluster::{Cluster, Service, host_to_dial};
@@ -38,6 +40,7 @@ pub use request::{Request, Shutdown};
 pub use scripts::{Attendant, Scripts};
 pub use slotwise_script::{Error as ScriptError, Functions};
 pub use status::{Persistence, Process, Stats, Task, Usage};
+pub use watch::{Tally, Watch};
 
 /// The version of Redis whose behaviour we have. Clients choose features by it.
 pub const REDIS_VERSION: &str = "8.8.0";

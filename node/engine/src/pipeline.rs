@@ -12,6 +12,7 @@ use crate::commands::sought_member;
 use crate::context::Context;
 use crate::dispatch::{self, Ran};
 use crate::engine::Engine;
+use crate::renaming;
 use crate::scripts::Attendant;
 
 /// Enough to overlap many cache misses, and few enough that what was prefetched stays in the cache.
@@ -57,11 +58,15 @@ impl Engine {
             let most = if let RequestLimits { authenticated: true, .. } = limits { BATCH_LEN } else { 1 };
             let parsed = client.parser.parse(rest, limits, most, &mut scratch.batch);
             scratch.prepare(rest, self.keyspace.db(client.session.db));
+            if !self.settings.renamed_commands.is_empty() {
+                scratch.forget(|spec| renaming::is_hidden(&self.settings, &client.session, spec));
+            }
 
             let count = scratch.batch.len();
             let ran =
                 self.execute_batch(&mut client, &scratch, rest, replies_before + REPLY_SHARE, &mut saw_data, attendant);
             progress.consumed += scratch.batch.consumed_by(ran);
+            client.session.traffic.commands += ran as u64;
             if ran < count {
                 client.parser.reset();
                 progress.yielded = client.session.is_runnable();
@@ -70,6 +75,7 @@ impl Engine {
                     self.replay_failure = Some(format!("the bytes are not RESP ({error})"));
                     client.session.close_after_replies();
                 } else if client.session.is_runnable() {
+                    self.stats.count_error(b"-ERR");
                     client.output.reply.error(format_args!("ERR Protocol error: {error}"));
                     client.session.close_after_replies();
                 }
@@ -79,6 +85,7 @@ impl Engine {
         }
 
         client.session.unread_bytes = input.len() - progress.consumed;
+        client.session.traffic.input += progress.consumed as u64;
         client.has_yielded = progress.yielded;
         if client.session.is_input_over
             && matches!(client.session.state, State::Ready | State::Blocked)
@@ -96,7 +103,9 @@ impl Engine {
         }
         self.enforce_buffer_limits(&mut client);
         self.scratch = Some(scratch);
+        self.clients.weigh(&mut client);
         self.clients.check_in(client);
+        self.stats.evicted_clients += self.clients.evict();
         progress
     }
 
@@ -125,7 +134,7 @@ impl Engine {
             let (start, was_skipped) = (out.bytes.len(), cx.session.reply_mode.take_skip());
             let outcome = match scratch.command(input, ran) {
                 Some(args) => dispatch::execute(&mut cx, args, out),
-                None => dispatch::reject_malformed(&mut cx, scratch.batch.args(input, ran), out),
+                None => dispatch::execute_unresolved(&mut cx, scratch.batch.args(input, ran), out),
             };
             let has_pushed = std::mem::take(&mut cx.has_pushed);
             if (was_skipped || cx.session.reply_mode == ReplyMode::Off) && !has_pushed {
@@ -158,6 +167,12 @@ impl Scratch {
     pub fn prepare_all(&mut self, requests: &[u8], db: &Db) {
         _ = Parser::default().parse(requests, RequestLimits::TRUSTED, usize::MAX, &mut self.batch);
         self.prepare(requests, db);
+    }
+
+    /// Makes some commands count as unknown.
+    #[cold]
+    fn forget(&mut self, is_hidden: impl Fn(&Spec) -> bool) {
+        self.commands.iter_mut().for_each(|(spec, _)| *spec = spec.filter(|spec| !is_hidden(spec)));
     }
 
     pub fn commands<'a>(&'a self, input: &'a [u8]) -> impl Iterator<Item = Args<'a>> {

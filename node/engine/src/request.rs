@@ -10,6 +10,7 @@ pub enum Request {
     /// Read or write the `aclfile`.
     LoadUsers,
     SaveUsers,
+    RewriteConfig,
     /// Write a snapshot file.
     Save,
     /// Become a replica, or with `None` a primary. Roles change only between turns, when the journal has been taken.

@@ -1,15 +1,22 @@
 //! Facts and counters that the engine and the server share, and that INFO reports.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use slotwise_store::UnixMillis;
+
+use crate::watch::Nanos;
 
 /// What the server knows of the process that it runs in.
 pub struct Process {
     pub id: u32,
     pub executable: PathBuf,
     pub started: UnixMillis,
+    /// The bytes that the machine has, or the container if that is less; 0 if it is not known.
+    pub available_memory: usize,
+    /// The time since the Unix epoch.
+    pub clock: fn() -> Duration,
     /// Measures the process now.
     pub usage: fn() -> Usage,
 }
@@ -63,19 +70,63 @@ impl Task {
 pub struct Stats {
     pub connections: u64,
     pub rejected_connections: u64,
-    pub commands: u64,
-    pub error_replies: u64,
+    pub(crate) error_replies: u64,
+    /// By their first word.
+    pub errors: BTreeMap<String, u64>,
+    /// System calls on clients' sockets.
+    pub reads: u64,
+    pub writes: u64,
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub query_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
     /// By the reason in `ACL LOG`.
-    pub(crate) refusals: std::collections::BTreeMap<&'static str, u64>,
+    pub(crate) refusals: BTreeMap<&'static str, u64>,
     pub(crate) full_syncs: u64,
     pub(crate) partial_syncs: u64,
     pub(crate) refused_partial_syncs: u64,
     pub(crate) peak_memory: usize,
-    pub(crate) command_rate: Rate,
+    pub(crate) evicted_clients: u64,
+    pub(crate) turns: u64,
+    pub(crate) turn_time: Nanos,
+    pub(crate) longest_turn: Nanos,
+    pub(crate) rates: Rates,
+}
+
+impl Stats {
+    /// Counts a reply, if it is an error.
+    #[cold]
+    pub(crate) fn count_error(&mut self, reply: &[u8]) {
+        /// Scripts can make up codes without end.
+        const MOST_CODES: usize = 128;
+        let Some(line) = reply.strip_prefix(b"-") else { return };
+        self.error_replies += 1;
+        let word = line.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+        let is_code = (1..=32).contains(&word.len()) && word.iter().all(|&it| it.is_ascii_alphanumeric() || it == b'_');
+        let code = str::from_utf8(word).ok().filter(|_| is_code).unwrap_or("ERR");
+        if let Some(count) = self.errors.get_mut(code) {
+            *count += 1;
+        } else if self.errors.len() < MOST_CODES {
+            self.errors.insert(code.into(), 1);
+        }
+    }
+
+    pub(crate) fn sample_rates(&mut self, now: UnixMillis, commands: u64) {
+        self.rates.commands.sample(now, commands);
+        self.rates.input.sample(now, self.input_bytes);
+        self.rates.output.sample(now, self.output_bytes);
+        self.rates.turns.sample(now, self.turns);
+        self.rates.turn_time.sample(now, self.turn_time);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Rates {
+    pub commands: Rate,
+    pub input: Rate,
+    pub output: Rate,
+    pub turns: Rate,
+    pub turn_time: Rate,
 }
 
 /// How fast a counter grew over the last whole second.

@@ -191,13 +191,13 @@ impl Connections {
     /// Sends the replies that are safe to send, and closes the connections that are done.
     pub fn send(&mut self, engine: &mut Engine, released: Released) {
         self.unfinished.drain(..).for_each(|id| engine.clients.queue_to_send(id));
-        let (mut closed, mut sent) = (Vec::new(), 0);
+        let (mut closed, mut sent, mut writes) = (Vec::new(), 0, 0);
         engine.clients.for_each_to_send(|client| {
             let id = client.id();
             let Some(Some(connection)) = self.table.get_mut(id.index) else { return };
             match connection.send(client, released, &self.registry) {
                 Ok(count) if !client.is_finished() => {
-                    sent += count;
+                    (sent, writes) = (sent + count, writes + u64::from(count > 0));
                     if count == WRITE_SHARE {
                         self.unfinished.push(id);
                     }
@@ -206,6 +206,7 @@ impl Connections {
             }
         });
         engine.stats.output_bytes += sent as u64;
+        engine.stats.writes += writes;
         for id in closed {
             self.table[id.index] = None;
             engine.disconnect(id);
@@ -266,6 +267,7 @@ impl Connection {
         }
         let count = received.unwrap_or(0);
         engine.stats.input_bytes += count as u64;
+        engine.stats.reads += u64::from(received.is_some());
 
         engine.set_time(unix_time());
         let progress;

@@ -1,6 +1,7 @@
 //! A node's sockets, files and clock, and the turn loop that joins them to the engine.
 
 mod cluster;
+mod config_file;
 mod connection;
 mod durability;
 mod files;
@@ -30,6 +31,7 @@ pub fn run(mut settings: Settings) -> anyhow::Result<()> {
     if let Some(limit) = process::memory_limit().filter(|_| settings.maxmemory == 0) {
         // The rest is for half-empty pages, replicas' buffers and the file cache.
         settings.maxmemory = limit / 4 * 3;
+        settings.supplied.push(("maxmemory", settings.maxmemory.to_string().into()));
         tracing::info!("the process may use {limit} bytes of memory, so maxmemory is {}", settings.maxmemory);
     }
     server::run(settings)

@@ -8,7 +8,15 @@ use slotwise_engine::{Process, Usage};
 
 pub fn describe() -> Process {
     let executable = std::env::current_exe().unwrap_or_default();
-    Process { id: std::process::id(), executable, started: unix_time().as_millis() as i64, usage }
+    let (id, started) = (std::process::id(), unix_time().as_millis() as i64);
+    let available_memory = memory_limit().into_iter().chain(machine_memory()).min().unwrap_or(0);
+    Process { id, executable, started, available_memory, clock: unix_time, usage }
+}
+
+fn machine_memory() -> Option<usize> {
+    let facts = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let total = facts.lines().find_map(|line| line.strip_prefix("MemTotal:")?.strip_suffix("kB"))?;
+    Some(total.trim().parse::<usize>().ok()? * 1024)
 }
 
 #[inline]

@@ -19,7 +19,7 @@ use crate::long_script::Standby;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
-use crate::{listener, logging, process, users};
+use crate::{config_file, listener, logging, process, users};
 
 /// Every other token is a client's.
 const LISTENERS: Token = Token(usize::MAX - 1);
@@ -51,6 +51,7 @@ pub struct Server {
     releases: Releases,
     stopping: Option<Stopping>,
     started: Instant,
+    turn_began: Duration,
     next_tick: Instant,
     /// The latest time for the next turn.
     next_turn: Instant,
@@ -99,6 +100,7 @@ impl Server {
             releases: Releases::default(),
             stopping: None,
             started: now,
+            turn_began: Duration::ZERO,
             next_tick: now,
             next_turn: now,
             has_upkeep: false,
@@ -171,7 +173,7 @@ impl Server {
             self.begin_stopping(None, Shutdown::default());
         }
         self.do_upkeep();
-        self.durability.commit(&mut self.engine);
+        self.engine.monitored("aof-write", |engine| self.durability.commit(engine));
         self.answer_requests();
         self.durability.advance(&mut self.engine, &mut self.connections);
         self.continue_stopping();
@@ -192,6 +194,7 @@ impl Server {
         }
         self.connections.send(&mut self.engine, released);
         self.connections.resume_woken(&mut self.engine);
+        self.engine.count_turn(self.turn_began);
         Ok(())
     }
 
@@ -207,7 +210,8 @@ impl Server {
             Err(error) if error.kind() == ErrorKind::Interrupted => self.events.clear(),
             outcome => outcome?,
         }
-        self.engine.set_time(process::unix_time());
+        self.turn_began = process::unix_time();
+        self.engine.set_time(self.turn_began);
         let (mut has_callers, mut is_signalled) = (false, false);
         for event in std::mem::take(&mut self.postponed).iter().chain(&self.events) {
             match event.token() {
@@ -253,7 +257,7 @@ impl Server {
             self.has_upkeep = true;
         }
         while self.has_upkeep && now.elapsed() < UPKEEP_SHARE {
-            self.has_upkeep = self.engine.upkeep_step();
+            self.engine.monitored("expire-cycle", |engine| self.has_upkeep = engine.upkeep_step());
         }
         let garbage = self.engine.keyspace.take_garbage();
         if !garbage.is_empty() {
@@ -281,6 +285,11 @@ impl Server {
                     let is_load = matches!(request, Request::LoadUsers);
                     let outcome = if is_load { users::load(&mut self.engine) } else { users::save(&self.engine) };
                     let outcome = outcome.map_err(|error| CommandError::AclFile(format!("{error:#}").into()));
+                    self.engine.answer(client, |out| outcome.map(|()| out.ok()));
+                }
+                Request::RewriteConfig => {
+                    let outcome = config_file::rewrite(&self.engine);
+                    let outcome = outcome.map_err(|error| CommandError::Rewrite(format!("{error:#}").into()));
                     self.engine.answer(client, |out| outcome.map(|()| out.ok()));
                 }
                 Request::AbortHandover => {

@@ -1,7 +1,5 @@
 //! Reads users from `user` directives or the `aclfile`, and writes that file.
 
-use std::io::Write;
-
 use anyhow::{Context, anyhow, ensure};
 use slotwise_engine::Engine;
 
@@ -23,9 +21,7 @@ pub fn load(engine: &mut Engine) -> anyhow::Result<()> {
 }
 
 pub fn save(engine: &Engine) -> anyhow::Result<()> {
-    let path = std::path::absolute(engine.settings.aclfile.as_ref().context("there is no aclfile")?)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().context("aclfile is not a file")?)?;
-    engine.describe_users().iter().try_for_each(|line| file.write_all(&[line, &b"\n"[..]].concat()))?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map(drop).with_context(|| format!("cannot write aclfile {path:?}"))
+    let path = engine.settings.aclfile.as_ref().context("there is no aclfile")?;
+    let text: Vec<_> = engine.describe_users().into_iter().flat_map(|line| line.into_iter().chain(*b"\n")).collect();
+    crate::config_file::replace(path, &text).with_context(|| format!("cannot write aclfile {path:?}"))
 }

@@ -9,6 +9,8 @@ pub(crate) enum Change {
     /// Through `CONFIG SET` too.
     Live,
     AtStart,
+    /// Only at start, and not a parameter of Redis: `CONFIG GET` gives it only by its full name.
+    Unlisted,
     /// Only at start, because a client that could change it could write files where it likes.
     Protected,
 }
@@ -45,13 +47,18 @@ macro_rules! settings {
             $($(#[doc = $doc])+ pub $field: $type,)+
             /// The absolute path of the config file, if one was given.
             pub config_file: Option<std::path::PathBuf>,
+            /// The folder from which relative paths in the config file were taken.
+            pub started_in: std::path::PathBuf,
+            /// Values that came from a secret's file, the environment or the machine. No rewrite puts them in the file.
+            pub supplied: Vec<(&'static str, Vec<u8>)>,
             /// The Redis directives that were given and have no effect: see [`Settings::warning`].
             pub ignored_directives: Vec<&'static str>,
         }
 
         impl Default for Settings {
             fn default() -> Self {
-                Self { $($field: $default,)+ config_file: None, ignored_directives: Vec::new() }
+                let (config_file, started_in, supplied, ignored_directives) = Default::default();
+                Self { $($field: $default,)+ config_file, started_in, supplied, ignored_directives }
             }
         }
 

@@ -36,8 +36,6 @@ impl Guard {
 
 pub(crate) const GUARDS: &[Guard] = &[
     Guard { name: "loadmodule", off: Off::Never, risk: "leave out the module's data and checks" },
-    Guard { name: "maxmemory-clients", off: Off::Zero, risk: "let clients' buffers fill the machine's memory" },
-    Guard { name: "rename-command", off: Off::Never, risk: "leave the command open to every client" },
     Guard { name: "tls-cluster", off: Off::No, risk: "leave the cluster bus unencrypted" },
     Guard { name: "tls-port", off: Off::Zero, risk: "leave clients' traffic unencrypted" },
     Guard { name: "tls-replication", off: Off::No, risk: "leave replication unencrypted" },
@@ -59,13 +57,13 @@ pub(crate) const IGNORED: &str = "
     cluster-replica-validity-factor
     cluster-slave-validity-factor
     cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
-    cluster-slot-migration-write-pause-timeout cluster-slot-stats-enabled commandlog-execution-slower-than
+    cluster-slot-migration-write-pause-timeout commandlog-execution-slower-than
     commandlog-large-reply-max-len commandlog-large-request-max-len commandlog-reply-larger-than
     commandlog-request-larger-than commandlog-slow-execution-max-len crash-log-enabled crash-memcheck-enabled
-    daemonize disable-thp dual-channel-replication-enabled dynamic-hz enable-debug-command enable-module-command
+    daemonize disable-thp dual-channel-replication-enabled dynamic-hz enable-module-command
     enable-protected-configs extended-redis-compatibility gopher-enabled hash-seed hide-user-data-from-log
     hz ignore-warnings import-mode io-threads io-threads-do-reads jemalloc-bg-thread
-    key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles
+    key-memory-histograms
     lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
     lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries
     list-max-ziplist-value locale-collate log-format log-timestamp-format lookahead lua-replicate-commands
@@ -79,7 +77,7 @@ pub(crate) const IGNORED: &str = "
     replica-ignore-maxmemory replica-lazy-flush sanitize-dump-payload server-cpulist server_cpulist
     set-proc-title shutdown-on-sigint shutdown-on-sigterm
     slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
-    slowlog-entry-max-argc slowlog-entry-max-string-len slowlog-log-slower-than slowlog-max-len socket-mark-id
+    socket-mark-id
     supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
     tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
     tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-dh-params-file

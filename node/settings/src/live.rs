@@ -4,7 +4,10 @@ use slotwise_proto::glob;
 
 use crate::Settings;
 use crate::declare::{self, Change};
+use crate::foreign;
 use crate::forms::Input;
+
+const WITHOUT_EFFECT: &str = "can't set immutable config: it has no effect in Slotwise";
 
 /// Why `CONFIG SET` changed nothing. It prints as Redis's whole error line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,7 +28,11 @@ impl Settings {
                 declare::every_name().filter(|(name, _)| glob::matches_ignore_case(pattern, name.as_bytes()));
             for (name, setting) in matching {
                 // A name given in full comes back as the client spelled it.
-                let name = if pattern.eq_ignore_ascii_case(name.as_bytes()) { pattern } else { name.as_bytes() };
+                let name = match pattern.eq_ignore_ascii_case(name.as_bytes()) {
+                    true => pattern,
+                    false if setting.change == Change::Unlisted => continue,
+                    false => name.as_bytes(),
+                };
                 if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
                     found.push((name.into(), (setting.show)(&in_force)));
                 }
@@ -39,9 +46,12 @@ impl Settings {
         let mut changes = Vec::new();
         for (given, value) in pairs {
             let given_text = || String::from_utf8_lossy(given).into_owned();
-            let (name, setting) = declare::find(given).ok_or_else(|| SetError::Unknown(given_text()))?;
+            let (name, setting) = declare::find(given).ok_or_else(|| match foreign::find(given) {
+                Some(_) => SetError::Refused { name: given_text(), reason: WITHOUT_EFFECT.into() },
+                None => SetError::Unknown(given_text()),
+            })?;
             let reason = match setting.change {
-                Change::AtStart => "can't set immutable config",
+                Change::AtStart | Change::Unlisted => "can't set immutable config",
                 Change::Protected => "can't set protected config",
                 Change::Live if changes.iter().any(|(earlier, _, _)| *earlier == name) => "duplicate parameter",
                 Change::Live => {

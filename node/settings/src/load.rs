@@ -33,6 +33,7 @@ impl Settings {
     pub fn from_command_line(args: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, LoadError> {
         let mut args = args.into_iter().map(Into::into).peekable();
         let mut loader = Loader::default();
+        loader.settings.started_in = std::env::current_dir().unwrap_or_default();
         match args.next_if(|first| !first.as_encoded_bytes().starts_with(b"--")) {
             Some(dash) if dash == "-" => {
                 let text = io::read_to_string(io::stdin()).map_err(|error| LoadError::new("standard input", error))?;
@@ -49,6 +50,21 @@ impl Settings {
         }
         loader.finish()
     }
+}
+
+/// The settings that a config file gives with no command line. Relative paths start at `folder`.
+pub(crate) fn read_alone(text: &[u8], folder: &Path) -> Result<Settings, LoadError> {
+    let mut loader = Loader::default();
+    loader.settings.started_in = folder.into();
+    loader.read_text("the config file", text)?;
+    Ok(Settings { dir: loader.dir(), ..loader.settings })
+}
+
+pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    // A bare CR ends a line too, or one comment could hide the rest of the file.
+    let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    lines.flat_map(|line| line.split(|&byte| byte == b'\r'))
 }
 
 /// Groups arguments into directives, each a name and its values.
@@ -85,6 +101,10 @@ struct Loader {
 }
 
 impl Loader {
+    fn dir(&self) -> PathBuf {
+        self.settings.started_in.join(&self.settings.dir).components().collect()
+    }
+
     fn read_file(&mut self, path: &Path, named_at: &str) -> Result<(), LoadError> {
         let name = path.display().to_string();
         let text = fs::read(path).map_err(|error| LoadError::new(named_at, format!("cannot read {name}: {error}")))?;
@@ -103,10 +123,7 @@ impl Loader {
         if text.contains(&0) {
             return Err(LoadError::new(source, "holds NUL bytes; save it as UTF-8 text"));
         }
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        // A bare CR ends a line too, or one comment could hide the rest of the file.
-        let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-        for (index, line) in lines.flat_map(|line| line.split(|&byte| byte == b'\r')).enumerate() {
+        for (index, line) in lines(text).enumerate() {
             if !line.trim_ascii_start().starts_with(b"#") {
                 let place = format!("{source}, line {}", index + 1);
                 let words = quoting::split(line).ok_or_else(|| LoadError::new(&place, "unbalanced quotes"))?;
@@ -126,7 +143,7 @@ impl Loader {
         if name.eq_ignore_ascii_case(b"include") {
             let [pattern] = values else { return Err(fail(WRONG_COUNT)) };
             let pattern = String::from_utf8_lossy(pattern);
-            let files = include::expand(&self.settings.dir, Path::new(&*pattern));
+            let files = include::expand(&self.dir(), Path::new(&*pattern));
             return files
                 .map_err(|error| fail(&error.to_string()))?
                 .iter()
@@ -150,7 +167,7 @@ impl Loader {
     }
 
     fn finish(self) -> Result<Settings, LoadError> {
-        let Self { mut settings, mut refusals, .. } = self;
+        let (mut settings, mut refusals) = (Settings { dir: self.dir(), ..self.settings }, self.refusals);
         if let Some((_, refusal)) = refusals.pop_first() {
             return Err(refusal);
         }

@@ -5,10 +5,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::access::{ClientMemory, Permission, Renaming, Renamings};
 use crate::cluster::{EndpointType, ReplicationMode, Seed};
 use crate::events::{EventClasses, Letters};
 use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, SecretLines, Text, YesNo};
 use crate::values::{AppendFsync, BindAddress, EvictionPolicy, LogLevel, OutputBufferLimits, Primary, SavePoint};
+use crate::watching::{Percentiles, SlotMetrics};
 
 const MB: i64 = 1 << 20;
 const I32_MAX: i64 = i32::MAX as i64;
@@ -33,7 +35,7 @@ settings! {
 
     /// A user and its rules, as for `ACL SETUSER`. Each line adds one.
     users: Vec<Vec<Vec<u8>>> = Vec::new(),
-    "user" as SecretLines, AtStart;
+    "user" as SecretLines, Unlisted;
 
     /// A file of `user` lines, in place of those directives. `ACL LOAD` and `ACL SAVE` use it.
     aclfile: Option<PathBuf> = None,
@@ -46,6 +48,14 @@ settings! {
     /// How many refusals `ACL LOG` keeps.
     acllog_max_len: usize = 128,
     "acllog-max-len" as Integer(0..=i64::MAX), Live;
+
+    /// A command and the name by which clients must call it; `""` takes it away. Each line renames one.
+    renamed_commands: Vec<Renaming> = Vec::new(),
+    "rename-command" as Renamings, Unlisted;
+
+    /// Who may run `DEBUG`: `no` one, clients on this machine (`local`), or with `yes` anyone whose user may.
+    enable_debug_command: Permission = Permission::No,
+    "enable-debug-command" as Choice(Permission::NAMES), AtStart;
 
     /// The folder for the node's files. Relative file names in other settings are taken from here.
     dir: PathBuf = ".".into(),
@@ -87,6 +97,39 @@ settings! {
     logfile: Option<PathBuf> = None,
     "logfile" as Text, AtStart;
 
+    /// The microseconds from which a command enters `SLOWLOG`; -1 for never. Below 100, every command is timed.
+    slowlog_log_slower_than: i64 = 10_000,
+    "slowlog-log-slower-than" as Integer(-1..=i64::MAX), Live;
+
+    /// How many commands `SLOWLOG` keeps.
+    slowlog_max_len: usize = 128,
+    "slowlog-max-len" as Integer(0..=i64::MAX), Live;
+
+    /// How many words of a command it keeps.
+    slowlog_entry_max_argc: usize = 32,
+    "slowlog-entry-max-argc" as Integer(2..=I32_MAX), Live;
+
+    /// How many bytes of a word it keeps.
+    slowlog_entry_max_string_len: usize = 128,
+    "slowlog-entry-max-string-len" as Bytes(1..=i64::MAX), Live;
+
+    /// The milliseconds from which `LATENCY` records a stall; 0 for never.
+    latency_monitor_threshold: Duration = Duration::ZERO,
+    "latency-monitor-threshold" as Millis(0..=i64::MAX), Live;
+
+    /// Keeps the distribution of each command's running time.
+    latency_tracking: bool = true,
+    "latency-tracking" as YesNo, Live;
+
+    /// The percentiles of it that `INFO latencystats` shows.
+    latency_percentiles: Percentiles = Percentiles(vec![50.0, 99.0, 99.9]),
+    "latency-tracking-info-percentiles" as Compound, Live;
+
+    /// What `CLUSTER SLOT-STATS` shows besides keys: `no`, `yes`, or some of `cpu`, `net` and `mem`. With `cpu` or `net`
+    /// every command is timed.
+    slot_stats: SlotMetrics = SlotMetrics::default(),
+    "cluster-slot-stats-enabled" as Compound, Live;
+
     /// The largest argument of a request, and the longest string.
     proto_max_bulk_len: u64 = 512 << 20,
     "proto-max-bulk-len" as Bytes(MB..=i64::MAX), Live;
@@ -99,6 +142,11 @@ settings! {
     /// replies pass the hard size, or stay past the soft size for that long. A size of 0 is no limit.
     client_output_buffer_limit: OutputBufferLimits = OutputBufferLimits::default(),
     "client-output-buffer-limit" as Compound, Live;
+
+    /// The most memory for the buffers of all clients, as a size or a percentage of `maxmemory`. Beyond it, those with
+    /// the most are closed. `auto` is a quarter of what the machine or container has; 0 is no limit.
+    maxmemory_clients: ClientMemory = ClientMemory::Auto,
+    "maxmemory-clients" as Compound, Live;
 
     /// The most memory for data and clients; 0 is no limit. If it is 0 at the start and the process has a memory
     /// limit, as in a container, it becomes three quarters of that.

@@ -91,7 +91,7 @@ fn redis_directives_are_ignored_with_one_warning_unless_they_protect_something()
     let settings = load("hz 10\ntls-port 1\nlist-max-ziplist-entries 5\nHZ 20", &["--tls-port", "0"]).unwrap();
     assert!(settings.warning().unwrap().ends_with(": hz, list-max-ziplist-entries"));
     assert_eq!(load("port 1", &[]).unwrap().warning(), None);
-    for line in ["maxmemory-clients 1g", "rename-command FLUSHALL ''", "tls-port 6380"] {
+    for line in ["loadmodule a.so", "tls-port 6380"] {
         assert!(load(line, &[]).err().unwrap().contains("not supported"), "{line}");
     }
 }
@@ -134,7 +134,8 @@ fn config_set_is_atomic() {
         ("TIMEOUT", "1", "'TIMEOUT') - duplicate parameter"),
         ("dir", "/", "'dir') - can't set protected config"),
         ("logfile", "x", "'logfile') - can't set immutable config"),
-        ("hz", "1", "for CONFIG SET - 'hz'"),
+        ("hz", "1", "it has no effect in Slotwise"),
+        ("zh", "1", "for CONFIG SET - 'zh'"),
     ] {
         let error = set(&mut settings, &["timeout", "5", name, value]).unwrap_err();
         assert!(error.ends_with(ending), "{error}");
@@ -157,6 +158,18 @@ fn every_name_has_one_meaning_and_reads_back_its_default() {
             assert_eq!(value(&settings, name), default);
         }
     }
+}
+
+#[test]
+fn a_rewritten_file_gives_the_settings_in_force_and_keeps_the_rest() {
+    let text = "# note\r\nhz 5\r\nTimeout 1\r\nsave 1 1\r\nsave 2 2\r\nslaveof a 1\r\nmaxmemory 1gb\r\n";
+    let mut settings = load(text, &["--port", "7"]).unwrap();
+    set(&mut settings, &["timeout", "2", "save", "3 3", "requirepass", "a \"b\"\n\u{7}é"]).unwrap();
+    settings.replicaof = None;
+    let rewritten = settings.rewrite(text.as_bytes(), None).unwrap();
+    assert!(rewritten.starts_with(b"# note\nhz 5\nmaxmemory 1gb\n# Generated"));
+    assert!(Settings { config_file: settings.config_file.clone(), ..load(&rewritten, &[]).unwrap() } == settings);
+    assert_eq!(settings.rewrite(&rewritten, None).unwrap(), rewritten);
 }
 
 #[test]

@@ -95,6 +95,15 @@ family! {
         tips: ["nondeterministic_output"],
     }
 
+    SlotStats {
+        name: "cluster|slot-stats", arity: AtLeast(4), since: "8.2.0", complexity: "O(slots)",
+        summary: "Gives the keys, memory, time and traffic of this shard's slots.",
+        syntax: "<filter: SLOTSRANGE <slotsrange: start-slot:int end-slot:int> \
+            | ORDERBY <orderby: metric [LIMIT limit:int] [order: ASC | DESC]>>",
+        flags: LOADING | STALE,
+        tips: ["nondeterministic_output", "request_policy:all_shards"],
+    }
+
     Help {
         name: "cluster|help", arity: Exactly(2), since: "5.0.0", complexity: "O(1)",
         summary: "Lists the CLUSTER subcommands.",

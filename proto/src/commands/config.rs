@@ -23,6 +23,13 @@ family! {
         tips: ["request_policy:all_nodes", "response_policy:all_succeeded"],
     }
 
+    Rewrite {
+        name: "config|rewrite", arity: Exactly(2), since: "2.8.0", complexity: "O(settings)",
+        summary: "Writes the settings in force to the config file.",
+        flags: ADMIN | NO_SCRIPT | LOADING | STALE,
+        tips: ["request_policy:all_nodes", "response_policy:all_succeeded"],
+    }
+
     Set {
         name: "config|set", arity: AtLeast(4), since: "2.0.0", complexity: "O(settings named)",
         summary: "Changes settings: all of them, or none if one is refused.",

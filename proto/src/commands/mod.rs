@@ -21,9 +21,11 @@ mod flags;
 mod function;
 mod geo;
 mod hash;
+mod hotkeys;
 mod hyperloglog;
 mod key;
 mod keys;
+mod latency;
 mod list;
 mod lookup;
 mod memory;
@@ -36,6 +38,7 @@ mod script_cache;
 mod sentinel;
 mod server;
 mod set;
+mod slowlog;
 mod sort;
 mod sorted_set;
 mod spec;
@@ -46,11 +49,12 @@ pub mod syntax;
 mod tests;
 mod transaction;
 mod wait;
+mod watch;
 
 pub use flags::{Categories, Flags, Group, KeyFlags};
 pub use keys::{KeySpec, Positions};
 pub use lookup::lookup;
-pub use request::{find, resolve, why_malformed};
+pub use request::{find, resolve, why_malformed, why_unknown};
 pub use route::{Merge, Route};
 pub use spec::{Arity, Deprecation, Spec};
 
@@ -79,6 +83,10 @@ families! {
     Durability(durability::DurabilityCommand),
     Wait(wait::WaitCommand),
     Memory(memory::MemoryCommand),
+    Watch(watch::WatchCommand),
+    SlowLog(slowlog::SlowLogCommand),
+    Latency(latency::LatencyCommand),
+    HotKeys(hotkeys::HotKeysCommand),
     Acl(acl::AclCommand),
     Module(module::ModuleCommand),
     Config(config::ConfigCommand),

@@ -15,10 +15,14 @@ pub fn find(words: Args<'_>) -> Option<&'static Spec> {
     if spec.subcommands.is_empty() || words.len() == 1 { Some(spec) } else { spec.subcommand(words.at(1)) }
 }
 
+const QUOTED: usize = 128;
+
+fn clip(word: &[u8], most: usize) -> Vec<u8> {
+    word.iter().copied().take_while(|&byte| byte != 0).take(most).collect()
+}
+
 /// The error line for a request that [`resolve`] makes nothing of.
 pub fn why_malformed(words: Args<'_>) -> Vec<u8> {
-    const QUOTED: usize = 128;
-    let clip = |word: &[u8], most| word.iter().copied().take_while(|&byte| byte != 0).take(most).collect::<Vec<u8>>();
     if let Some(spec) = find(words) {
         return format!("ERR wrong number of arguments for '{}' command", spec.name).into();
     }
@@ -26,6 +30,11 @@ pub fn why_malformed(words: Args<'_>) -> Vec<u8> {
         let advice = format!("'. Try {} HELP.", container.name.to_uppercase());
         return [b"ERR unknown subcommand '", &clip(words.at(1), QUOTED)[..], advice.as_bytes()].concat();
     }
+    why_unknown(words)
+}
+
+/// The error line for a request that names no command.
+pub fn why_unknown(words: Args<'_>) -> Vec<u8> {
     let mut quoted = Vec::new();
     for word in words.from(1) {
         let Some(room @ 1..) = QUOTED.checked_sub(quoted.len()) else { break };

@@ -67,6 +67,8 @@ impl Spec {
             Id::Durability(DurabilityCommand::Save | DurabilityCommand::BgSave | DurabilityCommand::BgRewriteAof) => {
                 Route::Primaries(Merge::First)
             }
+            Id::Cluster(ClusterCommand::SlotStats) => Route::Primaries(Merge::Concatenate),
+            Id::Latency(LatencyCommand::Latest | LatencyCommand::History) => Route::Nodes(Merge::Concatenate),
             Id::Connection(_) | Id::Client(_) | Id::Transaction(_) | Id::PubSub(_) | Id::Cluster(_) => Route::Own,
             Id::Key(KeyCommand::Scan | KeyCommand::RandomKey)
             | Id::Server(ServerCommand::Info)

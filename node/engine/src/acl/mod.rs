@@ -133,6 +133,12 @@ impl Engine {
     pub fn describe_users(&self) -> Vec<Vec<u8>> {
         self.acl.numbers.values().map(|&number| self.acl.users[number].describe()).collect()
     }
+
+    /// As [`Engine::describe_users`], without a default user that `requirepass` says all about.
+    pub fn describe_declared_users(&self) -> Vec<Vec<u8>> {
+        let implied = self.acl.with_requirepass(&default_user()).describe();
+        self.describe_users().into_iter().filter(|line| *line != implied).collect()
+    }
 }
 
 impl Context<'_> {

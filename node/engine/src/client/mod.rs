@@ -1,5 +1,6 @@
 //! The connected clients, and the queues that tell the server which of them need attention.
 
+mod budget;
 mod output;
 mod session;
 
@@ -32,6 +33,8 @@ pub struct Client {
     pub(crate) has_yielded: bool,
     is_queued_to_send: bool,
     over_soft_limit_since: Option<UnixMillis>,
+    /// Its part of the budget, when it was last weighed.
+    weight: usize,
 }
 
 impl Client {
@@ -50,6 +53,7 @@ impl Client {
     pub fn send(&mut self, released: Released, most: usize, socket: &mut impl io::Write) -> io::Result<Sent> {
         let end = self.output.sendable_end(released, self.session.deferred.front().and_then(|deferred| deferred.at));
         let sent = self.output.send(end, most, socket);
+        self.session.traffic.output += sent.as_ref().map_or(0, |sent| sent.count as u64);
         if self.session.deferred.is_empty() {
             self.output.compact();
         }
@@ -113,12 +117,13 @@ pub struct Clients {
     /// The clients whose commands are running, outermost first, with the pushes that wait for those to end,
     /// in RESP2 and in RESP3.
     running: Vec<(ClientId, [Reply; 2])>,
+    budget: budget::Budget,
 }
 
 impl Default for Clients {
     fn default() -> Self {
-        let (to_send, woken, parked, running) = Default::default();
-        Self { table: Slab::new(), last_number: 0, turn: 1, to_send, woken, parked, requests: VecDeque::new(), running }
+        let (to_send, woken, parked, running, requests, budget) = Default::default();
+        Self { table: Slab::new(), last_number: 0, turn: 1, to_send, woken, parked, requests, running, budget }
     }
 }
 
@@ -226,12 +231,13 @@ impl Clients {
             has_yielded: false,
             is_queued_to_send: false,
             over_soft_limit_since: None,
+            weight: 0,
         })));
         id
     }
 
     pub(crate) fn remove(&mut self, id: ClientId) -> Option<Box<Client>> {
-        self.get_mut(id)?;
+        self.budget.used -= self.get_mut(id)?.weight;
         self.table.remove(id.index)
     }
 
@@ -355,6 +361,7 @@ impl Clients {
             slow += u64::from(is_slow);
             let is_resting = client.session.origin == Origin::Client
                 && !client.session.is_subscribed()
+                && !client.session.is_monitor
                 && client.is_runnable()
                 && client.output.unsent_len() == 0;
             if is_slow || (timeout > 0 && idle > timeout && is_resting) {
@@ -362,6 +369,7 @@ impl Clients {
             } else if idle > SHRINK_AFTER {
                 client.output.shrink();
             }
+            self.budget.weigh(client);
         }
         closed.into_iter().for_each(|id| self.kill(id));
         slow

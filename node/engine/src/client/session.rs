@@ -24,6 +24,23 @@ pub struct Peer {
     pub descriptor: i32,
 }
 
+impl Peer {
+    /// The port of a client of the Unix socket, whose address is taken to be loopback.
+    pub const UNIX_PORT: u16 = 0;
+
+    pub fn is_local(&self) -> bool {
+        self.address.ip().to_canonical().is_loopback()
+    }
+}
+
+/// What a client has sent and been sent.
+#[derive(Default)]
+pub struct Traffic {
+    pub input: u64,
+    pub output: u64,
+    pub commands: u64,
+}
+
 /// Who is at the other end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -116,6 +133,8 @@ pub struct Session {
     /// How many channels, patterns and shard channels it listens to.
     pub subscriptions: [usize; 3],
     pub is_tracking: bool,
+    pub is_monitor: bool,
+    pub traffic: Traffic,
     /// `CLIENT NO-TOUCH` and `CLIENT NO-EVICT`.
     pub leaves_no_trace: bool,
     pub is_eviction_exempt: bool,
@@ -152,6 +171,8 @@ impl Session {
             wait: None,
             subscriptions: [0; 3],
             is_tracking: false,
+            is_monitor: false,
+            traffic: Traffic::default(),
             leaves_no_trace: false,
             is_eviction_exempt: false,
             written_offset: 0,
@@ -169,6 +190,21 @@ impl Session {
     #[inline]
     pub fn is_subscribed(&self) -> bool {
         self.subscriptions.iter().any(|&count| count > 0)
+    }
+
+    /// The client's address, as people are shown it.
+    pub fn address(&self, _settings: &Settings) -> String {
+        self.peer.address.to_string()
+    }
+
+    /// The memory that the client's connection takes, given its replies.
+    #[inline]
+    pub fn footprint(&self, output: &Reply) -> usize {
+        /// A rough figure for what a watch or a subscription takes here and in the engine's tables.
+        const EACH_INTEREST: usize = 128;
+        let interests = self.watches.len() + self.subscriptions.iter().sum::<usize>();
+        let queued = self.transaction.as_ref().map_or(0, Transaction::queued_bytes);
+        size_of::<Self>() + self.unread_bytes + queued + interests * EACH_INTEREST + output.bytes.capacity()
     }
 
     pub fn close_after_replies(&mut self) {

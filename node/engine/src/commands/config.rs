@@ -3,6 +3,7 @@
 use slotwise_proto::commands::ConfigCommand;
 
 use super::prelude::*;
+use crate::request::Request;
 
 pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     match command {
@@ -27,6 +28,8 @@ pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out:
             cx.engine.reset_stats();
             out.ok();
         }
+        ConfigCommand::Rewrite if cx.engine.settings.config_file.is_none() => return Err(CommandError::NoConfigFile),
+        ConfigCommand::Rewrite => cx.defer(out, Request::RewriteConfig),
         ConfigCommand::Help => super::help::help(args, out)?,
     }
     Ok(())

@@ -95,6 +95,9 @@ fn reset(cx: &mut Context<'_>, out: &mut Reply) {
     super::transaction::discard(cx);
     super::client::tracking::stop(cx);
     cx.engine.pubsub.forget(cx.session.id);
+    if std::mem::take(&mut cx.session.is_monitor) {
+        cx.engine.set_monitor(cx.session.id, false);
+    }
     cx.engine.keyspace.usage.is_touching = true;
     let session = &mut *cx.session;
     (session.subscriptions, session.leaves_no_trace, session.is_eviction_exempt) = ([0; 3], false, false);

@@ -19,7 +19,7 @@ mod geo;
 mod hash;
 mod help;
 mod hyperloglog;
-mod info;
+pub(crate) mod info;
 mod key;
 mod list;
 mod memory;
@@ -32,6 +32,7 @@ mod sorted_set;
 mod stream;
 mod string;
 pub(crate) mod transaction;
+mod watch;
 
 use slotwise_proto::commands::{Id, SortCommand, WaitCommand};
 
@@ -75,6 +76,10 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Script(command) => apart(|| script::handle(command, cx, args, out)),
         Id::ScriptCache(command) => apart(|| script::handle_cache(command, cx, args, out)),
         Id::Function(command) => apart(|| function::handle(command, cx, args, out)),
+        Id::Watch(command) => apart(|| watch::handle(command, cx, args, out)),
+        Id::SlowLog(command) => apart(|| watch::slow_log(command, cx, args, out)),
+        Id::Latency(command) => apart(|| watch::latency::handle(command, cx, args, out)),
+        Id::HotKeys(command) => apart(|| watch::hot_keys::handle(command, cx, args, out)),
         Id::Acl(command) => apart(|| acl::handle(command, cx, args, out)),
         Id::Module(command) => apart(|| server::module(command, args, out)),
         Id::Container => Err(args.wrong_arity()),

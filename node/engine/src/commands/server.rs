@@ -13,7 +13,7 @@ pub fn handle(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, out:
         FlushDb => flush(cx, args, out, cx.session.db..cx.session.db + 1)?,
         FlushAll => flush(cx, args, out, 0..cx.engine.keyspace.dbs().len())?,
         SwapDb => swap_db(cx, args, out)?,
-        Info => out.verbatim(super::info::report(cx.engine, args)),
+        Info => out.verbatim(cx.engine.info(args.from(1))),
         Shutdown => shutdown(cx, args, out)?,
         Lolwut => out.verbatim(format!("Slotwise {}, speaking Redis ver. {}\n", crate::VERSION, crate::REDIS_VERSION)),
         Time => {

@@ -14,6 +14,7 @@ use crate::args::{Args, HashedKey};
 use crate::context::Context;
 use crate::dispatch::{self, Admission};
 use crate::error::{CommandError, Outcome};
+use crate::renaming;
 
 const ATTENDANCE_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -51,10 +52,14 @@ pub(crate) fn run(
     cx.is_nested = true;
     let mut run =
         Run { cx, script, request: args, is_read_only, has_written: false, slot: args.slots().next(), times: None };
+    let start = out.bytes.len();
     let has_failed = script.run(&mut run, *args, key_count, memory_limit, out);
     (cx.session.db, cx.session.reads_from_replica, cx.is_nested) = saved;
     cx.is_journalled = true;
-    cx.engine.stats.error_replies += u64::from(has_failed);
+    if has_failed {
+        cx.engine.watch.tally(args.spec).failures += 1;
+        cx.engine.stats.count_error(&out.bytes[start..]);
+    }
     if cx.engine.scripts.busy.take().is_some() {
         tracing::warn!("script {} has ended", script.name);
         cx.engine.clients.unpark_all();
@@ -155,14 +160,20 @@ impl Run<'_, '_> {
 
 impl Host for Run<'_, '_> {
     fn call(&mut self, words: resp::Args<'_>, out: &mut Reply) {
+        let settings = &self.cx.engine.settings;
+        let translated = renaming::translate(settings, words);
+        let words = translated.as_ref().map_or(words, |request| request.args());
         let outcome = match dispatch::resolve(words) {
+            Some(spec) if translated.is_none() && renaming::is_hidden(settings, self.cx.session, spec) => {
+                Err(CommandError::UnknownInScript)
+            }
             Some(spec) => self.call_resolved(spec, words, out),
             None if dispatch::find(words).is_some() => Err(CommandError::ArityInScript),
             None => Err(CommandError::UnknownInScript),
         };
         if let Err(error) = outcome {
-            self.cx.engine.stats.error_replies += 1;
-            error.write_to(out);
+            dispatch::find(words).inspect(|spec| self.cx.engine.watch.tally(spec).rejections += 1);
+            dispatch::write_error(self.cx, &error, out);
         }
     }
 
@@ -183,6 +194,8 @@ impl Host for Run<'_, '_> {
             self.times = Some((started, now));
             self.attend(started, now);
         }
+        // The script's own time is not that of the next command that it calls.
+        self.cx.engine.watch.read_clock();
         match &self.cx.engine.scripts.busy {
             Some(Busy { is_killed: true, .. }) => Err("ERR Script killed by user with SCRIPT KILL...".into()),
             _ => Ok(()),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use slotwise_proto::number::parse_i64;
 use slotwise_store::UnixMillis;
 
-use crate::client::{Origin, Session, State};
+use crate::client::{Origin, Peer, Session, State};
 use crate::commands::prelude::*;
 use crate::engine::Engine;
 
@@ -16,12 +16,14 @@ pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usiz
     let redirect = super::tracking::redirect(engine.tracking.trackers.get(&session.id));
     let letters = [
         (session.origin == Origin::Replica, 'S'),
+        (session.is_monitor, 'O'),
         (session.origin == Origin::Primary, 'M'),
         (session.is_subscribed(), 'P'),
         (session.transaction.is_some(), 'x'),
         (matches!(session.state, State::Waiting | State::Blocked | State::Parked), 'b'),
         (session.is_tracking, 't'),
         (session.state == State::Closing, 'c'),
+        (session.peer.address.port() == Peer::UNIX_PORT, 'U'),
         (session.reads_from_replica, 'r'),
         (session.is_eviction_exempt, 'e'),
         (session.leaves_no_trace, 'T'),
@@ -30,28 +32,32 @@ pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usiz
     let flags = if flags.is_empty() { "N" } else { &flags };
     let (queued, queued_bytes) = session.transaction.as_ref().map_or((-1, 0), |it| (it.len as i64, it.queued_bytes()));
     let mut line = String::new();
-    let Session { id, peer, name, db, unread_bytes, library_name, library_version, .. } = session;
+    let Session { id, peer, name, db, unread_bytes, library_name, library_version, traffic, .. } = session;
     let (age, idle) = ((now - session.connected) / 1000, (now - session.last_active) / 1000);
-    _ = write!(line, "id={} addr={} laddr={} fd={} ", id.number, peer.address, peer.local_address, peer.descriptor);
+    _ = write!(
+        line,
+        "id={} addr={} laddr={} fd={} ",
+        id.number,
+        session.address(&engine.settings),
+        peer.local_address,
+        peer.descriptor
+    );
     _ = write!(line, "name={name} age={age} idle={idle} flags={flags} db={db} ");
     _ = write!(line, "sub={channels} psub={patterns} ssub={shard_channels} ");
     _ = write!(line, "multi={queued} watch={} ", session.watches.len());
-    _ = write!(
-        line,
-        "qbuf={unread_bytes} qbuf-free=0 argv-mem=0 multi-mem={queued_bytes} obl={unsent} oll=0 omem={unsent} "
-    );
-    _ = write!(line, "tot-mem={} ", size_of::<Session>() + unread_bytes + output.bytes.capacity());
+    let room = output.bytes.capacity();
+    _ = write!(line, "qbuf={unread_bytes} qbuf-free=0 argv-mem=0 multi-mem={queued_bytes} rbs={room} rbp={room} ");
+    _ = write!(line, "obl={unsent} oll=0 omem={unsent} omem-shared=0 omem-unshared={unsent} ");
+    _ = write!(line, "tot-mem={} ", session.footprint(output));
     _ = write!(
         line,
         "events={} cmd={} ",
         if unsent > 0 { "rw" } else { "r" },
         session.last_command.map_or("NULL", |spec| spec.name)
     );
-    _ = writeln!(
-        line,
-        "user={user} redir={redirect} resp={} lib-name={library_name} lib-ver={library_version}",
-        output.protocol as u8
-    );
+    _ = write!(line, "user={user} redir={redirect} resp={} ", output.protocol as u8);
+    _ = write!(line, "lib-name={library_name} lib-ver={library_version} io-thread=0 ");
+    _ = writeln!(line, "tot-net-in={} tot-net-out={} tot-cmds={}", traffic.input, traffic.output, traffic.commands);
     line
 }
 

@@ -23,6 +23,7 @@ pub fn handle(command: ClusterCommand, cx: &mut Context<'_>, args: Args<'_>, out
         Nodes => out.verbatim(topology.nodes.iter().map(|node| view.node_line(node) + "\n").collect::<String>()),
         Replicas | Slaves => view.replicas(named_node(topology, args.at(2))?, out)?,
         Slots => view.slots(out),
+        SlotStats => super::watch::slot_stats::report(cx.engine, topology, args, out)?,
         Shards => view.shards(out),
         Links => view.links(out),
         MyId => out.bulk(topology.myself().id.to_string()),

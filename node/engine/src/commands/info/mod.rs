@@ -1,10 +1,11 @@
 //! INFO: the node's state and counters, under Redis's names.
 
+mod calls;
 mod durability;
 
 use std::fmt::{Display, Write};
 
-use crate::args::Args;
+use super::memory::Breakdown;
 use crate::client::State;
 use crate::engine::Engine;
 use crate::pubsub::Topic;
@@ -39,19 +40,34 @@ const SECTIONS: &[Section] = &[
     ("Stats", stats),
     ("Replication", durability::replication),
     ("CPU", cpu),
+    ("Hotkeys", calls::hot_keys),
+    ("Modules", |_, _| {}),
+    ("Commandstats", calls::commands),
+    ("Errorstats", calls::errors),
+    ("Latencystats", calls::latencies),
     ("Cluster", |engine, report| report.field("cluster_enabled", u8::from(shows_cluster(engine)))),
     ("Keyspace", keyspace),
+    ("Debug", turns),
 ];
 
-pub fn report(engine: &Engine, args: Args<'_>) -> String {
-    let is_named = |name: &str| args.from(1).any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
-    let wants_all = args.len() == 1 || ["default", "all", "everything"].into_iter().any(is_named);
-    let mut report = Report::default();
-    for (name, write) in SECTIONS.iter().filter(|(name, _)| wants_all || is_named(name)) {
-        _ = write!(report.0, "{}# {name}\r\n", if report.0.is_empty() { "" } else { "\r\n" });
-        write(engine, &mut report);
+impl Engine {
+    /// The reply to INFO with these arguments.
+    pub fn info<'a>(&mut self, words: impl ExactSizeIterator<Item = &'a [u8]> + Clone) -> String {
+        self.watch.settle();
+        let is_named = |name: &str| words.clone().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
+        let wants_all = is_named("all") || is_named("everything");
+        let is_wanted = |name| match name {
+            "Debug" => is_named(name),
+            "Commandstats" | "Latencystats" => wants_all || is_named(name),
+            _ => wants_all || words.len() == 0 || is_named("default") || is_named(name),
+        };
+        let mut report = Report::default();
+        for (name, write) in SECTIONS.iter().filter(|(name, _)| is_wanted(name)) {
+            _ = write!(report.0, "{}# {name}\r\n", if report.0.is_empty() { "" } else { "\r\n" });
+            write(self, &mut report);
+        }
+        report.0
     }
-    report.0
 }
 
 fn shows_cluster(engine: &Engine) -> bool {
@@ -79,13 +95,21 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("server_time_usec", engine.time.as_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
+    report.field("hz", 10);
     report.field("executable", engine.process.executable.display());
+    report.field("config_file", engine.settings.config_file.clone().unwrap_or_default().display());
 }
 
 fn clients(engine: &Engine, report: &mut Report) {
     let is_blocked = |state| matches!(state, State::Waiting | State::Blocked | State::Parked);
     report.field("connected_clients", engine.clients.len() - engine.replication.feeds().len());
     report.field("maxclients", engine.settings.maxclients);
+    let sessions = || engine.clients.iter().map(|client| &client.session);
+    report.field("cluster_connections", engine.cluster.as_ref().map_or(0, |it| it.topology().traffic.links.len()));
+    report.field("client_recent_max_input_buffer", sessions().map(|it| it.unread_bytes).max().unwrap_or(0));
+    let unsent = engine.clients.iter().map(|client| client.output.unsent_len());
+    report.field("client_recent_max_output_buffer", unsent.max().unwrap_or(0));
+    report.field("watching_clients", sessions().filter(|it| !it.watches.is_empty()).count());
     report.field("tracking_clients", engine.tracking.trackers.len());
     report.field("pubsub_clients", engine.pubsub.client_count());
     report.field("total_blocking_keys", engine.keyspace.observers.awaited.key_count());
@@ -94,10 +118,16 @@ fn clients(engine: &Engine, report: &mut Report) {
 }
 
 fn memory(engine: &Engine, report: &mut Report) {
-    let (used, resident) = (engine.used_memory() as u64, (engine.process.usage)().resident_bytes);
-    report.size("used_memory", used);
-    report.size("used_memory_rss", resident);
-    report.size("used_memory_peak", used.max(engine.stats.peak_memory as u64));
+    let memory = Breakdown::of(engine);
+    report.size("used_memory", memory.used as u64);
+    report.size("used_memory_rss", memory.resident as u64);
+    report.size("used_memory_peak", memory.peak as u64);
+    report.field("used_memory_peak_perc", format_args!("{:.2}%", memory.peak_percentage()));
+    report.field("used_memory_overhead", memory.overhead());
+    report.field("used_memory_startup", memory.startup);
+    report.field("used_memory_dataset", memory.dataset());
+    report.field("used_memory_dataset_perc", format_args!("{:.2}%", memory.dataset_percentage()));
+    report.size("total_system_memory", engine.process.available_memory as u64);
     let (cache, functions) = (&engine.scripts.cache, &engine.scripts.functions);
     report.size("used_memory_lua", cache.used_memory() as u64);
     report.field("used_memory_vm_eval", cache.used_memory());
@@ -108,7 +138,14 @@ fn memory(engine: &Engine, report: &mut Report) {
     report.size("used_memory_vm_total", (cache.used_memory() + functions.used_memory()) as u64);
     report.size("maxmemory", engine.settings.maxmemory as u64);
     report.field("maxmemory_policy", engine.settings.maxmemory_policy.name());
-    report.field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used.max(1) as f64));
+    report.field("mem_fragmentation_ratio", format_args!("{:.2}", memory.fragmentation()));
+    report.field("mem_fragmentation_bytes", memory.resident as i64 - memory.used as i64);
+    report.field("mem_not_counted_for_evict", memory.journal + memory.replicas);
+    report.field("mem_replication_backlog", memory.backlog);
+    report.field("mem_total_replication_buffers", memory.backlog + memory.replicas);
+    report.field("mem_clients_slaves", memory.replicas);
+    report.field("mem_clients_normal", memory.clients);
+    report.field("mem_aof_buffer", memory.journal);
     report.field("mem_allocator", "mimalloc");
     report.field("mem_not_counted_for_evict", engine.passing_memory());
     let garbage = &engine.keyspace.garbage;
@@ -119,10 +156,13 @@ fn memory(engine: &Engine, report: &mut Report) {
 fn stats(engine: &Engine, report: &mut Report) {
     let (stats, keys) = (&engine.stats, &engine.keyspace.counters);
     report.field("total_connections_received", stats.connections);
-    report.field("total_commands_processed", stats.commands);
-    report.field("instantaneous_ops_per_sec", stats.command_rate.per_second);
+    report.field("total_commands_processed", engine.watch.total_calls());
+    report.field("instantaneous_ops_per_sec", stats.rates.commands.per_second);
     report.field("total_net_input_bytes", stats.input_bytes);
     report.field("total_net_output_bytes", stats.output_bytes);
+    for (name, rate) in [("input", &stats.rates.input), ("output", &stats.rates.output)] {
+        report.field(format_args!("instantaneous_{name}_kbps"), format_args!("{:.2}", rate.per_second as f64 / 1024.0));
+    }
     report.field("rejected_connections", stats.rejected_connections);
     report.field("sync_full", stats.full_syncs);
     report.field("sync_partial_ok", stats.partial_syncs);
@@ -130,6 +170,10 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("expired_subkeys", keys.expired_fields);
     report.field("expired_keys", keys.expired);
     report.field("evicted_keys", keys.evicted);
+    report.field("evicted_clients", stats.evicted_clients);
+    // A snapshot needs no fork.
+    report.field("latest_fork_usec", 0);
+    report.field("total_forks", 0);
     for (topic, name) in Topic::ALL.into_iter().zip(["pubsub_channels", "pubsub_patterns", "pubsubshard_channels"]) {
         report.field(name, engine.pubsub.active_names(topic).len());
     }
@@ -144,12 +188,27 @@ fn stats(engine: &Engine, report: &mut Report) {
     report.field("total_error_replies", stats.error_replies);
     report.field("client_query_buffer_limit_disconnections", stats.query_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
+    report.field("total_reads_processed", stats.reads);
+    report.field("total_writes_processed", stats.writes);
+    report.field("eventloop_cycles", stats.turns);
+    report.field("eventloop_duration_sum", stats.turn_time / 1000);
+    let (turns, turn_time) = (stats.rates.turns.per_second, stats.rates.turn_time.per_second);
+    report.field("instantaneous_eventloop_cycles_per_sec", turns);
+    report.field("instantaneous_eventloop_duration_usec", turn_time / turns.max(1) / 1000);
+    calls::totals(engine, report);
+}
+
+fn turns(engine: &Engine, report: &mut Report) {
+    report.field("eventloop_duration_max", engine.stats.longest_turn / 1000);
 }
 
 fn cpu(engine: &Engine, report: &mut Report) {
     let usage = (engine.process.usage)();
     report.field("used_cpu_sys", format_args!("{:.6}", usage.system_cpu.as_secs_f64()));
     report.field("used_cpu_user", format_args!("{:.6}", usage.user_cpu.as_secs_f64()));
+    // A node starts no other process.
+    report.field("used_cpu_sys_children", "0.000000");
+    report.field("used_cpu_user_children", "0.000000");
 }
 
 fn keyspace(engine: &Engine, report: &mut Report) {

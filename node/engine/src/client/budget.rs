@@ -1,0 +1,79 @@
+//! `maxmemory-clients`: the limit on all clients' buffers together.
+
+use super::{Client, Clients, Origin};
+
+pub(super) struct Budget {
+    /// The sum of the clients' weights.
+    pub used: usize,
+    limit: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { used: 0, limit: usize::MAX }
+    }
+}
+
+impl Budget {
+    #[inline]
+    pub fn weigh(&mut self, client: &mut Client) {
+        let is_counted = client.session.origin == Origin::Client && !client.session.is_eviction_exempt;
+        let weight = if is_counted { client.footprint() } else { 0 };
+        self.used = self.used - std::mem::replace(&mut client.weight, weight) + weight;
+    }
+}
+
+impl Client {
+    #[inline]
+    pub(crate) fn footprint(&self) -> usize {
+        self.session.footprint(&self.output.reply)
+    }
+}
+
+impl Clients {
+    pub(crate) fn set_memory_limit(&mut self, limit: Option<usize>) {
+        self.budget.limit = limit.unwrap_or(usize::MAX);
+    }
+
+    #[inline]
+    pub(crate) fn weigh(&mut self, client: &mut Client) {
+        self.budget.weigh(client);
+    }
+
+    /// Gives back the room in buffers that hold nothing.
+    pub(crate) fn shrink_all(&mut self) {
+        for client in self.table.iter_mut().filter_map(|(_, client)| client.as_deref_mut()) {
+            client.output.shrink();
+            self.budget.weigh(client);
+        }
+    }
+
+    /// Closes the heaviest clients until the rest fit, and returns how many.
+    #[inline]
+    pub(crate) fn evict(&mut self) -> u64 {
+        if self.budget.used > self.budget.limit { self.evict_heaviest() } else { 0 }
+    }
+
+    #[cold]
+    fn evict_heaviest(&mut self) -> u64 {
+        self.shrink_all();
+        let mut clients: Vec<_> = self.iter().map(|client| (client.weight, client.id())).collect();
+        clients.sort_unstable_by_key(|&(weight, _)| weight);
+        let mut count = 0;
+        while self.budget.used > self.budget.limit
+            && let Some((weight @ 1.., id)) = clients.pop()
+            && let Some(client) = self.get_mut(id)
+        {
+            tracing::warn!(
+                "closing client {}: it has {weight} bytes, and clients passed maxmemory-clients",
+                client.session.peer.address
+            );
+            // What is left of it goes when the connection closes.
+            (client.weight, client.session.is_eviction_exempt) = (0, true);
+            self.budget.used -= weight;
+            self.kill(id);
+            count += 1;
+        }
+        count
+    }
+}
