@@ -6,12 +6,15 @@ use std::task::Poll;
 use crate::SLOTS;
 use crate::context::{BusAddress, Context, Effect, Millis, SaveId};
 use crate::detector::Detector;
+use crate::directory;
 use crate::membership::Membership;
+use crate::moves::ranges_of;
+use crate::resharding::{self, SlotState};
 use crate::shard::Shard;
-use crate::wire::{HandOver, Member, Message, NodeId, Record, ShardId};
+use crate::wire::{HandOver, Member, Message, MoveId, NodeId, Record, ShardId, Update};
 
 const PATIENCE: Millis = 5000;
-const HAND_OVER_RETRY: Millis = 200;
+const REMINDER: Millis = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -22,6 +25,13 @@ pub enum Request {
     SetConfigEpoch(u64),
     /// Raises the shard's epoch above all others, unless it is there already.
     BumpEpoch,
+    /// Asks the slots' owner for them and their keys. It is answered when the move has begun.
+    Import(MoveId, Vec<u16>),
+    /// Asks the slots' owner for them alone. It is answered when the move has ended.
+    TakeSlots(MoveId, Vec<u16>),
+    SetSlotState(u16, SlotState),
+    /// Waits until this node has heard that the slot is that node's, or is about to be.
+    ConfirmOwner(u16, NodeId),
     Replicate(NodeId),
     /// Makes this replica the primary.
     Failover(Failover),
@@ -80,6 +90,28 @@ pub enum Refusal {
     ForgetMyself,
     #[error("Can't forget my master!")]
     ForgetPrimary,
+    #[error("slot has no owner: {0}")]
+    NoOwner(u16),
+    #[error("slots belong to different source nodes")]
+    SeveralSources,
+    #[error("this node is already the owner of the slot range")]
+    OwnedAlready,
+    #[error("all slot states must be STABLE to start a slot migration task.")]
+    NotStable,
+    #[error("the slots' owner is offline")]
+    SourceDown,
+    #[error("another ASM task is already in progress: this shard is importing in task {0}")]
+    Importing(MoveId),
+    #[error("another ASM task is already in progress: the source is migrating in task {0}")]
+    Exporting(MoveId),
+    #[error("Slot {0} is currently in an active atomic slot migration, task {1}")]
+    SlotMoving(u16, MoveId),
+    #[error("Slot {0} has just left this shard, which is still deleting its copy")]
+    SlotClearing(u16),
+    #[error("The slot was not handed over: {0}")]
+    NotHandedOver(String),
+    #[error("Slot {0} does not belong to that node: send the command to that node first")]
+    NotTheOwner(u16),
     #[error("The cluster did not agree in time; the change may still take effect. See CLUSTER INFO")]
     Undecided,
 }
@@ -132,7 +164,10 @@ impl Admin {
         while let Some(pending) = self.queue.front_mut() {
             let outcome = match pending.poll(parts) {
                 Poll::Ready(outcome) => outcome,
-                Poll::Pending if parts.cx.now >= pending.deadline => Err(Refusal::Undecided),
+                Poll::Pending if parts.cx.now >= pending.deadline => Err(match pending.request {
+                    Request::ConfirmOwner(slot, _) if pending.proposed.is_none() => Refusal::NotTheOwner(slot),
+                    _ => Refusal::Undecided,
+                }),
                 Poll::Pending => return,
             };
             parts.shard.stay();
@@ -157,6 +192,10 @@ fn done_when(condition: bool) -> Progress {
 impl Pending {
     fn poll(&mut self, parts: &mut Parts) -> Progress {
         if self.saving.is_none() && self.step(parts)?.is_ready() {
+            // Resharding sends these for every slot, and the voters' disks have what they change.
+            if let Request::SetSlotState(..) | Request::TakeSlots(..) | Request::ConfirmOwner(..) = self.request {
+                return DONE;
+            }
             self.saving = Some(parts.cx.save());
         }
         done_when(self.saving.is_some_and(|save| parts.cx.is_saved(save)))
@@ -171,6 +210,16 @@ impl Pending {
             Request::Forget(node) => return forget(parts.cx, node),
             Request::Reset { hard } => reset(parts, hard),
             Request::SaveConfig => {}
+            Request::Import(id, _) if parts.cx.my_record().import.as_ref().is_some_and(|it| it.id == id) => {}
+            Request::TakeSlots(id, _)
+                if let Some(import) = parts.cx.my_record().import.as_ref().filter(|it| it.id == id) =>
+            {
+                return match (import.has_ended, &import.failure) {
+                    (true, Some(failure)) => refuse(Refusal::NotHandedOver(failure.clone())),
+                    (has_ended, _) => done_when(has_ended),
+                };
+            }
+            Request::ConfirmOwner(slot, node) => return self.confirm_owner(parts, slot, node),
             _ => return self.edit_record(parts),
         }
         DONE
@@ -191,14 +240,15 @@ impl Pending {
         match &self.request {
             Request::AddSlots(slots) => {
                 check_slots(cx, slots, |slot, owner| owner.map(|_| Refusal::SlotBusy(slot)))?;
-                edited.set_claimed(slots, true);
+                edited.set_claims(slots, Some(record.epoch));
+                edited.close_slots(&ranges_of(slots));
             }
             Request::DelSlots(slots) => {
                 check_slots(cx, slots, |slot, owner| match owner {
                     None => Some(Refusal::SlotUnassigned(slot)),
                     Some(owner) => (owner != record.shard).then_some(Refusal::SlotElsewhere(slot)),
                 })?;
-                edited.set_claimed(slots, false);
+                edited.set_claims(slots, None);
             }
             Request::SetConfigEpoch(_) if cx.directory.member_count() > 1 => return refuse(Refusal::NotAlone),
             Request::SetConfigEpoch(_) if record.epoch != 0 => return refuse(Refusal::EpochSet),
@@ -208,11 +258,34 @@ impl Pending {
                 let above_all = rivals.map(|other| other.epoch).max().unwrap_or(0).saturating_add(1);
                 edited.set_epoch(above_all.max(record.epoch));
             }
+            Request::Import(id, slots) | Request::TakeSlots(id, slots) => {
+                let is_by_key = matches!(self.request, Request::TakeSlots(..));
+                let Some(import) = resharding::import(cx, *id, slots, is_by_key)? else { return Poll::Pending };
+                edited.import = Some(import.into());
+            }
+            Request::SetSlotState(slot, state) => resharding::set_state(cx, &mut edited, *slot, *state)?,
+            Request::ConfirmOwner(slot, _) => resharding::set_state(cx, &mut edited, *slot, SlotState::Stable)?,
             _ => edited.claims.clear(),
         }
         self.proposed = Some(edited.clone());
         shard.propose(cx, edited);
         Poll::Pending
+    }
+
+    fn confirm_owner(&mut self, parts: &mut Parts, slot: u16, node: NodeId) -> Progress {
+        let cx = &mut *parts.cx;
+        let Some(&Member { shard, .. }) = cx.directory.member(node) else { return refuse(Refusal::UnknownNode(node)) };
+        if cx.directory.owner(slot) == Some(shard) {
+            return if cx.my_record().open_slot(slot).is_some() { self.edit_record(parts) } else { DONE };
+        }
+        // A tool may tell the new owner last. Until then, ASK leads clients there.
+        let is_importing =
+            cx.directory.record(shard).and_then(|it| it.open_slot(slot)).is_some_and(|it| it.is_importing);
+        if !is_importing && cx.now >= self.next_reminder {
+            self.next_reminder = cx.now + REMINDER;
+            cx.send(node, Message::Update(Update { wanted: directory::mask_of(shard), ..Update::default() }));
+        }
+        done_when(is_importing)
     }
 
     fn fail_over(&mut self, Parts { cx, shard, detector, .. }: &mut Parts, kind: Failover) -> Progress {
@@ -234,7 +307,7 @@ impl Pending {
         if kind == Failover::Force {
             shard.force_election();
         } else if kind == Failover::Planned && cx.now >= self.next_reminder {
-            self.next_reminder = cx.now + HAND_OVER_RETRY;
+            self.next_reminder = cx.now + REMINDER;
             cx.send(primary, Message::HandOver(HandOver { reign }));
         }
         Poll::Pending
@@ -272,6 +345,8 @@ fn replicate(Parts { cx, shard, .. }: &mut Parts, primary: NodeId) -> Progress {
         return DONE;
     } else if record.primary == cx.me && cx.directory.owners().contains(&Some(record.shard)) {
         return refuse(Refusal::NotEmpty);
+    } else if record.is_moving() {
+        return Poll::Pending;
     }
     // The old shard may be counting on this copy, which is about to be discarded.
     let target = target.shard;

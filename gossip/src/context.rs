@@ -48,7 +48,7 @@ pub enum Effect {
     Answer(u64, Result<(), Refusal>),
 }
 
-/// The failover rules of `docs/guarantees.md`, by clause. Tests break one at a time to show that each is needed.
+/// The rules of `docs/guarantees.md`, by clause. Tests break one at a time to show that each is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     AwaitReplicas,
@@ -58,6 +58,7 @@ pub enum Rule {
     StopAcknowledging,
     ReadUnderLease,
     WaitOutLease,
+    CommitWhenSent,
 }
 
 /// A save that has been asked for. See [`Context::is_saved`].

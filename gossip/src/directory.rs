@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use crate::SLOTS;
-use crate::wire::{Member, NodeId, Record, ShardId, Update};
+use crate::wire::{Claim, Member, NodeId, Record, ShardId, SlotRange, Update};
 
 /// Two directories find their differences by comparing this many digests; one bit of a `u64` names each.
 const BUCKETS: usize = 64;
@@ -90,20 +90,37 @@ impl Directory {
     }
 
     pub fn highest_epoch(&self) -> u64 {
-        self.records().map(|record| record.epoch).max().unwrap_or(0)
+        let of_export = |record: &Record| record.export.as_ref().map_or(0, |export| export.epoch);
+        self.records().map(|record| record.epoch.max(of_export(record))).max().unwrap_or(0)
     }
 
-    /// The owner of each slot: the live shard with the highest (epoch, id) that claims it.
+    /// The claims of live shards, those that a move has just given them included.
+    fn claims(&self) -> impl Iterator<Item = (Claim, ShardId)> {
+        let own = self.live_records().flat_map(|record| record.claims.iter().map(|&claim| (claim, record.shard)));
+        let is_live = |shard| self.by_shard.contains_key(&shard) && self.records.contains_key(&shard);
+        let exports = self.records().filter_map(|record| record.export.as_ref());
+        let given = exports.filter(move |export| is_live(export.target) && export.stands_for_claim(self));
+        own.chain(given.flat_map(|export| {
+            let claim = |range: &SlotRange| Claim { first: range.first, last: range.last, epoch: export.epoch };
+            export.slots.iter().map(move |range| (claim(range), export.target))
+        }))
+    }
+
+    /// The shard with the highest (epoch, id) that claims the slot.
+    pub fn owner(&self, slot: u16) -> Option<ShardId> {
+        let claims = self.claims().filter(|(claim, _)| (claim.first..=claim.last).contains(&slot.into()));
+        claims.map(|(claim, shard)| (claim.epoch, shard)).max().map(|(_, shard)| shard)
+    }
+
+    /// [`Directory::owner`] of every slot.
     pub fn owners(&self) -> Vec<Option<ShardId>> {
-        let mut best = vec![None; SLOTS];
-        for record in self.live_records() {
-            for claim in &record.claims {
-                for slot in &mut best[claim.first as usize..=claim.last as usize] {
-                    *slot = (*slot).max(Some((claim.epoch, record.shard)));
-                }
-            }
+        let mut claims: Vec<_> = self.claims().collect();
+        claims.sort_unstable_by_key(|&(claim, shard)| (claim.epoch, shard));
+        let mut owners = vec![None; SLOTS];
+        for (claim, shard) in claims {
+            owners[claim.first as usize..=claim.last as usize].fill(Some(shard));
         }
-        best.into_iter().map(|winner| winner.map(|(_, shard)| shard)).collect()
+        owners
     }
 
     /// Goes up whenever a member changes.
@@ -198,6 +215,11 @@ fn supersedes(new: &Member, old: &Member) -> bool {
 
 fn digest(entry: &impl prost::Message) -> u64 {
     xxhash_rust::xxh3::xxh3_64(&entry.encode_to_vec())
+}
+
+/// The bit of the bucket that holds a shard's record.
+pub fn mask_of(shard: ShardId) -> u64 {
+    1 << bucket(shard.high)
 }
 
 fn bucket(id_bits: u64) -> usize {

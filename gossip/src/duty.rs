@@ -1,8 +1,9 @@
 //! What gossip and the node's data tell each other.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
-use crate::wire::NodeId;
+use crate::wire::{MoveId, NodeId};
 
 /// What the node must do with its data, until the next duty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,7 +29,32 @@ pub enum Role {
         fsync: bool,
         /// Run no more commands on the data: a hand-over is under way.
         paused: bool,
+        /// At most one for each direction. A task that stays as it is from duty to duty goes on.
+        tasks: Vec<Task>,
     },
+}
+
+/// A primary's work on the data of a move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub id: MoveId,
+    pub slots: Vec<RangeInclusive<u16>>,
+    pub step: Step,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Copy the slots to this node, presenting `key`, and pause them. It is done when the target's in-sync set holds
+    /// everything. From then on, the pause must last as long as the task.
+    Send { to: NodeId, key: u64 },
+    /// The same for slots whose keys have gone by MIGRATE.
+    Pause,
+    /// Take one copy of the slots from whoever presents `key`. It can fail, but is never done.
+    Receive { key: u64 },
+    /// Keep what has been received, and take no more.
+    Await,
+    /// Delete the slots' keys. It is done when the in-sync set has.
+    Discard,
 }
 
 /// Names a replica to its primary. A primary accepts only its own reign, so a replica never copies from a node that
@@ -65,6 +91,8 @@ pub struct Report {
     pub replicas: Vec<Replica>,
     /// When paused, whether every reply has left.
     pub drained: bool,
+    /// The duty's tasks that are done or have failed.
+    pub tasks: Vec<(MoveId, Result<(), String>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,12 +4,12 @@ use std::fmt;
 
 use rand::{Rng, RngExt};
 
-use crate::wire::{NodeId, ShardId};
+use crate::wire::{MoveId, NodeId, ShardId};
 
 macro_rules! hex_id {
     ($id:ident) => {
         impl $id {
-            pub(crate) fn random(rng: &mut impl Rng) -> Self {
+            pub fn random(rng: &mut impl Rng) -> Self {
                 Self { high: rng.random(), middle: rng.random(), low: rng.random() }
             }
         }
@@ -30,6 +30,7 @@ macro_rules! hex_id {
 
 hex_id!(NodeId);
 hex_id!(ShardId);
+hex_id!(MoveId);
 
 impl NodeId {
     pub fn parse(text: &[u8]) -> Option<Self> {

@@ -15,9 +15,11 @@ mod duty;
 mod gate;
 mod id;
 mod membership;
+mod moves;
 mod node;
 mod paxos;
 mod record;
+mod resharding;
 mod shard;
 #[cfg(test)]
 mod sim;
@@ -31,10 +33,12 @@ mod wire {
 pub use admin::{Failover, Refusal, Request};
 pub use bus::{Audience, Bus, BusConfig, Event, Log, StartError, now};
 pub use context::{BusAddress, Config, Millis};
-pub use duty::{Duty, Replica, Report, Role, Ticket};
+pub use duty::{Duty, Replica, Report, Role, Step, Task, Ticket};
 pub use gate::Gate;
+pub use moves::{CANCELED, Move};
+pub use resharding::SlotState;
 pub use shard::Wait;
 pub use topology::{Health, Link, Node, Shard, Topology, Traffic};
-pub use wire::{NodeId, Profile, ShardId};
+pub use wire::{MoveId, NodeId, Profile, ShardId};
 
 const SLOTS: usize = 16_384;

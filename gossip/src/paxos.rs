@@ -90,7 +90,23 @@ enum Phase {
 
 impl Proposer {
     pub fn start(cx: &mut Context, wish: Record) -> Self {
-        let mut proposer = Self {
+        let mut proposer = Self::new(cx, wish);
+        proposer.retry_if_due(cx);
+        proposer
+    }
+
+    /// Round 0 belongs to the record's leader, which uses it once: a restart ends its reign. Nothing can have been
+    /// accepted below that round, so it needs no promises.
+    pub fn start_as_leader(cx: &mut Context, wish: Record) -> Self {
+        let mut proposer = Self::new(cx, wish.clone());
+        (proposer.ballot.nonce, proposer.phase) = (cx.rng.random(), Phase::Accepting(wish));
+        proposer.retry_at = cx.now + FIRST_RETRY;
+        proposer.ask(cx);
+        proposer
+    }
+
+    fn new(cx: &Context, wish: Record) -> Self {
+        Self {
             base: cx.my_record().clone(),
             wish,
             ballot: Ballot::default(),
@@ -99,9 +115,7 @@ impl Proposer {
             agreed: BTreeSet::new(),
             patience: FIRST_RETRY,
             retry_at: 0,
-        };
-        proposer.retry_if_due(cx);
-        proposer
+        }
     }
 
     pub fn retry_if_due(&mut self, cx: &mut Context) {
@@ -160,7 +174,11 @@ impl Proposer {
         self.agreed.insert(from);
         if self.base.is_quorum(|voter| self.agreed.contains(&voter)) {
             cx.directory.merge_record(record);
-            cx.send_record(cx.mates().collect(), record.clone());
+            // The other side of a move waits for this record too.
+            let peers = record.open_import().map(|import| import.source).into_iter();
+            let unread = record.export.as_ref().filter(|export| !export.is_read(&cx.directory));
+            let peers = peers.chain(unread.map(|export| export.target)).filter_map(|it| cx.directory.record(it));
+            cx.send_record(cx.mates().chain(peers.map(|peer| peer.primary)).collect(), record.clone());
         }
     }
 

@@ -30,14 +30,14 @@ impl Record {
         self.in_sync.iter().copied().filter(|&node| node != self.primary)
     }
 
-    /// Claims these slots at the record's epoch, or gives them up.
-    pub fn set_claimed(&mut self, slots: &[u16], claimed: bool) {
+    /// Claims these slots at an epoch, or gives them up.
+    pub fn set_claims(&mut self, slots: &[u16], epoch: Option<u64>) {
         let mut epochs = vec![None; SLOTS];
         for claim in &self.claims {
             epochs[claim.first as usize..=claim.last as usize].fill(Some(claim.epoch));
         }
         for &slot in slots {
-            epochs[usize::from(slot)] = claimed.then_some(self.epoch);
+            epochs[usize::from(slot)] = epoch;
         }
         self.claims.clear();
         let mut first = 0;
@@ -60,6 +60,7 @@ impl Record {
             && self.in_sync.contains(&self.primary)
             && self.claims.iter().all(|claim| claim.first <= claim.last && (claim.last as usize) < SLOTS)
             && self.claims.is_sorted_by(|a, b| a.last < b.first)
+            && self.has_valid_moves()
     }
 }
 

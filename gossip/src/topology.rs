@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 
 use crate::context::{Context, Millis};
 use crate::detector::Detector;
+use crate::moves::Move;
+use crate::resharding::SlotState;
 use crate::shard::Wait;
 use crate::wire::{NodeId, Profile, ShardId};
 
@@ -19,6 +21,10 @@ pub struct Topology {
     /// Why this node's shard has not been serving, if it knows.
     pub wait: Option<Wait>,
     pub traffic: Traffic,
+    /// Into and out of this node's shard.
+    pub moves: Vec<Move>,
+    /// The slots that this node's shard is moving key by key, in order.
+    pub open_slots: Vec<(u16, SlotState)>,
     myself: usize,
     owners: Box<[u32]>,
 }
@@ -130,7 +136,12 @@ impl Topology {
             }
         }
         let (current_epoch, traffic) = (directory.highest_epoch(), Traffic::default());
-        Self { nodes, shards, current_epoch, wait, traffic, myself, owners: owners.into() }
+        let open_slots = cx.my_record().open_slots.iter().map(|open| {
+            let state = if open.is_importing { SlotState::ImportingFrom } else { SlotState::MigratingTo };
+            (open.slot as u16, state(directory.primary_of(open.peer)))
+        });
+        let (moves, open_slots) = (directory.moves_of(cx.my_record()), open_slots.collect());
+        Self { nodes, shards, current_epoch, wait, traffic, moves, open_slots, myself, owners: owners.into() }
     }
 
     pub fn myself(&self) -> &Node {
@@ -153,6 +164,11 @@ impl Topology {
     #[inline]
     pub fn is_local(&self, slot: u16) -> bool {
         self.owners.get(usize::from(slot)).is_some_and(|&owner| owner as usize == self.myself().shard)
+    }
+
+    pub fn slot_state(&self, slot: u16) -> SlotState {
+        let at = self.open_slots.binary_search_by_key(&slot, |&(slot, _)| slot);
+        at.map_or(SlotState::Stable, |at| self.open_slots[at].1)
     }
 
     pub fn shard_of(&self, node: &Node) -> &Shard {

@@ -7,6 +7,7 @@ pub mod number;
 pub mod quoting;
 pub mod resp;
 pub mod slot;
+mod slot_set;
 
 /// Property tests replay the same cases on every run.
 #[cfg(test)]

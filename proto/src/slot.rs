@@ -1,5 +1,7 @@
 //! Hash slots: CRC16/XMODEM of a key, or of its hash tag, modulo 16384.
 
+pub use crate::slot_set::SlotSet;
+
 /// A hash slot, below [`SLOT_COUNT`].
 pub type Slot = u16;
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from .lab import Lab
-from .scenarios import SCENARIOS
+from .scenarios import SCENARIOS, reshard
 from .settings import Settings
 
 HARD_LIMIT = 150
@@ -25,7 +25,9 @@ def parse() -> argparse.Namespace:
     add("--label", help="copied into the result")
     add("--patience", default=32.0, type=float, help="seconds to wait for a recovery")
     add("--client-timeout", default=0.25, type=float, help="seconds a writer waits in fault scenarios")
-    add("--seconds", default=60.0, type=float, help="chaos: how long the faults go on")
+    add("--cli", default=["redis-cli"], type=shlex.split, help="reshard: the redis-cli of --method legacy")
+    add("--method", default="import", choices=reshard.METHODS, help="reshard: how slots are moved")
+    add("--seconds", default=60.0, type=float, help="chaos and reshard-faults: how long the faults go on")
     add("--nodes", default=6, type=int, help="idle: cluster size, half of it primaries")
     add("--keys", type=int, help="override the scenario's number of background keys")
     add("--keep-logs", type=Path, metavar="DIR", help="copy server logs here")

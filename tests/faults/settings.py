@@ -12,6 +12,8 @@ class Settings:
     password: str | None
     patience: float
     client_timeout: float
+    cli: list[str]
+    method: str
     seconds: float
     nodes: int
     keys: int | None

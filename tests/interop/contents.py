@@ -1,5 +1,7 @@
 """Reads everything that a server holds, in a form that is equal for equal data."""
 
+from collections.abc import Set
+
 from differential.workload import mixed_workload
 from servers import Server, wait_until
 from wire import Connection, Reply
@@ -76,7 +78,9 @@ def contents(server: Server) -> Contents:
     return found
 
 
-def write_mix(server: Server, seed: int, count: int, reader: str = "redis", favoured: str = "") -> None:
+def write_mix(
+    server: Server, seed: int, count: int, reader: str = "redis", favoured: str = "", without: Set[bytes] = frozenset()
+) -> None:
     """Runs random commands of every family, in one of three databases. `reader` must be able to load the result."""
     # Valkey, unlike Redis, refuses hexadecimal scores.
     requests = [
@@ -84,8 +88,8 @@ def write_mix(server: Server, seed: int, count: int, reader: str = "redis", favo
     ]
     # Redis rewrites only the last of MSETEX's relative deadlines, and then refuses its own record.
     requests = [words for words in requests if words[0].upper() != b"MSETEX" or sum(map(words.count, RELATIVE)) < 2]
-    if reader == "valkey":
-        requests = [words for words in requests if not BEYOND_VALKEY & set(map(bytes.upper, words))]
+    unwanted = BEYOND_VALKEY | without if reader == "valkey" else without
+    requests = [words for words in requests if not unwanted & set(map(bytes.upper, words))]
     with server.connect() as connection:
         connection.ok("SELECT", seed % 3)
         for start in range(0, len(requests), 100):

@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from servers import HOST, Product, Server, peer_program, slotwise_binary, wait_until
 
+DATABASE_1_SLOT = 10125
+
 
 class Router(Server):
     """`slotwise router`, started and stopped as a server is."""
@@ -22,6 +24,22 @@ class Router(Server):
 def redis_cli(*words: str | int) -> str:
     command = [str(peer_program("redis-cli")), *map(str, words)]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+
+
+def import_slots(target: Server, first: int, last: int) -> None:
+    """Moves slots to a primary."""
+    with target.connect() as connection:
+        task = connection.call("CLUSTER", "MIGRATION", "IMPORT", first, last)
+        assert task.kind == "$", task
+
+        def has_ended() -> bool:
+            status = [
+                it.text for it in connection.call("CLUSTER", "MIGRATION", "STATUS", "ID", task.text).items[0].items
+            ]
+            assert not status[status.index(b"last_error") + 1], status
+            return b"completed" in status
+
+        wait_until("the move has ended", has_ended)
 
 
 @contextmanager

@@ -13,14 +13,13 @@ INFO_PROSE = {b"notes"}
 DOCS_PROSE = {b"summary", b"complexity", b"history", b"doc_flags", b"replaced_by", b"subcommands"}
 ARGUMENT_PROSE = {b"name", b"display_text", b"summary", b"since", b"deprecated_since"}
 # Our argument trees for these say more exactly what is accepted.
-OWN_SYNTAX = {"client|kill", "debug"}
+OWN_SYNTAX = {"client|kill", "debug", "migrate", "cluster|migration", "cluster|syncslots"}
 # The commands of Redis that we lack, as glob patterns.
 OMITTED = {
     "vector sets": "v*",
     "arrays": "ar*",
     "modules": "module|load*",
     "test hooks": "pfdebug pfselftest",
-    "slot migration": "asking migrate restore-asking trimslots cluster|migration cluster|setslot cluster|syncslots",
 }
 
 

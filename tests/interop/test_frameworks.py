@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from routed import Router, cluster
+from routed import DATABASE_1_SLOT, Router, cluster, import_slots
 from servers import HOST, wait_until
 
 PROGRAMS = Path(__file__).with_name("frameworks")
@@ -33,7 +33,8 @@ def holder_of_database(nodes):
     return next(node for node in nodes if node.process.poll() is None and holds(node))
 
 
-def test_frameworks_lose_no_job_when_their_primary_dies(tmp_path):
+def test_frameworks_lose_no_job_when_their_database_moves_or_its_primary_dies(tmp_path):
+    gate = tmp_path / "gate"
     with cluster("slotwise", replicas=1) as nodes, Router(nodes) as router, ExitStack() as running:
 
         def launch(name, command):
@@ -45,17 +46,27 @@ def test_frameworks_lose_no_job_when_their_primary_dies(tmp_path):
         def finished(name):
             return set(map(int, (tmp_path / name).read_text().split())) if (tmp_path / name).exists() else set()
 
-        def work(phase):
+        def work(phase, event):
+            """The event comes when jobs are queued and running."""
             first, end = phase * JOBS_PER_PHASE, (phase + 1) * JOBS_PER_PHASE
+            gate.unlink(missing_ok=True)
             producers = {name: launch(name, [*command, str(first), str(end)]) for name, command in PRODUCERS.items()}
             for name, producer in producers.items():
                 assert producer.wait(PATIENCE_SECONDS) == 0, name
+            for name in WORKERS:
+                wait_until(f"{name} runs a job", (tmp_path / f"{name}.{first}").exists, PATIENCE_SECONDS)
+            event()
+            gate.touch()
+            for name in producers:
                 wait_until(f"{name} is done", lambda name=name: finished(name) == set(range(end)), PATIENCE_SECONDS)
 
+        def move_database():
+            import_slots(nodes[0], DATABASE_1_SLOT, DATABASE_1_SLOT)
+
         workers = [launch(name, command) for name, command in WORKERS.items()]
-        work(0)
-        holder_of_database(nodes).kill()
-        work(1)
+        work(0, move_database)
+        work(1, lambda: holder_of_database(nodes).kill())
+        work(2, lambda: None)
         assert [worker.poll() for worker in workers] == [None] * len(workers)
 
 

@@ -13,6 +13,7 @@
 mod binary;
 mod client;
 mod cluster;
+mod moves;
 mod node;
 mod ports;
 mod process;

@@ -1,10 +1,10 @@
-//! The router hides a change of primary.
+//! The router hides a change of primary, and moves of slots.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use slotwise_tests::{Node, Router, Value, form_cluster, key_in_shard, wait_until};
+use slotwise_tests::{Client, Node, Router, Value, form_cluster, key_in_shard, wait_until};
 
 const WRITERS: usize = 4;
 const DEPTH: usize = 8;
@@ -59,6 +59,21 @@ fn errors_through(router: &Router, fault: impl FnOnce()) -> Vec<String> {
     })
 }
 
+fn scan(client: &mut Client, mut before_page: impl FnMut(usize)) -> BTreeSet<String> {
+    let (mut cursor, mut seen) = ("0".to_owned(), BTreeSet::new());
+    for page in 0.. {
+        before_page(page);
+        let reply = client.call(&format!("SCAN {cursor} COUNT 10"));
+        let [next, Value::Array(keys)] = reply.items().unwrap() else { panic!("{reply:?}") };
+        seen.extend(keys.iter().map(|key| key.text().unwrap().to_owned()));
+        cursor = next.text().unwrap().into();
+        if cursor == "0" {
+            break;
+        }
+    }
+    seen
+}
+
 #[test]
 fn a_planned_failover_shows_no_error() {
     let (nodes, router) = replicated();
@@ -67,6 +82,45 @@ fn a_planned_failover_shows_no_error() {
         wait_until("the replica leads", || nodes[3].client().field("INFO", "role") == "master");
     });
     assert_eq!(errors, [""; 0]);
+}
+
+/// Moves the first shard's slots round the cluster and back.
+fn move_round(nodes: &[Node]) {
+    [1, 2, 0].into_iter().for_each(|shard| nodes[shard].import(0..=5460));
+}
+
+#[test]
+fn moves_show_no_error() {
+    let (nodes, router) = replicated();
+    assert_eq!(errors_through(&router, || (0..3).for_each(|_| move_round(&nodes))), [""; 0]);
+}
+
+#[test]
+fn a_scan_misses_no_key_while_slots_move() {
+    let (nodes, router) = replicated();
+    let mut client = router.client();
+    (0..500).for_each(|number| client.ok(&format!("SET k{number} v")));
+    thread::scope(|scope| {
+        let mover = scope.spawn(|| (0..5).for_each(|_| move_round(&nodes)));
+        while !mover.is_finished() {
+            assert_eq!(scan(&mut client, |_| {}).len(), 500);
+        }
+    });
+}
+
+#[test]
+fn waiting_clients_follow_a_move() {
+    let (nodes, router) = replicated();
+    let key = key_in_shard(0, 3);
+    let [mut client, mut listener, mut blocked] = [(); 3].map(|()| router.client());
+    listener.call(&format!("SSUBSCRIBE {key}"));
+    blocked.send_raw(format!("BLPOP {key} 0\r\n").as_bytes());
+    wait_until("the client is blocked", || nodes[0].client().field("INFO clients", "blocked_clients") == "1");
+    nodes[1].import(0..=5460);
+    client.integer(&format!("RPUSH {key} job"));
+    assert_eq!(blocked.connection.receive().unwrap().items().unwrap()[1].text(), Some("job"));
+    wait_until("the subscription is back", || client.integer(&format!("SPUBLISH {key} hello")) == 1);
+    assert_eq!(listener.connection.receive().unwrap().items().unwrap()[2].text(), Some("hello"));
 }
 
 #[test]
@@ -91,19 +145,11 @@ fn clients_keep_their_state_through_a_failover() {
     cacher.ok("CLIENT TRACKING ON");
     cacher.call(&format!("GET {key}"));
 
-    let (mut cursor, mut seen) = ("0".to_owned(), BTreeSet::new());
-    for page in 0.. {
+    let seen = scan(&mut client, |page| {
         if page == 3 {
-            nodes[0].kill();
+            nodes[0].kill()
         }
-        let reply = client.call(&format!("SCAN {cursor} COUNT 10"));
-        let [next, Value::Array(keys)] = reply.items().unwrap() else { panic!("{reply:?}") };
-        seen.extend(keys.iter().map(|key| key.text().unwrap().to_owned()));
-        cursor = next.text().unwrap().into();
-        if cursor == "0" {
-            break;
-        }
-    }
+    });
     assert_eq!(seen.len(), 300);
     assert_eq!(client.integer(&format!("EVALSHA {digest} 1 {key}")), 7);
     for publish in ["PUBLISH news", &format!("SPUBLISH {key}")] {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tracing::warn;
 
+use super::mover::Mover;
 use super::{LEASE, Seat, voters};
 use crate::context::{Context, Millis, Rule};
 use crate::detector::Detector;
@@ -30,6 +31,7 @@ pub struct Leader {
     /// The directory's count of member changes when the voters were last found to be the best.
     voters_settled_at: Option<u64>,
     next_voter_review: Millis,
+    mover: Mover,
 }
 
 #[derive(Default)]
@@ -104,17 +106,21 @@ impl Leader {
             self.review_replicas(cx, seat, detector);
         }
         self.hand_over.take_if(|&mut (node, deadline)| cx.now >= deadline || !seat.record.in_sync.contains(&node));
+        self.mover.review(cx, &seat.record);
         let role = self.role(cx, seat);
         seat.data.assign(cx, role);
         if seat.proposer.is_some() {
             return None;
         }
-        let drained = seat.data.confirmed()?.drained;
+        let report = seat.data.confirmed()?;
+        let drained = report.drained;
         if !self.dropping.is_empty() {
             seat.propose(cx, |record| record.in_sync.retain(|node| !self.dropping.contains(node)));
         } else if let Some((successor, _)) = self.hand_over {
             let caught_up = replica(seat, successor).is_some_and(|replica| replica.caught_up);
             return (drained && caught_up).then_some(successor);
+        } else if let Some(next) = self.mover.next_record(cx, &seat.record, report) {
+            seat.propose(cx, |record| *record = next);
         } else if let Some(Joiner { node, .. }) = self.joiner
             && (self.is_whole(seat, node) || !cx.obeys(Rule::JoinWhenCaughtUp))
         {
@@ -141,7 +147,7 @@ impl Leader {
         }
         let only_copy = record.in_sync.len() == 1 && !self.mates.is_empty();
         let fsync = !record.asynchronous && (only_copy || !self.dropping.is_empty());
-        Role::Lead { reign: record.reign, awaited, fsync, paused: self.hand_over.is_some() }
+        Role::Lead { reign: record.reign, awaited, fsync, paused: self.hand_over.is_some(), tasks: self.mover.tasks() }
     }
 
     fn renew_leases(&mut self, cx: &mut Context, seat: &Seat, detector: &Detector) {

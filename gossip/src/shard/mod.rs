@@ -2,6 +2,7 @@
 
 mod follower;
 mod leader;
+mod mover;
 mod voters;
 
 use std::fmt;
@@ -191,7 +192,7 @@ impl Shard {
         let is_settled = *seat.leaving.get_or_insert(seat.record.stamp) < seat.record.stamp || seat.pledge.foreign;
         let is_member = seat.record.in_sync.contains(&cx.me);
         if !is_member && !is_settled && seat.proposer.is_none() {
-            seat.propose(cx, |_| {});
+            seat.proposer = Some(Proposer::start(cx, seat.record.successor()));
         }
         !is_member && is_settled
     }
@@ -326,9 +327,10 @@ impl Seat {
         Record { primary: cx.me, reign, in_sync: vec![cx.me], ..self.record.successor() }
     }
 
+    /// For the leader, when it has no proposal under way.
     fn propose(&mut self, cx: &mut Context, edit: impl FnOnce(&mut Record)) {
         let mut record = self.record.successor();
         edit(&mut record);
-        self.proposer = Some(Proposer::start(cx, record));
+        self.proposer = Some(Proposer::start_as_leader(cx, record));
     }
 }

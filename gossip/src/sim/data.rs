@@ -6,6 +6,7 @@ use super::checker::Entry;
 use crate::context::Millis;
 use crate::duty::{Duty, Report, Role, Ticket};
 use crate::gate::Gate;
+use crate::wire::MoveId;
 
 /// A replication link that is silent for this long is given up.
 const LINK_TIMEOUT: Millis = 600;
@@ -44,6 +45,10 @@ pub struct Data {
     pub flushed: usize,
     pub duty: Duty,
     pub outbox: Outbox,
+    /// The end of the log that the last turn could release.
+    pub released: Option<usize>,
+    /// For the next report.
+    pub task_outcomes: Vec<(MoveId, Result<(), String>)>,
     gate: Gate,
     feeds: Vec<Feed>,
     upstream: Option<Upstream>,
@@ -73,6 +78,7 @@ impl Data {
         self.outbox.extend(self.upstream.take().map(|link| (link.host, link.session, Packet::Reset)));
         self.gate = Gate::default();
         self.held.clear();
+        self.released = None;
     }
 
     /// The process ends; only the log outlives it.
@@ -142,6 +148,8 @@ impl Data {
                 while let Some((seen, required)) = self.held.pop_front_if(|(seen, _)| leased && *seen <= safe) {
                     release(&self.log[..seen], required);
                 }
+                self.released = leased.then_some(safe);
+                report.tasks = std::mem::take(&mut self.task_outcomes);
                 report.replicas.extend(self.gate.replicas());
                 report.drained = paused && safe == self.log.len() && self.held.is_empty();
             }

@@ -13,11 +13,12 @@ const STORM: Millis = 6000;
 const RECOVERY: Millis = 8000;
 /// Shards, and replicas of each.
 const SHAPES: [(usize, usize); 8] = [(1, 1), (1, 2), (1, 2), (1, 3), (2, 1), (2, 2), (3, 0), (3, 1)];
+const FIRST_SHARDED: usize = 4;
 
 /// Returns the promise that was broken, if one was.
 pub fn run(seed: u64, setup: &Setup) -> Result<World, String> {
     let mut rng = ChaCha8Rng::seed_from_u64(!seed);
-    let &(shards, replicas) = SHAPES.choose(&mut rng).unwrap();
+    let &(shards, replicas) = SHAPES[if setup.reshards { FIRST_SHARDED } else { 0 }..].choose(&mut rng).unwrap();
     let setup =
         Setup { node_timeout: rng.random_range(300..900), asynchronous: rng.random_ratio(1, 12), ..setup.clone() };
     let mut storm = Storm {
@@ -31,6 +32,7 @@ pub fn run(seed: u64, setup: &Setup) -> Result<World, String> {
         storm.world.unflushed_shards = storm.world.hosts.iter().map(|host| host.shard).collect();
     }
     storm.world.clients_active = true;
+    storm.world.moves.is_excused = storm.world.setup.asynchronous;
     storm.rage();
     let recovered = storm.recover();
     match storm.world.checker.violation.take() {
@@ -54,6 +56,13 @@ impl Storm {
         let end = self.world.now + STORM;
         let pace = *[100, 300, 900].choose(&mut self.rng).unwrap();
         while self.world.now < end && self.world.checker.violation.is_none() {
+            if self.world.setup.reshards {
+                let serving = self.world.running().into_iter().filter(|&host| self.world.is_serving(host));
+                let target = serving.collect::<Vec<_>>().choose(&mut self.rng).copied();
+                target.into_iter().for_each(|host| self.world.request_move(host));
+                // Without this, the fault would always follow the move's first vote.
+                self.world.run_for(self.rng.random_range(0..200));
+            }
             // The moment just after a vote is the most delicate, so faults favour it.
             let (pause, eager) = (self.rng.random_range(0..pace), self.rng.random_bool(0.5));
             self.world.last_to_choose = None;
@@ -146,6 +155,7 @@ impl Storm {
         let shard = host.shard;
         if shard != ShardId::default() {
             self.lost_disks.push(shard);
+            self.world.moves.is_excused = true;
             self.world.unflushed_shards.insert(shard);
             self.write_off(shard);
         }
@@ -162,6 +172,7 @@ impl Storm {
             let holders = set.iter().map(|node| &hosts[host_of[node]]).filter(|host| host.shard == shard);
             lost |= checker.write_off(shard, holders.map(|host| &host.data.log[..]));
         }
+        self.world.moves.is_excused |= lost;
         lost
     }
 
@@ -176,7 +187,10 @@ impl Storm {
             let replies = self.world.checker.replies;
             // Slots are lost for good when a shard's only node loses its disk.
             let has_slots = (0..self.world.hosts.len()).any(|host| !self.world.record(host).claims.is_empty());
-            return !has_slots || self.world.run_until(RECOVERY, 50, |world| world.checker.replies > replies);
+            let is_well = |world: &mut World| {
+                world.checker.replies > replies && (!world.setup.reshards || world.has_tidy_slots())
+            };
+            return !has_slots || self.world.run_until(RECOVERY, 50, is_well);
         }
         self.take_over_stranded_shards();
         self.world.run_until(RECOVERY, 50, World::is_settled)

@@ -66,6 +66,7 @@ impl World {
                 let voters = if record.claims.is_empty() { 1 } else { running.len().min(MAX_VOTERS) };
                 !directory.is_offline(me)
                     && !incomplete
+                    && !record.is_moving()
                     && record.in_sync.contains(&me)
                     && record.in_sync.iter().all(|&node| directory.belongs_to(node, record.shard))
                     && record.voters.iter().filter(|&&voter| !directory.is_offline(voter)).count() >= voters
@@ -76,13 +77,13 @@ impl World {
     /// A line for each running node, to start the study of a failed run.
     pub fn describe(&mut self) -> String {
         let lines = self.running().into_iter().map(|host| {
-            let (Record { shard, stamp, primary, in_sync, voters, .. }, gossip) =
+            let (Record { shard, stamp, primary, in_sync, voters, import, export, .. }, gossip) =
                 (self.record(host).clone(), self.gossip(host));
             let (me, pledge, topology) = (gossip.id(), gossip.pledge(), gossip.topology());
             let known: Vec<_> = topology.nodes.iter().map(|node| (node.id, node.health)).collect();
             format!(
                 "{me:?} in {shard:?} at {stamp:?}: primary {primary:?}, in sync {in_sync:?}, voters {voters:?}\n  \
-                 {pledge:?}, {:?}, waits for {:?}\n  knows {known:?}\n",
+                 {pledge:?}, {:?}, waits for {:?}\n  knows {known:?}\n  {import:?}\n  {export:?}\n",
                 self.hosts[host].data.duty.role, topology.wait
             )
         });

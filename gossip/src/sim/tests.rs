@@ -24,12 +24,32 @@ fn assert_kept_its_promises(world: &World) {
 
 #[test]
 fn storms_break_no_promise() {
+    weather_storms(&Setup::default());
+}
+
+#[test]
+fn storms_during_moves_break_no_promise() {
+    let completed = weather_storms(&Setup { reshards: true, ..Setup::default() });
+    println!("{completed} moves reached their last vote");
+    assert!(completed > 0);
+}
+
+#[test]
+fn a_source_must_not_give_slots_up_before_the_target_has_them() {
+    assert_caught(Setup { reshards: true, broken_rule: Some(Rule::CommitWhenSent), ..Setup::default() }, 0);
+}
+
+/// Returns how many moves were sent whole.
+fn weather_storms(setup: &Setup) -> u64 {
     let seeds = env::var("SIM_SEEDS").unwrap_or("0..150".into());
     let (first, end) = seeds.split_once("..").expect("SIM_SEEDS is FIRST..END");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
-    let failures = seeds.filter_map(|seed| Some((seed, faults::run(seed, &Setup::default()).err()?)));
+    let mut completed = 0;
+    let failures = seeds
+        .filter_map(|seed| Some((seed, faults::run(seed, setup).map(|it| completed += it.moves.completed).err()?)));
     let failures: Vec<_> = failures.take(10).map(|(seed, violation)| format!("seed {seed}: {violation}")).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    completed
 }
 
 #[test]

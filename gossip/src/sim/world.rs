@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::checker::Checker;
 use super::data::{Data, Packet};
+use super::moves::{Carrier, Moves, Parcel};
 use crate::admin::{Refusal, Request};
 use crate::context::{Config, Effect, Millis, Rule, TICK};
 use crate::duty::{Duty, Report, Role};
@@ -24,11 +25,20 @@ pub struct Setup {
     pub trusts_every_log: bool,
     /// Without restarts, nothing needs the states that are saved.
     pub restarts: bool,
+    /// Slots move between the shards.
+    pub reshards: bool,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { node_timeout: 2000, asynchronous: false, broken_rule: None, trusts_every_log: false, restarts: true }
+        Self {
+            node_timeout: 2000,
+            asynchronous: false,
+            broken_rule: None,
+            trusts_every_log: false,
+            restarts: true,
+            reshards: false,
+        }
     }
 }
 
@@ -46,6 +56,7 @@ const LONG_DELAY: Millis = 500;
 pub struct Host {
     pub gossip: Option<Gossip>,
     pub data: Data,
+    pub carrier: Carrier,
     pub disk: Option<State>,
     /// Its log survived its last crash intact.
     pub log_whole: bool,
@@ -74,7 +85,9 @@ enum Event {
     Saved(Option<Box<State>>),
     Report,
     Duty,
+    Topology,
     DataTick,
+    Parcel(usize, Parcel),
     Replication(usize, u64, Packet),
 }
 
@@ -91,6 +104,7 @@ pub struct World {
     pub starved: BTreeSet<usize>,
     pub clients_active: bool,
     pub checker: Checker,
+    pub moves: Moves,
     pub answers: BTreeMap<u64, Result<(), Refusal>>,
     /// Shards whose only copy need not be on disk: they have been without a replica, lost a disk or been taken over.
     pub unflushed_shards: BTreeSet<ShardId>,
@@ -116,6 +130,7 @@ impl World {
             starved: BTreeSet::new(),
             clients_active: false,
             checker: Checker::default(),
+            moves: Moves::default(),
             answers: BTreeMap::new(),
             unflushed_shards: BTreeSet::new(),
             last_to_choose: None,
@@ -189,6 +204,7 @@ impl World {
         let host = &mut self.hosts[index];
         let Some(gossip) = host.gossip.take() else { return };
         host.data.crash();
+        host.carrier = Carrier::default();
         host.duties.clear();
         host.reports.clear();
         (host.run, host.silent, host.frozen_until, host.busy_until) = (host.run + 1, silent, 0, 0);
@@ -243,7 +259,10 @@ impl World {
 
     fn deliver(&mut self, index: usize, event: Event) {
         let host = &mut self.hosts[index];
-        let for_data = matches!(event, Event::Duty | Event::DataTick | Event::Replication(..));
+        let for_data = matches!(
+            event,
+            Event::Duty | Event::Topology | Event::DataTick | Event::Replication(..) | Event::Parcel(..)
+        );
         let resumes = host.frozen_until.max(if for_data { host.busy_until } else { 0 });
         if resumes > self.now {
             return self.schedule(index, resumes - self.now, event);
@@ -288,6 +307,14 @@ impl World {
                 self.trace(index, format_args!("{:?}", self.hosts[index].data.duty));
                 let pledge = self.gossip(index).pledge();
                 self.trace(index, format_args!("{pledge:?}"));
+                if self.setup.reshards {
+                    self.brief_carrier(index);
+                }
+                self.end_turn(index);
+            }
+            Event::Topology => self.brief_carrier(index),
+            Event::Parcel(from, parcel) => {
+                self.receive_parcel(index, from, parcel);
                 self.end_turn(index);
             }
             Event::DataTick => {
@@ -311,6 +338,7 @@ impl World {
             let write = self.rng.random_bool(0.6).then_some(serial);
             self.hosts[index].data.execute(write, self.checker.acknowledged(shard));
         }
+        self.tick_carrier(index);
         let data = &mut self.hosts[index].data;
         if self.rng.random_ratio(1, 25) {
             data.flushed = data.log.len();
@@ -323,6 +351,7 @@ impl World {
 
     fn end_turn(&mut self, index: usize) {
         let leased = self.has_lease(index);
+        self.hosts[index].data.task_outcomes = self.settle_carrier(index);
         let host = &mut self.hosts[index];
         let (shard, clock) = (host.shard, host.clock(self.now));
         let report = host.data.end_turn(clock, leased, |seen, required| {
@@ -337,6 +366,10 @@ impl World {
             self.schedule(index, delay, Event::Report);
         }
         self.send_replication(index);
+    }
+
+    pub(super) fn send_parcel(&mut self, from: usize, to: usize, parcel: Parcel) {
+        self.transmit(from, to, Event::Parcel(from, parcel));
     }
 
     fn send_replication(&mut self, from: usize) {
@@ -354,6 +387,7 @@ impl World {
         let (mut effects, before) = (Vec::new(), gossip.context().my_record().stamp);
         let started = gossip.context().my_record().shard != host.shard;
         gossip.handle(clock, input, &mut effects);
+        let has_new_view = self.setup.reshards && gossip.take_view_change();
         if self.clients_active && gossip.context().mates().next().is_none() {
             self.unflushed_shards.insert(gossip.context().myself().shard);
         }
@@ -363,6 +397,10 @@ impl World {
             self.last_to_choose = Some(index);
             self.check_only_copy(shard);
             self.trace(index, format_args!("{:?}", self.checker.latest(shard)));
+        }
+        if has_new_view {
+            let delay = self.delay(0);
+            self.schedule(index, delay, Event::Topology);
         }
         for effect in effects {
             match effect {
@@ -425,7 +463,7 @@ impl World {
         self.queue.insert(key, (host, self.hosts[host].run, event));
     }
 
-    fn next_serial(&mut self) -> u64 {
+    pub(super) fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
     }

@@ -51,8 +51,8 @@ pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> 
         }
         (Err(error), _) => refuse(cx, error, out),
     }
-    if cx.session.is_tracking {
-        finish_tracking(cx, args.spec.id);
+    if cx.session.is_tracking | cx.session.is_asking {
+        finish_prefixes(cx, args.spec.id);
     }
     cx.engine.spread_news(Some(cx.session.id));
     if cx.session.origin.is_journal() { relay(cx, *args) } else { Ran::Done }
@@ -85,8 +85,9 @@ fn suits_listener(id: Id) -> bool {
     )
 }
 
-/// `CLIENT CACHING` holds for the next command, or the next transaction.
-fn finish_tracking(cx: &mut Context<'_>, id: Id) {
+/// `ASKING` and `CLIENT CACHING` hold for the next command, or the next transaction.
+fn finish_prefixes(cx: &mut Context<'_>, id: Id) {
+    cx.session.is_asking &= cx.session.transaction.is_some() || id == Id::Cluster(commands::ClusterCommand::Asking);
     let is_spent = cx.session.transaction.is_none()
         && !matches!(id, Id::Client(ClientCommand::Caching | ClientCommand::TrackingInfo));
     if let Some(tracker) = cx.engine.tracking.trackers.get_mut(&cx.session.id).filter(|_| is_spent) {
@@ -110,6 +111,9 @@ pub(crate) fn run_step(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
 /// Passes on a command that came from a journal, unless it failed.
 #[inline]
 fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
+    if cx.session.origin == Origin::Source {
+        return Ran::Done;
+    }
     if cx.engine.replay_failure.is_some() {
         cx.session.close_after_replies();
         return Ran::NotYet;
@@ -138,8 +142,12 @@ pub(crate) fn admit_by_flags(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Ad
         if flags.intersects(Flags::WRITE | Flags::DENY_OOM) {
             check_capacity(cx, args)?;
         }
+    } else if cx.session.origin == Origin::Source && matches!(cx.admit_from_source(args)?, Admission::Later) {
+        return Ok(Admission::Later);
     }
-    let must_wait = flags.contains(Flags::WRITE) && cx.engine.keyspace.must_wait_for_snapshot(cx.session.db, args);
+    let must_wait = flags.contains(Flags::WRITE)
+        && (cx.engine.keyspace.must_wait_for_snapshot(cx.session.db, args)
+            || cx.engine.moves.migrations.holds_back(cx.session.db, args));
     Ok(if must_wait { Admission::Later } else { Admission::Now })
 }
 
@@ -153,7 +161,7 @@ pub(crate) fn check_place(cx: &Context<'_>, args: Args<'_>) -> Outcome<Admission
         return Err(CommandError::Loading);
     }
     if let Some(cluster) = &engine.cluster
-        && let Admission::Later = cluster.admit(settings, cx.session, args)?
+        && let Admission::Later = cluster.admit(engine, cx.session, args)?
     {
         return Ok(Admission::Later);
     }
@@ -244,8 +252,12 @@ pub(crate) fn write_error(cx: &mut Context<'_>, error: &CommandError, out: &mut 
 fn fail(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
     write_error(cx, error, out);
     // A command that worked where it first ran can fail here only if our data has drifted, or if we lack something.
-    if cx.session.origin.is_journal() && (cx.engine.settings.replica_read_only || cx.session.last_command.is_none()) {
-        let name = cx.session.last_command.map_or("a command", |spec| spec.name);
+    let name = cx.session.last_command.map_or("a command", |spec| spec.name);
+    if cx.session.origin == Origin::Source {
+        cx.engine.fail_import(cx.session.id, format!("{name} failed on the target with {:?}", error.to_string()));
+    } else if cx.session.origin.is_journal()
+        && (cx.engine.settings.replica_read_only || cx.session.last_command.is_none())
+    {
         cx.engine.replay_failure.get_or_insert_with(|| format!("{name} failed with {:?}", error.to_string()));
     }
 }
@@ -254,6 +266,8 @@ fn fail(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
 #[cold]
 fn refuse(cx: &mut Context<'_>, mut error: CommandError, out: &mut Reply) {
     cx.session.last_command.inspect(|spec| cx.engine.watch.tally(spec).rejections += 1);
+    // It shows that a key has left, which must not be undone by a failover.
+    cx.saw_data |= matches!(error, CommandError::Ask(..));
     if cx.session.last_command.is_some_and(|spec| spec.id == EXEC) {
         transaction::discard(cx);
         error = error.aborting_exec();

@@ -12,6 +12,7 @@ use crate::cluster::Cluster;
 use crate::error::{CommandError, Outcome};
 use crate::eviction::Victim;
 use crate::keyspace::Keyspace;
+use crate::moves::Moves;
 use crate::pipeline::Scratch;
 use crate::pubsub::PubSub;
 use crate::replication::Replication;
@@ -34,6 +35,7 @@ pub struct Engine {
     pub clients: Clients,
     /// Set by the server, if the node is a member of a cluster.
     pub cluster: Option<Cluster>,
+    pub moves: Moves,
     pub stats: Stats,
     pub watch: Watch,
     pub persistence: Persistence,
@@ -69,6 +71,7 @@ impl Engine {
             settings,
             clients: Clients::default(),
             cluster: None,
+            moves: Moves::default(),
             stats: Stats::default(),
             persistence: Persistence { saved_at: process.started, ..Persistence::default() },
             replication: Replication::default(),
@@ -144,6 +147,7 @@ impl Engine {
             if client.session.is_monitor {
                 self.set_monitor(id, false);
             }
+            self.fail_import(id, "the connection from the source closed");
         }
     }
 
@@ -187,6 +191,10 @@ impl Engine {
         self.review_links();
         // One long request makes these large.
         (self.scratch, self.transaction_scratch) = (None, None);
+        if self.moves.is_active() {
+            // Commands wait for a move only for so long.
+            self.clients.unpark_all();
+        }
         if std::mem::take(&mut self.has_stalled_waits) {
             self.review_blocked();
         }
@@ -230,7 +238,7 @@ impl Engine {
     }
 
     #[inline]
-    pub(crate) fn is_pausing_writes(&self) -> bool {
+    pub fn is_pausing_writes(&self) -> bool {
         self.is_stopping || self.pause.is_some() || self.replication.handover.is_some()
     }
 

@@ -146,6 +146,10 @@ pub enum CommandError {
     // The cluster.
     #[error("MOVED {0} {1}")]
     Moved(u16, Box<str>),
+    #[error("ASK {0} {1}")]
+    Ask(u16, Box<str>),
+    #[error("TRYAGAIN Multiple keys request during rehashing of slot")]
+    TryAgain,
     #[error("CROSSSLOT Keys in request don't hash to the same slot")]
     CrossSlot,
     #[error("CLUSTERDOWN Hash slot not served")]
@@ -164,6 +168,40 @@ pub enum CommandError {
     SlotRepeated(u16),
     #[error("ERR start slot number {0} is greater than end slot number {1}")]
     SlotRangeReversed(u16, u16),
+    #[error("ERR unknown argument")]
+    UnknownArgument,
+    #[error("TRYAGAIN This node expects no such move of slots")]
+    NoSuchMove,
+    #[error("ERR the command is no part of the move")]
+    NotPartOfMove,
+    #[error("ERR {0}")]
+    MoveFailed(Box<str>),
+    #[error("TRYAGAIN A move of slots could not be called off in time, so nothing was flushed")]
+    FlushDuringMove,
+    #[error("ERR the slot {0} is served by this node")]
+    SlotServedHere(u16),
+    #[error("ERR Please use SETSLOT only with masters.")]
+    SetSlotOnReplica,
+    #[error("ERR Target node is not a master")]
+    TargetNotPrimary,
+    #[error("ERR I'm not the owner of hash slot {0}")]
+    NotSlotOwner(u16),
+    #[error("ERR I'm already the owner of hash slot {0}")]
+    AlreadySlotOwner(u16),
+    #[error(
+        "ERR Slot {0} holds database {1}, which MIGRATE cannot see: use CLUSTER MIGRATION IMPORT or `slotwise cluster move`"
+    )]
+    SlotHoldsDatabase(u16, usize),
+    #[error("ERR Can't assign hashslot {0} to a different node while I still hold keys for this hash slot.")]
+    SlotStillHasKeys(u16),
+    #[error("ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP")]
+    InvalidSetSlot,
+    #[error("ERR When using MIGRATE KEYS option, the key argument must be set to the empty string")]
+    MigrateKeyNotEmpty,
+    #[error("ERR MIGRATE cannot be part of a transaction or a script")]
+    NestedMigrate,
+    #[error("IOERR error or timeout connecting to the client")]
+    MigrateCannotConnect,
     #[error("ERR Invalid config epoch specified: {0}")]
     InvalidEpoch(i64),
     #[error("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")]

@@ -40,7 +40,8 @@ impl Engine {
     /// What is about to be freed, and the journal on its way to the log and to replicas. They do not count towards
     /// `maxmemory`: evicting would only add to them.
     pub(crate) fn passing_memory(&self) -> usize {
-        self.keyspace.garbage.outstanding_bytes() + self.keyspace.journal.capacity() + self.feed_bytes()
+        let for_move = self.moves.outgoing.as_ref().map_or(0, |outgoing| outgoing.waiting_bytes());
+        self.keyspace.garbage.outstanding_bytes() + self.keyspace.journal.capacity() + self.feed_bytes() + for_move
     }
 
     /// Evicts until the data fits, or for one step. A step frees at least twice `incoming` bytes, so that writes

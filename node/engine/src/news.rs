@@ -33,6 +33,9 @@ impl Engine {
         self.invalidate(&changed, writer);
         let classes = self.settings.notify_keyspace_events;
         for Notice { db, key, event } in notices {
+            if self.keyspace.foreign.holds(db, &key) {
+                continue;
+            }
             let name = event.name().as_bytes();
             for (class, space, subject, payload) in
                 [(EventClasses::KEYSPACE, "keyspace", &*key, name), (EventClasses::KEYEVENT, "keyevent", name, &*key)]

@@ -71,7 +71,7 @@ impl Engine {
                 client.parser.reset();
                 progress.yielded = client.session.is_runnable();
             } else if let Err(error) = parsed {
-                if client.session.origin.is_journal() {
+                if matches!(client.session.origin, Origin::Primary | Origin::Log) {
                     self.replay_failure = Some(format!("the bytes are not RESP ({error})"));
                     client.session.close_after_replies();
                 } else if client.session.is_runnable() {
@@ -98,7 +98,7 @@ impl Engine {
         if let Some(cause) = self.replay_failure.take_if(|_| client.session.origin == Origin::Primary) {
             self.halt_replication(format!("the primary sent what we cannot apply: {cause}"));
         }
-        if saw_data && client.session.origin == Origin::Client {
+        if saw_data && matches!(client.session.origin, Origin::Client | Origin::Source) {
             self.clients.hold(&mut client, replies_before, self.keyspace.changes() != changes_before);
         }
         self.enforce_buffer_limits(&mut client);

@@ -5,6 +5,7 @@
 pub enum Request {
     Shutdown(Shutdown),
     Cluster(slotwise_gossip::Request),
+    Migrate(Box<crate::moves::Cargo>),
     AbortShutdown,
     AbortHandover,
     /// Read or write the `aclfile`.

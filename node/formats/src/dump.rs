@@ -1,5 +1,7 @@
 //! The payloads of DUMP and RESTORE: one RDB value, then the RDB version and a checksum of all that.
 
+use slotwise_store::collections::View;
+use slotwise_store::stream::{Log, Stream};
 use slotwise_store::{Kind, Limits, Object, OwnedValue, Value};
 
 use crate::rdb::{self, Source};
@@ -19,6 +21,14 @@ pub fn encode(value: Value<'_>) -> Vec<u8> {
     let code = rdb::type_code(view);
     let mut payload = vec![code];
     rdb::write_value(&mut payload, view).expect("writing to memory cannot fail");
+    seal(payload, rdb::version_of(code))
+}
+
+/// The payload of a stream's groups and producers, as if no entry had ever been added.
+pub(crate) fn encode_without_entries(stream: &Stream) -> Vec<u8> {
+    let code = rdb::type_code(View::Stream(stream));
+    let mut payload = vec![code];
+    rdb::write_stream_with(&mut payload, stream, &Log::default()).expect("writing to memory cannot fail");
     seal(payload, rdb::version_of(code))
 }
 

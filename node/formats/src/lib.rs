@@ -4,3 +4,4 @@ pub mod dump;
 pub mod log;
 pub mod manifest;
 pub mod rdb;
+pub mod rebuild;

@@ -45,6 +45,12 @@ impl Cache {
         self.by_digest.len()
     }
 
+    /// The scripts that SCRIPT LOAD has named.
+    pub fn pinned_sources(&self) -> impl Iterator<Item = &[u8]> {
+        let is_pinned = |entry: &&Rc<Entry>| !self.unpinned.iter().any(|other| Rc::ptr_eq(entry, other));
+        self.by_digest.values().filter(is_pinned).map(|entry| &*entry.source)
+    }
+
     /// The size of the interpreter's heap.
     pub fn used_memory(&self) -> usize {
         LazyCell::get(&self.vm).map_or(0, |vm| vm.used_memory())

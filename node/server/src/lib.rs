@@ -9,6 +9,7 @@ mod freeing;
 mod listener;
 mod logging;
 mod long_script;
+mod moves;
 mod process;
 mod release;
 mod replica;

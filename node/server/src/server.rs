@@ -16,6 +16,7 @@ use crate::durability::Durability;
 use crate::files::{self, Folder};
 use crate::freeing::Freeing;
 use crate::long_script::Standby;
+use crate::moves::Courier;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
@@ -48,6 +49,7 @@ pub struct Server {
     freeing: Freeing,
     durability: Durability,
     cluster: Option<Membership>,
+    courier: Courier,
     releases: Releases,
     stopping: Option<Stopping>,
     started: Instant,
@@ -90,6 +92,7 @@ impl Server {
             connections: Connections::new(poll.registry().try_clone()?),
             signals: StopSignals::register(poll.registry(), SIGNALS)?,
             durability: Durability::new(folder, &waker)?,
+            courier: Courier::new(Arc::clone(&waker)),
             events: Events::with_capacity(1024),
             postponed: Vec::new(),
             poll,
@@ -173,8 +176,10 @@ impl Server {
             self.begin_stopping(None, Shutdown::default());
         }
         self.do_upkeep();
+        self.courier.collect(&mut self.engine);
         self.engine.monitored("aof-write", |engine| self.durability.commit(engine));
         self.answer_requests();
+        self.cluster.iter_mut().for_each(|cluster| cluster.post.work(&mut self.engine, &mut self.durability));
         self.durability.advance(&mut self.engine, &mut self.connections);
         self.continue_stopping();
         self.next_turn = self.next_tick;
@@ -202,6 +207,7 @@ impl Server {
     fn serve_clients(&mut self) -> anyhow::Result<bool> {
         let is_busy = self.connections.is_busy()
             || self.has_upkeep
+            || self.cluster.as_ref().is_some_and(|cluster| cluster.post.is_busy(&self.engine))
             || !self.postponed.is_empty()
             || !self.engine.keyspace.journal.pending().is_empty()
             || self.durability.snapshots.is_busy(&mut self.engine);
@@ -281,6 +287,7 @@ impl Server {
                 Request::Cluster(request) => {
                     self.cluster.as_mut().expect("only a member asks").request(client, request)
                 }
+                Request::Migrate(cargo) => self.courier.send(&mut self.engine, client, *cargo),
                 Request::LoadUsers | Request::SaveUsers => {
                     let is_load = matches!(request, Request::LoadUsers);
                     let outcome = if is_load { users::load(&mut self.engine) } else { users::save(&self.engine) };

@@ -17,6 +17,13 @@ family! {
         acl: CONNECTION,
     }
 
+    Asking {
+        name: "asking", arity: Exactly(1), since: "3.0.0", complexity: "O(1)",
+        summary: "Lets the next command use a slot that this node is importing, after an ASK.",
+        flags: FAST,
+        acl: CONNECTION,
+    }
+
     AddSlots {
         name: "cluster|addslots", arity: AtLeast(3), since: "3.0.0", complexity: "O(slots named)",
         summary: "Gives unowned slots to this node's shard.",
@@ -138,6 +145,14 @@ family! {
         flags: ADMIN | STALE | NO_ASYNC_LOADING,
     }
 
+    Migration {
+        name: "cluster|migration", arity: AtLeast(4), since: "8.4.0", complexity: "O(slots named)",
+        summary: "Starts a move of slots to this node, or shows or cancels moves.",
+        syntax: "<subcommand: IMPORT <import: start-slot:int end-slot:int>... | CANCEL <cancel: ID task-id | ALL> \
+                 | STATUS <status: ID task-id | ALL>>",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
     MyId {
         name: "cluster|myid", arity: Exactly(2), since: "3.0.0", complexity: "O(1)",
         summary: "Gives this node's id.",
@@ -193,6 +208,13 @@ family! {
         flags: ADMIN | STALE | NO_ASYNC_LOADING,
     }
 
+    SetSlot {
+        name: "cluster|setslot", arity: AtLeast(4), since: "3.0.0", complexity: "O(1)",
+        summary: "Opens or closes a slot for a move key by key, or names its new owner.",
+        syntax: "slot:int <subcommand: IMPORTING node-id | MIGRATING node-id | NODE node-id | STABLE>",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+    }
+
     Shards {
         name: "cluster|shards", arity: Exactly(2), since: "7.0.0", complexity: "O(nodes)",
         summary: "Lists the shards, with their slots and nodes.",
@@ -215,5 +237,13 @@ family! {
         flags: LOADING | STALE,
         tips: ["nondeterministic_output"],
         deprecated: { since: "7.0.0", instead: "`CLUSTER SHARDS`" },
+    }
+
+    SyncSlots {
+        name: "cluster|syncslots", arity: AtLeast(3), since: "8.4.0", complexity: "O(1)",
+        summary: "What the source of a move says to its target. Not for clients.",
+        syntax: "<subcommand: BEGIN <begin: task-id ticket key-count:int> | ACK | FLUSH | END>",
+        flags: ADMIN | STALE | NO_ASYNC_LOADING,
+        tips: ["nondeterministic_output"],
     }
 }

@@ -87,6 +87,8 @@ bitflags! {
         const INSERT = 1 << 6;
         /// Takes data away.
         const DELETE = 1 << 7;
+        /// The search that `COMMAND INFO` describes may miss keys.
+        const INCOMPLETE = 1 << 10;
         /// The flags are the worst case; the request's options may need fewer.
         const VARIABLE_FLAGS = 1 << 8;
         /// A shard channel, which has a slot but is not in the keyspace.

@@ -28,6 +28,10 @@ pub enum Positions {
     Streams { from: u8 },
     /// The operand of SORT's last STORE.
     SortTarget,
+    /// MIGRATE's one key, unless it has the option KEYS.
+    MigrateKey,
+    /// The arguments after MIGRATE's KEYS.
+    MigrateKeys,
     /// Keys that the request does not name, such as those of SORT's patterns.
     Unknown,
     /// Every `step`th argument after `count_at`, which says how many keys there are.
@@ -54,6 +58,8 @@ impl Positions {
             Self::AfterWord { word, from } => return Some(operand(args, word, from.into())),
             Self::Streams { .. } => return streams(args),
             Self::SortTarget => return Some(operand(args, "STORE", 2)),
+            Self::MigrateKey => (3, if migrate_keys(args).is_some() { 0 } else { 4 }, 1),
+            Self::MigrateKeys => return Some(migrate_keys(args).unwrap_or_default()),
             Self::Unknown => return Some(Run::default()),
             Self::Counted { count_at, step } => (count_at + 1, counted_end(args, count_at.into(), step.into())?, step),
         };
@@ -85,6 +91,19 @@ fn streams(args: Args<'_>) -> Option<Run> {
             return rest.is_multiple_of(2).then_some(Run { next: at + 1, end: at + 1 + rest / 2, step: 1 });
         }
         at += if is("GROUP") { 3 } else { 1 + usize::from(["COUNT", "BLOCK", "CLAIM"].into_iter().any(is)) };
+    }
+}
+
+/// Steps over passwords, which may read like KEYS.
+fn migrate_keys(args: Args<'_>) -> Option<Run> {
+    let mut at = 6;
+    loop {
+        let word = args.get(at)?;
+        let is = |name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+        if is("KEYS") {
+            return args.at(3).is_empty().then_some(Run { next: at + 1, end: args.len(), step: 1 });
+        }
+        at += 1 + usize::from(is("AUTH")) + 2 * usize::from(is("AUTH2"));
     }
 }
 

@@ -29,6 +29,7 @@ mod latency;
 mod list;
 mod lookup;
 mod memory;
+mod migration;
 mod module;
 mod pubsub;
 mod request;
@@ -66,6 +67,7 @@ families! {
     List(list::ListCommand),
     Set(set::SetCommand),
     SortedSet(sorted_set::SortedSetCommand),
+    Migration(migration::MigrationCommand),
     Sort(sort::SortCommand),
     Bitmap(bitmap::BitmapCommand),
     HyperLogLog(hyperloglog::HyperLogLogCommand),

@@ -74,7 +74,10 @@ impl Spec {
             | Id::Server(ServerCommand::Info)
             | Id::Durability(DurabilityCommand::Role)
             | Id::Wait(WaitCommand::Wait) => Route::Own,
-            Id::Wait(WaitCommand::WaitAof) | Id::Sentinel(_) => Route::Refused,
+            Id::Wait(WaitCommand::WaitAof)
+            | Id::Sentinel(_)
+            | Id::Migration(_)
+            | Id::Server(ServerCommand::RestoreAsking | ServerCommand::TrimSlots) => Route::Refused,
             _ => self.implied_route(),
         }
     }
@@ -94,7 +97,7 @@ impl Spec {
             Some("all_nodes") => Route::Nodes(merge),
             _ if self.flags.contains(Flags::BLOCKING) => Route::Blocking,
             _ if !self.key_specs.is_empty() || self.flags.contains(Flags::WRITE) => Route::ByKey,
-            _ if self.flags.contains(Flags::ADMIN) || self.name == "asking" => Route::Refused,
+            _ if self.flags.contains(Flags::ADMIN) => Route::Refused,
             _ => Route::Anywhere,
         }
     }

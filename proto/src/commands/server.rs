@@ -66,4 +66,21 @@ family! {
         flags: LOADING | STALE | FAST,
         tips: ["nondeterministic_output"],
     }
+
+    RestoreAsking {
+        name: "restore-asking", arity: AtLeast(4), since: "3.0.0", complexity: "O(size of the value)",
+        summary: "RESTORE, into a slot that this node may be importing. MIGRATE sends it.",
+        syntax: "key ttl:int serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds:int] [FREQ frequency:int]",
+        flags: WRITE | DENY_OOM | ASKING,
+        acl: KEYSPACE | DANGEROUS,
+        keys: [At(1) => OW | UPDATE],
+    }
+
+    TrimSlots {
+        name: "trimslots", arity: AtLeast(5), since: "8.4.0", complexity: "O(keys in the slots)",
+        summary: "Deletes the keys that this node holds in slots that it does not own.",
+        syntax: "RANGES <ranges: numranges:int <slots: startslot:int endslot:int>...>",
+        flags: WRITE,
+        acl: KEYSPACE | DANGEROUS,
+    }
 }

@@ -46,6 +46,8 @@ fn finds_keys() {
     assert_eq!(keys_of("lcs a b len"), [1, 2]);
     assert_eq!(keys_of("msetex 2 a 1 b 2 ex 5"), [2, 4]);
     assert_eq!(keys_of("zunionstore out 2 a b weights 1 2"), [1, 3, 4]);
+    assert_eq!(keys_of("migrate host 1 k 0 9 auth keys"), [3]);
+    assert_eq!(keys_of("migrate host 1  0 9 auth2 keys keys keys a b"), [10, 11]);
     assert_eq!(keys_of("object encoding k"), [2]);
     for keyless in ["ping k", "get", "zunion 0 a", "zunion -1 a", "zunionstore out 3 a b", "zunionstore out x a"] {
         assert_eq!(keys_of(keyless), [], "{keyless}");

@@ -92,9 +92,13 @@ impl Connection {
         }
         let stream = outcome?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(timeout))?;
-        stream.set_write_timeout(Some(timeout))?;
-        Ok(Self { stream: BufReader::new(stream) })
+        let connection = Self { stream: BufReader::new(stream) };
+        connection.set_timeout(timeout).map(|()| connection)
+    }
+
+    pub fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
+        self.stream.get_ref().set_read_timeout(Some(timeout))?;
+        self.stream.get_ref().set_write_timeout(Some(timeout))
     }
 
     pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<()> {

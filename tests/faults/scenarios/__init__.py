@@ -16,6 +16,8 @@ from . import (
     power_cycle,
     quick_restart,
     replica,
+    reshard,
+    reshard_faults,
     snapshot,
     terminate,
     two_primaries,
@@ -33,6 +35,8 @@ SCENARIOS: dict[str, Callable[[Lab], Figures]] = {
     "kill-replica": partial(replica.run, signal.SIGKILL),
     "freeze-replica": partial(replica.run, signal.SIGSTOP),
     "chaos": chaos.run,
+    "reshard": reshard.run,
+    "reshard-faults": reshard_faults.run,
     "snapshot": snapshot.run,
     "idle": idle.run,
 }

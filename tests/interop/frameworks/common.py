@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 URL = os.environ["REDIS_URL"]
@@ -10,6 +11,15 @@ URL = os.environ["REDIS_URL"]
 def record(number: int) -> None:
     with Path(os.environ["DONE_FILE"]).open("a") as done:
         done.write(f"{number}\n")
+
+
+def run_job(number: int) -> None:
+    """Says that the job has begun, and finishes it once the test has opened the gate."""
+    done = Path(os.environ["DONE_FILE"])
+    done.with_suffix(f".{number}").touch()
+    while not done.with_name("gate").exists():
+        time.sleep(0.01)
+    record(number)
 
 
 def jobs_to_queue() -> range:

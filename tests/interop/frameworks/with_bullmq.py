@@ -1,11 +1,11 @@
 import asyncio
 
 from bullmq import Queue, Worker
-from common import URL, jobs_to_queue, record
+from common import URL, jobs_to_queue, run_job
 
 
 async def process(job, _token):
-    record(job.data["number"])
+    run_job(job.data["number"])
 
 
 async def main():

@@ -1,17 +1,20 @@
 from celery import Celery
-from common import URL, jobs_to_queue, record
+from common import URL, jobs_to_queue, run_job
 
 app = Celery("jobs", broker=URL, backend=URL)
 
 
 @app.task(name="double")
 def double(number):
-    record(number)
+    run_job(number)
     return 2 * number
 
 
 if numbers := jobs_to_queue():
-    results = [double.delay(number) for number in numbers]
-    assert [result.get(timeout=60) for result in results] == [2 * number for number in numbers]
+    for number in numbers:
+        double.apply_async([number], task_id=str(number))
+    assert [app.AsyncResult(str(it)).get(timeout=60) for it in range(numbers.start)] == [
+        2 * it for it in range(numbers.start)
+    ]
 else:
     app.worker_main(["worker", "--pool", "solo", "--loglevel", "warning"])

@@ -4,6 +4,8 @@ class Record
   include Sidekiq::Worker
 
   def perform(number)
+    File.write("#{ENV["DONE_FILE"]}.#{number}", "")
+    sleep 0.01 until File.exist?(File.join(File.dirname(ENV["DONE_FILE"]), "gate"))
     File.write(ENV["DONE_FILE"], "#{number}\n", mode: "a")
   end
 end

@@ -307,6 +307,16 @@ impl Clients {
         client.output.hold(start, self.turn, wrote);
     }
 
+    /// The same for the answer that a client is about to get, to a request that has changed data.
+    pub(crate) fn hold_answer(&mut self, id: ClientId) {
+        let turn = self.turn;
+        if let Some(client) = self.get_mut(id)
+            && let Some(start) = client.session.deferred.front().and_then(|deferred| deferred.at)
+        {
+            client.output.hold(start, turn, true);
+        }
+    }
+
     pub(crate) fn park(&mut self, session: &mut Session) {
         session.state = State::Parked;
         self.parked.push(session.id);

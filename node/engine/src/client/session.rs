@@ -49,13 +49,15 @@ pub enum Origin {
     Primary,
     /// The node's own log, at the start.
     Log,
+    /// The source of a move of slots to this node.
+    Source,
 }
 
 impl Origin {
     /// Whether its commands have already run elsewhere, and so pass no checks.
     #[inline]
     pub fn is_journal(self) -> bool {
-        matches!(self, Self::Primary | Self::Log)
+        matches!(self, Self::Primary | Self::Log | Self::Source)
     }
 }
 
@@ -117,6 +119,10 @@ pub struct Session {
     pub is_authenticated: bool,
     /// `READONLY`.
     pub reads_from_replica: bool,
+    /// `ASKING`.
+    pub is_asking: bool,
+    /// Another shard's slots that it has just deleted, and may now add here.
+    pub disowned_slots: Vec<u16>,
     pub reply_mode: ReplyMode,
     pub name: String,
     pub library_name: String,
@@ -158,6 +164,8 @@ impl Session {
             user: acl::DEFAULT,
             is_authenticated,
             reads_from_replica: false,
+            is_asking: false,
+            disowned_slots: Vec::new(),
             reply_mode: ReplyMode::On,
             name: String::new(),
             library_name: String::new(),

@@ -1,10 +1,12 @@
 //! The engine's view of the cluster, and the check that a command has come to the right node.
 
+mod redirect;
+
 use std::sync::Arc;
 
 use slotwise_gossip::{Health, Millis, Node, Topology};
 use slotwise_proto::commands::{Flags, Id, ServerCommand};
-use slotwise_proto::slot::{SLOT_COUNT, Slot, database_slot};
+use slotwise_proto::slot::{SLOT_COUNT, Slot, SlotSet, database_slot};
 use slotwise_settings::{EndpointType, Settings};
 use slotwise_store::UnixMillis;
 
@@ -37,19 +39,15 @@ pub struct Cluster {
     is_covered: bool,
     /// This node's shard owns every slot.
     owns_all: bool,
-    /// A bit for each slot of this shard: small enough to stay in the cache.
-    local_slots: Box<[u64; SLOT_COUNT / 64]>,
+    /// This shard's slots, but for those in which a move calls for a closer look.
+    plain_slots: SlotSet,
 }
 
 impl Cluster {
     pub fn new(topology: Arc<Topology>, service: Service, clock_offset: UnixMillis) -> Self {
         let online = topology.shards.iter().filter(|shard| topology.health(shard) != Health::Offline);
-        let mut local_slots = Box::new([0; _]);
-        for slot in topology.my_shard().slots.iter().cloned().flatten().filter(|&slot| topology.is_local(slot)) {
-            local_slots[usize::from(slot / 64)] |= 1 << (slot % 64);
-        }
         Self {
-            local_slots,
+            plain_slots: SlotSet::default(),
             service,
             reign: None,
             clock_offset,
@@ -74,8 +72,8 @@ impl Cluster {
     }
 
     #[inline]
-    fn is_local(&self, slot: Slot) -> bool {
-        self.local_slots[usize::from(slot) % SLOT_COUNT / 64] >> (slot % 64) & 1 == 1
+    pub(crate) fn has_open_slots(&self) -> bool {
+        !self.topology.open_slots.is_empty()
     }
 
     pub(crate) fn is_ok(&self) -> bool {
@@ -93,27 +91,32 @@ impl Cluster {
 
     /// Decides whether a command runs here and now.
     #[inline(always)]
-    pub(crate) fn admit(&self, settings: &Settings, session: &Session, args: Args<'_>) -> Outcome<Admission> {
-        let flags = args.spec.flags;
+    pub(crate) fn admit(&self, engine: &Engine, session: &Session, args: Args<'_>) -> Outcome<Admission> {
+        let (flags, settings) = (args.spec.flags, &engine.settings);
         let is_for_data = args.keys().len() > 0 || flags.intersects(Flags::WRITE | Flags::READ_ONLY);
         if !is_for_data {
             return Ok(Admission::Now);
         }
         if flags.contains(Flags::PUBSUB) {
-            return self.admit_to_channels(settings, session, args);
+            return self.admit_to_channels(engine, session, args);
         }
+        // With no slot, the work is on whatever the node holds.
         let slot = match session.db {
             0 => self.common_slot(settings, args.slots())?,
             _ if args.spec.id == Id::Server(ServerCommand::FlushAll) => None,
             db => Some(database_slot(db)),
         };
-        self.admit_to_slot(settings, session, slot, flags.contains(Flags::WRITE))
+        let is_allowed = self.is_covered || !settings.cluster_require_full_coverage;
+        if self.is_serving() && is_allowed && slot.is_some_and(|slot| self.plain_slots.contains(slot)) {
+            return Ok(Admission::Now);
+        }
+        self.divert(engine, session, slot, args)
     }
 
     /// Any member of a slot's shard serves its channels, whatever the database.
-    fn admit_to_channels(&self, settings: &Settings, session: &Session, args: Args<'_>) -> Outcome<Admission> {
-        match self.common_slot(settings, args.slots())? {
-            Some(slot) if !self.topology.is_local(slot) => self.divert(settings, session, Some(slot), true),
+    fn admit_to_channels(&self, engine: &Engine, session: &Session, args: Args<'_>) -> Outcome<Admission> {
+        match self.common_slot(&engine.settings, args.slots())? {
+            Some(slot) if !self.topology.is_local(slot) => self.divert(engine, session, Some(slot), args),
             _ => Ok(Admission::Now),
         }
     }
@@ -130,46 +133,6 @@ impl Cluster {
             Ok(first)
         } else {
             Err(CommandError::CrossSlot)
-        }
-    }
-
-    /// With no slot, the work is on whatever the node holds.
-    #[inline(always)]
-    fn admit_to_slot(
-        &self,
-        settings: &Settings,
-        session: &Session,
-        slot: Option<Slot>,
-        writes: bool,
-    ) -> Outcome<Admission> {
-        let is_allowed = self.is_covered || !settings.cluster_require_full_coverage;
-        if self.is_serving() && is_allowed && slot.is_none_or(|slot| self.is_local(slot)) {
-            return Ok(Admission::Now);
-        }
-        self.divert(settings, session, slot, writes)
-    }
-
-    #[cold]
-    fn divert(&self, settings: &Settings, session: &Session, slot: Option<Slot>, writes: bool) -> Outcome<Admission> {
-        let topology = &self.topology;
-        if let Some(slot) = slot {
-            let owner = topology.owner(slot).ok_or(CommandError::SlotNotServed)?;
-            if settings.cluster_require_full_coverage && !self.is_covered {
-                return Err(CommandError::ClusterDown);
-            }
-            let may_stay = self.is_primary || (session.reads_from_replica && !writes) || self.is_plain(settings);
-            if !(topology.is_local(slot) && may_stay) {
-                let primary = topology.primary(owner).filter(|primary| primary.health != Health::Offline);
-                let primary = primary.ok_or(CommandError::ClusterDown)?;
-                let host = self.endpoint(settings, session, primary).unwrap_or_default();
-                return Err(CommandError::Moved(slot, format!("{host}:{}", primary.profile.port).into()));
-            }
-        }
-        match (self.is_primary, self.service) {
-            (false, _) if writes => Err(CommandError::ReadOnly),
-            (false, _) | (true, Service::Open) => Ok(Admission::Now),
-            (true, Service::Paused) => Ok(Admission::Later),
-            (true, Service::Down) => Err(CommandError::ClusterDown),
         }
     }
 
@@ -204,6 +167,30 @@ pub fn host_to_dial<'a>(settings: &Settings, node: &'a Node) -> &'a str {
 }
 
 impl Engine {
+    pub fn adopt_cluster(&mut self, cluster: Cluster) {
+        let topology = Arc::clone(&cluster.topology);
+        let old = self.cluster.replace(cluster);
+        self.review_moves(&topology);
+        self.review_open_slots();
+        // Nobody would tell a client that the keys in its cache have changed on their new node.
+        let has_lost =
+            |old: Cluster| old.topology.my_shard().slots.iter().cloned().flatten().any(|slot| !topology.is_local(slot));
+        if old.is_some_and(has_lost) {
+            self.invalidate_everything();
+        }
+    }
+
+    /// Follows a change in which slots are served without further checks.
+    pub(crate) fn review_open_slots(&mut self) {
+        let Some(cluster) = &mut self.cluster else { return };
+        cluster.plain_slots = SlotSet::of(&cluster.topology.my_shard().slots);
+        let paused = self.moves.outgoing.iter().filter(|it| it.paused_at.is_some()).flat_map(|it| it.slots.iter());
+        for slot in cluster.topology.open_slots.iter().map(|&(slot, _)| slot).chain(paused) {
+            cluster.plain_slots.set(slot, false);
+        }
+        self.clients.unpark_all();
+    }
+
     /// Tells Sentinel-aware clients if the primary of a one-shard cluster is not where it was in `old`.
     pub fn announce_new_primary(&mut self, old: &Topology) {
         let address = |topology| {

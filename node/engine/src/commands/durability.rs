@@ -230,6 +230,12 @@ pub fn wait_aof(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcom
     Ok(())
 }
 
+/// Replies once all that is in the journal is on this node's disk.
+pub fn wait_for_disk(cx: &mut Context<'_>, out: &mut Reply) {
+    cx.session.written_offset = cx.engine.keyspace.journal.head();
+    begin_wait(cx, out, 0, Some(true), UnixMillis::MAX);
+}
+
 fn deadline(cx: &Context<'_>, timeout_ms: &[u8]) -> Outcome<UnixMillis> {
     let timeout = integer(timeout_ms).map_err(|_| CommandError::NamedNotInteger("timeout"))?;
     // Nothing waits inside a transaction.

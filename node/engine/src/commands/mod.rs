@@ -68,6 +68,7 @@ pub(crate) fn handle(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> O
         Id::Wait(WaitCommand::Wait) => apart(|| durability::wait(cx, args, out)),
         Id::Wait(WaitCommand::WaitAof) => apart(|| durability::wait_aof(cx, args, out)),
         Id::Sort(command) => apart(|| key::sort::sort(cx, args, out, command == SortCommand::Sort)),
+        Id::Migration(_) => apart(|| key::migrate::migrate(cx, args, out)),
         Id::Bitmap(command) => apart(|| bitmap::handle(command, cx, args, out)),
         Id::HyperLogLog(command) => apart(|| hyperloglog::handle(command, cx, args, out)),
         Id::Geo(command) => apart(|| geo::handle(command, cx, args, out)),

@@ -9,9 +9,11 @@ use crate::request::{self, Request};
 pub fn handle(command: ServerCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use ServerCommand::*;
     match command {
-        DbSize => out.integer(cx.engine.keyspace.db(cx.session.db).len()),
+        DbSize => out.integer(cx.engine.keyspace.own_len(cx.session.db)),
         FlushDb => flush(cx, args, out, cx.session.db..cx.session.db + 1)?,
         FlushAll => flush(cx, args, out, 0..cx.engine.keyspace.dbs().len())?,
+        RestoreAsking => super::key::dump::restore(cx, args, out)?,
+        TrimSlots => super::cluster::migration::trim_slots(cx, args, out)?,
         SwapDb => swap_db(cx, args, out)?,
         Info => out.verbatim(cx.engine.info(args.from(1))),
         Shutdown => shutdown(cx, args, out)?,

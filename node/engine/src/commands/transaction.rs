@@ -3,6 +3,7 @@
 use slotwise_proto::commands::{ConnectionCommand, Flags, Id, TransactionCommand};
 
 use super::prelude::*;
+use crate::cluster::Cluster;
 use crate::dispatch::{self, Admission};
 use crate::pipeline::Scratch;
 
@@ -75,6 +76,11 @@ pub fn admit_queued(cx: &mut Context<'_>) -> Outcome<Admission> {
 }
 
 fn admit_each(cx: &mut Context<'_>, scratch: &Scratch, requests: &[u8]) -> Outcome<Admission> {
+    let is_split_possible = |cluster: &&Cluster| cluster.has_open_slots() && cluster.is_serving() && cx.session.db == 0;
+    if let Some(cluster) = cx.engine.cluster.as_ref().filter(is_split_possible) {
+        let keys: Vec<_> = scratch.commands(requests).flat_map(Args::keys).collect();
+        cluster.check_open_slot(cx.engine, cx.session, cx.session.is_asking, keys.into_iter())?;
+    }
     let mut slot = None;
     for args in scratch.commands(requests) {
         if let Admission::Later = dispatch::admit(cx, args)? {

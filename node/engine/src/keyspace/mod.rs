@@ -4,6 +4,7 @@ mod event;
 mod fields;
 mod garbage;
 mod journal;
+mod slots;
 mod snapshot;
 mod upkeep;
 mod usage;
@@ -14,6 +15,8 @@ pub use event::Event;
 pub use garbage::Garbage;
 pub use journal::Journal;
 pub(crate) use journal::JournalMode;
+pub(crate) use slots::Foreign;
+pub use slots::Sweep;
 use slotwise_settings::EvictionScope;
 use slotwise_store::{Access, Db, Entry, Found, Key, Limits, Object, UnixMillis, Value};
 pub use watch::Watch;
@@ -48,6 +51,7 @@ pub struct Keyspace {
     /// What `expiry` is for anyone but a journal.
     own_expiry: Expiry,
     pub(crate) counters: Counters,
+    pub(crate) foreign: Foreign,
     dbs: Vec<Db>,
     pub(crate) observers: Observers,
     now: UnixMillis,
@@ -66,6 +70,7 @@ impl Keyspace {
             expiry: Expiry::Delete,
             own_expiry: Expiry::Delete,
             counters: Counters::default(),
+            foreign: Foreign::default(),
             dbs: (0..count)
                 .map(|number| if is_clustered && number == 0 { Db::sharded() } else { Db::whole() })
                 .collect(),
@@ -234,6 +239,11 @@ impl Keyspace {
 
     /// Deletes a key that no command asked to delete.
     pub(crate) fn discard(&mut self, db: usize, key: Key<'_>, event: Event) {
+        self.remove(db, key, event);
+        self.journal.record(db, &[b"DEL", key.bytes]);
+    }
+
+    fn remove(&mut self, db: usize, key: Key<'_>, event: Event) {
         let found = self.dbs[db].find(key);
         Write::new(
             self.dbs[db].edit(key, found, &self.limits, Option::unwrap_or_default),
@@ -242,7 +252,6 @@ impl Keyspace {
             event,
         )
         .remove();
-        self.journal.record(db, &[b"DEL", key.bytes]);
     }
 
     /// Visits about `count` random keys within `scope`, with their databases and how fit each is for eviction.
@@ -256,7 +265,11 @@ impl Keyspace {
         for (number, db) in self.dbs.iter_mut().enumerate().filter(|(_, db)| eligible(db) > 0) {
             // Rounding up by chance gives a small database no more than its share.
             let share = (count * eligible(db) + rand::random_range(0..total)) / total;
-            let visit = |entry: Entry<'_>| visit(number, entry, self.usage.dispensability(&entry));
+            let visit = |entry: Entry<'_>| {
+                if !self.foreign.holds(number, entry.key) {
+                    visit(number, entry, self.usage.dispensability(&entry));
+                }
+            };
             if scope == EvictionScope::AllKeys {
                 db.sample(share, rng, visit)
             } else {

@@ -1,6 +1,7 @@
 //! A point-in-time image of every database, handed out in chunks while commands go on.
 
 use slotwise_proto::commands::{Id, KeyFlags, StreamCommand};
+use slotwise_proto::slot::{SlotSet, database_slot};
 use slotwise_store::{Db, Key, SnapshotChunk};
 
 use super::Keyspace;
@@ -50,14 +51,16 @@ impl Snapshot {
 }
 
 impl Keyspace {
-    /// Starts a snapshot of this moment. The one before must have ended.
-    pub fn begin_snapshot(&mut self) {
+    /// Starts a snapshot of this moment, of some slots or of everything. The one before must have ended.
+    pub fn begin_snapshot(&mut self, slots: Option<&SlotSet>) {
         assert!(!self.snapshot.is_running, "one snapshot at a time");
         self.snapshot.is_running = true;
         self.journal.forget_selection();
         for (number, db) in self.dbs.iter_mut().enumerate().rev().filter(|(_, db)| !db.is_empty()) {
-            db.begin_snapshot();
-            self.snapshot.sources.push(Source { number, place: Place::Live(number) });
+            if number == 0 || slots.is_none_or(|slots| slots.contains(database_slot(number))) {
+                db.begin_snapshot(slots.filter(|_| db.is_sharded()));
+                self.snapshot.sources.push(Source { number, place: Place::Live(number) });
+            }
         }
     }
 

@@ -41,7 +41,7 @@ impl Keyspace {
     fn expire_some(&mut self) -> bool {
         while self.upkeep.expiry < self.dbs.len() && self.upkeep.patience > 0 && self.expiry == Expiry::Delete {
             let db = self.upkeep.expiry;
-            let Some(expired) = self.dbs[db].next_expired(self.now) else {
+            let Some(expired) = self.dbs[db].next_expired(self.now, |key| self.foreign.holds(db, key)) else {
                 self.upkeep.expiry += 1;
                 continue;
             };
@@ -60,7 +60,9 @@ impl Keyspace {
         while self.upkeep.field_expiry < self.dbs.len() && self.expiry == Expiry::Delete {
             let db = self.upkeep.field_expiry;
             if let Some(name) = self.upkeep.hashes.pop() {
-                if self.delete_expired_fields(db, Key::new(&name), std::iter::empty(), false) {
+                if !self.foreign.holds(db, &name)
+                    && self.delete_expired_fields(db, Key::new(&name), std::iter::empty(), false)
+                {
                     self.upkeep.hashes.push(name);
                 }
                 return true;

@@ -126,6 +126,7 @@ impl Engine {
                 }
             }
         }
+        self.moves.outgoing.iter_mut().for_each(|outgoing| outgoing.overhear(journal.pending()));
         journal.mark_taken();
     }
 

@@ -112,7 +112,9 @@ impl Run<'_, '_> {
         let (engine, db) = (&*self.cx.engine, self.cx.session.db);
         match dispatch::check_place(self.cx, args) {
             Ok(Admission::Now) => {}
-            Ok(Admission::Later) | Err(CommandError::Moved(..)) => return Err(CommandError::NonLocalKeyInScript),
+            Ok(Admission::Later) | Err(CommandError::Moved(..) | CommandError::Ask(..) | CommandError::TryAgain) => {
+                return Err(CommandError::NonLocalKeyInScript);
+            }
             Err(CommandError::CrossSlot) => return Err(CommandError::CrossSlotCommandInScript(args.spec.name)),
             Err(CommandError::PrimaryDown) => return Err(CommandError::StaleInScript),
             Err(error) => return Err(error),

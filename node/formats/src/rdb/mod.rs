@@ -20,6 +20,7 @@ use crc_fast::{CrcAlgorithm, Digest};
 pub(crate) use decoder::Decoder;
 pub use reader::{Item, Loaded, Reader, Record};
 pub(crate) use source::Source;
+pub(crate) use stream::write_with as write_stream_with;
 pub use writer::{
     ChecksumWriter, fingerprint, version_for, write_aux, write_header, write_key, write_library, write_resize_hint,
     write_select_db,

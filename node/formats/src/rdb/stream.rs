@@ -21,8 +21,12 @@ const BAD_GROUP: Cause = Cause::Damaged("an inconsistent consumer group");
 
 /// Writes `code::STREAM`, or `code::STREAM_WITH_RELEASES` for an extended stream.
 pub fn write(out: &mut impl Write, stream: &Stream) -> io::Result<()> {
-    let (log, is_extended, mut listpack) =
-        (&stream.log, stream.kind() == Kind::ExtendedStream, ListpackWriter::default());
+    write_with(out, stream, &stream.log)
+}
+
+/// The same, with `log` in place of the stream's own.
+pub fn write_with(out: &mut impl Write, stream: &Stream, log: &Log) -> io::Result<()> {
+    let (is_extended, mut listpack) = (stream.kind() == Kind::ExtendedStream, ListpackWriter::default());
     write_length(out, log.block_count())?;
     for entries in log.blocks() {
         let base = pack(entries, &mut listpack);

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use anyhow::Context;
 use mio::Waker;
 use slotwise_engine::{ClientId, Cluster, Engine, Service};
-use slotwise_gossip::{Audience, Bus, BusConfig, Event, Log, Millis, Refusal, Request, Topology, now};
+use slotwise_gossip::{Audience, Bus, BusConfig, Event, Log, Millis, MoveId, Refusal, Request, Topology, now};
 use slotwise_settings::AppendFsync;
 
 use self::post::Post;
 use crate::durability::Durability;
 use crate::listener;
+use crate::moves::Tasks;
 use crate::release::Safe;
 
 /// Commands wait for a vote or a lease for the node timeout, and at least this long, before they are refused.
@@ -24,7 +25,7 @@ pub struct Membership {
     bus: Bus,
     bus_port: u16,
     topology: Arc<Topology>,
-    post: Post,
+    pub post: Post,
     /// What the bus was last told of the log.
     log: Option<Log>,
     /// The last time that the node served, or had no need to.
@@ -43,6 +44,7 @@ enum Asker {
 enum Purpose {
     Bump { from: u64 },
     ResetReplica,
+    Import(MoveId),
     Other,
 }
 
@@ -56,9 +58,10 @@ impl Membership {
             state_file: engine.settings.cluster_config_file.clone(),
             is_from_log,
         };
+        let post = Post::new(Tasks::new(Arc::clone(&waker)));
         let (bus, topology) = Bus::start(config, move || _ = waker.wake())?;
         tracing::info!("This is node {}, with its cluster bus on port {bus_port}", topology.myself().id);
-        let (post, askers) = Default::default();
+        let askers = HashMap::new();
         let membership = Self { bus, bus_port, topology, post, log: None, served_at: now(), askers, last_token: 0 };
         membership.publish(engine);
         Ok(membership)
@@ -73,6 +76,7 @@ impl Membership {
         let purpose = match request {
             Request::BumpEpoch => Purpose::Bump { from: topology.my_shard().epoch },
             Request::Reset { .. } if !topology.is_primary(topology.myself()) => Purpose::ResetReplica,
+            Request::Import(id, _) => Purpose::Import(id),
             _ => Purpose::Other,
         };
         self.ask(Asker::Client(client, purpose), request);
@@ -119,7 +123,7 @@ impl Membership {
                 Event::Published(audience, messages) => {
                     engine.deliver_forwarded(&messages, audience == Audience::Shard)
                 }
-                Event::Duty(duty) => self.post.adopt(duty, engine, durability),
+                Event::Duty(duty) => self.post.adopt(duty, &self.topology, engine, durability),
                 Event::Answer(token, outcome) => self.answer(engine, token, outcome),
             }
             self.post.aim(&self.topology, engine, durability);
@@ -177,8 +181,7 @@ impl Membership {
     fn publish(&self, engine: &mut Engine) {
         let service = engine.cluster.as_ref().map_or(Service::Paused, |cluster| cluster.service);
         let clock_offset = crate::process::unix_time().as_millis() as i64 - now() as i64;
-        engine.cluster = Some(Cluster::new(self.topology.clone(), service, clock_offset));
-        engine.clients.unpark_all();
+        engine.adopt_cluster(Cluster::new(self.topology.clone(), service, clock_offset));
     }
 
     fn set_service(&mut self, engine: &mut Engine, now: Millis) {
@@ -211,6 +214,7 @@ impl Membership {
             match purpose {
                 Purpose::Bump { from } if from == epoch => out.simple(format_args!("STILL {epoch}")),
                 Purpose::Bump { .. } => out.simple(format_args!("BUMPED {epoch}")),
+                Purpose::Import(id) => out.bulk(id.to_string()),
                 _ => out.ok(),
             }
             Ok(())

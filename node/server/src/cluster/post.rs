@@ -6,11 +6,14 @@ use slotwise_gossip::{Duty, Gate, Millis, Report, Role, Topology};
 use slotwise_settings::Primary;
 
 use crate::durability::Durability;
+use crate::moves::Tasks;
 use crate::release::Safe;
 
-#[derive(Default)]
 pub struct Post {
     duty: Duty,
+    tasks: Tasks,
+    /// How much of the journal was last found safe.
+    safe: u64,
     gate: Gate,
     /// The duty is not in force until the log is on disk up to here.
     flush_to: Option<u64>,
@@ -20,6 +23,25 @@ pub struct Post {
 }
 
 impl Post {
+    pub fn new(tasks: Tasks) -> Self {
+        let (duty, safe, gate, flush_to, reported, draft) = Default::default();
+        Self { duty, tasks, safe, gate, flush_to, reported, draft }
+    }
+
+    /// Does the turn's share of moving slots. The journal must have been taken, and is again.
+    #[inline]
+    pub fn work(&mut self, engine: &mut Engine, durability: &mut Durability) {
+        if !self.tasks.is_empty() {
+            self.tasks.advance(engine, self.safe);
+            durability.commit(engine);
+        }
+    }
+
+    #[inline]
+    pub fn is_busy(&self, engine: &Engine) -> bool {
+        self.tasks.is_busy(engine, self.safe)
+    }
+
     /// The reign in which the node leads.
     pub fn reign(&self) -> Option<u64> {
         if let Role::Lead { reign, .. } = self.duty.role { Some(reign) } else { None }
@@ -29,12 +51,13 @@ impl Post {
         matches!(self.duty.role, Role::Lead { paused: false, .. })
     }
 
-    pub fn adopt(&mut self, duty: Duty, engine: &mut Engine, durability: &mut Durability) {
+    pub fn adopt(&mut self, duty: Duty, topology: &Topology, engine: &mut Engine, durability: &mut Durability) {
         durability.commit(engine);
         let old_reign = self.reign();
         self.duty = duty;
         if self.reign() != old_reign {
-            self.gate = Gate::default();
+            (self.gate, self.safe) = Default::default();
+            self.tasks.assign(&[], engine, topology, &mut durability.snapshots);
             if old_reign.is_some() {
                 // Whether their commands took effect is now for the next primary's data to say.
                 engine.clients.kill_held();
@@ -47,7 +70,10 @@ impl Post {
         durability.is_flush_forced = matches!(self.duty.role, Role::Idle | Role::Lead { fsync: true, .. });
         self.flush_to = durability.is_flush_forced.then_some(head);
         match &self.duty.role {
-            Role::Lead { awaited, .. } => self.gate.await_replicas(awaited, head),
+            Role::Lead { awaited, tasks, .. } => {
+                self.gate.await_replicas(awaited, head);
+                self.tasks.assign(tasks, engine, topology, &mut durability.snapshots);
+            }
             Role::Idle | Role::Follow { .. } => engine.stand_idle(),
         }
     }
@@ -70,6 +96,7 @@ impl Post {
         self.flush_to.take_if(|&mut offset| logged.writes >= offset);
         let draft = &mut self.draft;
         draft.replicas.clear();
+        draft.tasks.clear();
         // A duty that is not yet in force is reported under no serial.
         draft.serial = if self.flush_to.is_none() { self.duty.serial } else { 0 };
         draft.offset = if self.duty.role == Role::Idle { head } else { 0 };
@@ -81,6 +108,8 @@ impl Post {
         let safe = Safe { reads: logged.reads.min(replicated), writes: logged.writes.min(replicated) };
         draft.replicas.extend(self.gate.replicas());
         draft.drained = paused && is_leased && safe.writes >= head;
+        self.safe = safe.writes;
+        draft.tasks.extend(self.tasks.outcomes(engine, safe.writes));
         is_leased.then_some(safe)
     }
 

@@ -11,6 +11,7 @@ use slotwise_engine::Engine;
 use super::writer::{News, Piece, Purpose, Writer};
 use crate::files::image::Heading;
 use crate::files::{Folder, Increment, Log};
+use crate::moves::Outbox;
 
 /// About a tenth of a millisecond of walking.
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -36,9 +37,15 @@ pub struct Job {
 
 impl Job {
     /// The journal must have been taken.
-    pub fn start(purpose: Purpose, engine: &mut Engine, folder: Arc<Folder>, waker: Arc<Waker>) -> Self {
+    pub fn start(
+        purpose: Purpose,
+        outbox: Option<Outbox>,
+        engine: &mut Engine,
+        folder: Arc<Folder>,
+        waker: Arc<Waker>,
+    ) -> Self {
         let ((pieces, piece_receiver), (news_sender, news)) = (sync_channel(IN_FLIGHT), sync_channel(IN_FLIGHT));
-        let writer = Writer { folder, pieces: piece_receiver, news: news_sender, waker };
+        let writer = Writer { folder, pieces: piece_receiver, news: news_sender, waker, outbox };
         let thread = std::thread::Builder::new().name("snapshot".into()).spawn(move || writer.run(purpose));
         let mut job = Self {
             purpose,
@@ -102,8 +109,12 @@ impl Job {
     }
 
     fn begin_walk(&mut self, engine: &mut Engine) {
-        self.unsent.push_back(Piece::Start(Heading::of(engine).into()));
-        engine.keyspace.begin_snapshot();
+        if self.purpose == Purpose::Move {
+            engine.begin_move_snapshot();
+        } else {
+            self.unsent.push_back(Piece::Start(Heading::of(engine).into()));
+            engine.keyspace.begin_snapshot(None);
+        }
         (self.is_walking, self.changes) = (true, engine.keyspace.changes());
     }
 

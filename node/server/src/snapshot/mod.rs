@@ -1,4 +1,4 @@
-//! Snapshots, one at a time: for the snapshot file, for a new base of the log, or for replicas. None forks.
+//! Snapshots, one at a time: for the snapshot file, for a new base of the log, for replicas or for a move. None forks.
 
 mod job;
 mod writer;
@@ -13,11 +13,14 @@ use slotwise_store::UnixMillis;
 use writer::Purpose;
 
 use crate::files::{Folder, Log};
+use crate::moves::Outbox;
 
 pub struct Snapshots {
     folder: Arc<Folder>,
     waker: Arc<Waker>,
     job: Option<Job>,
+    /// Of a move that waits for its snapshot.
+    outbox: Option<Outbox>,
     /// Clients in SAVE, for the next save and for the running one.
     next_savers: Vec<ClientId>,
     savers: Vec<ClientId>,
@@ -28,7 +31,16 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub fn new(folder: Arc<Folder>, waker: Arc<Waker>) -> Self {
-        Self { folder, waker, job: None, next_savers: Vec::new(), savers: Vec::new(), save_retry: 0, rewrite_retry: 0 }
+        Self {
+            folder,
+            waker,
+            job: None,
+            outbox: None,
+            next_savers: Vec::new(),
+            savers: Vec::new(),
+            save_retry: 0,
+            rewrite_retry: 0,
+        }
     }
 
     #[inline]
@@ -48,6 +60,15 @@ impl Snapshots {
 
     pub fn cancel(&mut self) {
         self.job.iter_mut().for_each(Job::cancel);
+    }
+
+    pub fn copy_for_move(&mut self, outbox: Outbox) {
+        self.outbox = Some(outbox);
+    }
+
+    pub fn cancel_move(&mut self) {
+        self.outbox = None;
+        self.job.iter_mut().filter(|job| job.purpose == Purpose::Move).for_each(Job::cancel);
     }
 
     pub fn cancel_rewrite(&mut self) {
@@ -78,7 +99,8 @@ impl Snapshots {
         loop {
             if self.job.is_none() {
                 let Some(purpose) = self.choose(engine, log) else { return };
-                self.job = Some(Job::start(purpose, engine, Arc::clone(&self.folder), Arc::clone(&self.waker)));
+                let outbox = self.outbox.take_if(|_| purpose == Purpose::Move);
+                self.job = Some(Job::start(purpose, outbox, engine, Arc::clone(&self.folder), Arc::clone(&self.waker)));
             }
             let outcome = self.job.as_mut().and_then(|job| job.advance(engine, log));
             // The value that a client waits for may have been written out.
@@ -94,6 +116,8 @@ impl Snapshots {
         let start = |task: &mut Task| std::mem::take(&mut task.is_wanted).then(|| task.started = Some(now)).is_some();
         if engine.is_copy_wanted() && !engine.is_stopping {
             Some(Purpose::Copy { marked_end: engine.begin_copy() })
+        } else if self.outbox.is_some() && !engine.is_stopping {
+            Some(Purpose::Move)
         } else if start(&mut engine.persistence.save) {
             self.savers.append(&mut self.next_savers);
             Some(Purpose::Save { is_logged: log.is_whole() })
@@ -127,6 +151,14 @@ impl Snapshots {
             Purpose::Copy { .. } => {
                 failure.inspect(|error| tracing::warn!("could not make a copy for replicas: {error}"));
                 engine.end_copy(outcome.is_ok());
+            }
+            Purpose::Move => {
+                // A connection that has ended gives the better reason.
+                if let Some((outgoing, error)) = engine.moves.outgoing.as_mut().zip(failure)
+                    && error.kind() != io::ErrorKind::BrokenPipe
+                {
+                    outgoing.failure.get_or_insert(format!("the snapshot failed: {error}"));
+                }
             }
         }
     }

@@ -9,6 +9,7 @@ use slotwise_store::SnapshotChunk;
 
 use crate::files::image::{self, Heading};
 use crate::files::{Folder, Increment};
+use crate::moves::Outbox;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -18,6 +19,8 @@ pub enum Purpose {
     Rewrite { continues: bool },
     /// A full copy for replicas, which may need its length first.
     Copy { marked_end: bool },
+    /// The slots of a move, for its target.
+    Move,
 }
 
 /// From the engine thread. If the channel closes before `End`, the snapshot is cancelled.
@@ -42,6 +45,8 @@ pub struct Writer {
     pub pieces: Receiver<Piece>,
     pub news: SyncSender<News>,
     pub waker: Arc<Waker>,
+    /// For a move.
+    pub outbox: Option<Outbox>,
 }
 
 fn cancelled() -> io::Error {
@@ -49,11 +54,14 @@ fn cancelled() -> io::Error {
 }
 
 impl Writer {
-    pub fn run(self, purpose: Purpose) {
+    pub fn run(mut self, purpose: Purpose) {
         let outcome = match purpose {
             Purpose::Save { is_logged } => self.save(is_logged).map(|()| 0),
             Purpose::Rewrite { continues } => self.rewrite(continues),
             Purpose::Copy { marked_end } => self.copy(marked_end).map(|()| 0),
+            Purpose::Move => {
+                self.outbox.take().ok_or_else(cancelled).and_then(|it| it.write(self.chunks())).map(|()| 0)
+            }
         };
         // Chunks still in the channel hold objects that writers may be waiting for.
         drop(self.pieces);
@@ -89,7 +97,11 @@ impl Writer {
 
     fn write_image<W: Write>(&self, out: W) -> io::Result<W> {
         let Ok(Piece::Start(heading)) = self.pieces.recv() else { return Err(cancelled()) };
-        let chunks = std::iter::from_fn(|| {
+        image::write(out, *heading, self.chunks())
+    }
+
+    fn chunks(&self) -> impl Iterator<Item = io::Result<(usize, SnapshotChunk)>> {
+        std::iter::from_fn(|| {
             // There is room in the channel now, and the last chunk has been dropped.
             _ = self.waker.wake();
             match self.pieces.recv() {
@@ -97,8 +109,7 @@ impl Writer {
                 Ok(Piece::End) => None,
                 Ok(Piece::Start(_)) | Err(_) => Some(Err(cancelled())),
             }
-        });
-        image::write(out, *heading, chunks)
+        })
     }
 
     fn tell(&self, news: News) -> io::Result<()> {

@@ -7,6 +7,8 @@
 
 use std::sync::Arc;
 
+use slotwise_proto::slot::{Slot, SlotSet};
+
 use super::Db;
 use crate::entry::{Header, MARK, OBJECT_ID_BYTES};
 use crate::{Entry, Key, Object, Records};
@@ -15,7 +17,15 @@ use crate::{Entry, Key, Object, Records};
 pub(super) struct Walk {
     /// The table, and the cursor of its index, from which entries may still be waiting.
     next: Option<(usize, u64)>,
+    /// The tables to walk, if not all.
+    slots: Option<SlotSet>,
     copied: SnapshotChunk,
+}
+
+impl Walk {
+    fn covers(&self, table: usize) -> bool {
+        self.slots.as_ref().is_none_or(|slots| slots.contains(table as Slot))
+    }
 }
 
 /// Entries of a snapshot, which another thread can read.
@@ -37,6 +47,15 @@ impl SnapshotChunk {
         self.cells.len() + self.object_bytes
     }
 
+    /// Copies the heavy objects that the database still uses, so that writes to them need not wait for a slow reader.
+    pub fn unshare(&mut self) {
+        /// Beyond this, a second copy would be a greater risk than the wait.
+        const MOST_BYTES: usize = 256 << 20;
+        for object in self.objects.iter_mut().filter(|object| object.is_heavy() && object.footprint() <= MOST_BYTES) {
+            Arc::make_mut(object);
+        }
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         let mut rest = &self.cells[..];
         std::iter::from_fn(move || {
@@ -47,10 +66,14 @@ impl SnapshotChunk {
 }
 
 impl Db {
-    /// Starts a snapshot of this moment. The one before must have been walked to its end.
-    pub fn begin_snapshot(&mut self) {
+    /// Starts a snapshot of this moment, of some slots of a sharded database or of everything. The one before must have
+    /// been walked to its end.
+    pub fn begin_snapshot(&mut self, slots: Option<&SlotSet>) {
         assert!(!self.is_in_snapshot(), "one snapshot at a time");
-        self.tables.iter_mut().for_each(|table| table.mark = !table.mark);
+        self.walk.slots = slots.cloned();
+        for (number, table) in self.tables.iter_mut().enumerate() {
+            table.mark ^= self.walk.covers(number);
+        }
         self.walk.next = Some((0, 0));
     }
 
@@ -67,7 +90,8 @@ impl Db {
         while let Some((from, mut place)) =
             self.walk.next.filter(|_| self.walk.copied.footprint().max(seen * 16) < bytes)
         {
-            let Some(table) = self.next_table(from) else {
+            let mut tables = std::iter::successors(self.next_table(from), |table| self.next_table(table + 1));
+            let Some(table) = tables.find(|&table| self.walk.covers(table)) else {
                 self.walk.next = None;
                 break;
             };

@@ -60,7 +60,7 @@ fn a_snapshot_is_exact_under_changes_and_compaction() {
             (0..2000).for_each(|_| mutate(&mut db, &mut model, &mut rng));
             assert!(contents(&db) == model);
             let (expected, mut image) = (model.clone(), Model::new());
-            db.begin_snapshot();
+            db.begin_snapshot(None);
             while db.is_in_snapshot() {
                 (0..10).for_each(|_| mutate(&mut db, &mut model, &mut rng));
                 db.compact();
@@ -77,7 +77,7 @@ fn a_lap_finds_exactly_the_expired_keys() {
     for now in [100, 500, 501, 1000] {
         (0..2000).for_each(|_| mutate(&mut db, &mut model, &mut rng));
         while db.compact() {}
-        while let Some(expired) = db.next_expired(now) {
+        while let Some(expired) = db.next_expired(now, |_| false) {
             expired.keys().iter().for_each(|key| assert!(edit(&mut db, key.bytes, |entry| entry.remove())));
         }
         model.retain(|_, (_, deadline)| deadline.is_none_or(|deadline| deadline >= now));

@@ -32,17 +32,20 @@ impl KeyList {
 
 impl Db {
     /// The keys of the next page that has any with a deadline before `now`; the caller must delete them.
+    /// Those that it spares come up again.
     /// `None` ends a lap of the database.
     ///
     /// Each page knows a bound on its deadlines, so keys need no place in an index of deadlines.
-    pub fn next_expired(&mut self, now: UnixMillis) -> Option<KeyList> {
+    pub fn next_expired(&mut self, now: UnixMillis, is_spared: impl Fn(&[u8]) -> bool) -> Option<KeyList> {
         let from = std::mem::take(&mut self.upkeep.expiry);
         let page = from + self.cells.slab.earliest_deadlines()[from..].iter().position(|&earliest| earliest < now)?;
         self.upkeep.expiry = page + 1;
         let (mut expired, mut earliest) = (KeyList::default(), UnixMillis::MAX);
         for (handle, cell) in self.cells.slab.cells_from(page, 0) {
             match Header::read(cell).deadline(cell) {
-                Some(deadline) if deadline < now => expired.push(self.cells.key(handle)),
+                Some(deadline) if deadline < now && !is_spared(self.cells.key(handle)) => {
+                    expired.push(self.cells.key(handle))
+                }
                 deadline => earliest = earliest.min(deadline.unwrap_or(UnixMillis::MAX)),
             }
         }

@@ -84,7 +84,7 @@ impl Class {
     fn of(session: &Session) -> Self {
         match session.origin {
             Origin::Client if session.is_subscribed() => Self::PubSub,
-            Origin::Client | Origin::Log => Self::Normal,
+            Origin::Client | Origin::Log | Origin::Source => Self::Normal,
             Origin::Primary => Self::Primary,
             Origin::Replica => Self::Replica,
         }

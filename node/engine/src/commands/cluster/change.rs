@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use slotwise_gossip::{BusAddress, Failover, Refusal, Request, Topology};
+use slotwise_gossip::{BusAddress, Failover, MoveId, Refusal, Request, Topology};
 use slotwise_proto::commands::ClusterCommand;
 use slotwise_proto::number::parse_i64;
 use slotwise_proto::slot::{SLOT_COUNT, Slot};
@@ -11,10 +11,22 @@ use slotwise_settings::BUS_PORT_OFFSET;
 use super::node_id;
 use crate::commands::prelude::*;
 
-pub fn parse(command: ClusterCommand, topology: &Topology, has_keys: bool, args: Args<'_>) -> Outcome<Request> {
+pub fn parse(
+    command: ClusterCommand,
+    topology: &Topology,
+    has_keys: bool,
+    disowned: &[Slot],
+    args: Args<'_>,
+) -> Outcome<Request> {
     use ClusterCommand::*;
     let would_lose_keys = has_keys && topology.is_primary(topology.myself());
     Ok(match command {
+        AddSlots | AddSlotsRange
+            if let Ok(slots) = slots(topology, args, command == AddSlotsRange, false)
+                && slots == disowned =>
+        {
+            Request::TakeSlots(MoveId::random(&mut rand::rng()), slots)
+        }
         AddSlots | AddSlotsRange => Request::AddSlots(slots(topology, args, command == AddSlotsRange, true)?),
         DelSlots | DelSlotsRange => Request::DelSlots(slots(topology, args, command == DelSlotsRange, false)?),
         FlushSlots if has_keys => return Err(CommandError::FlushSlotsWithKeys),
@@ -41,12 +53,24 @@ pub fn parse(command: ClusterCommand, topology: &Topology, has_keys: bool, args:
     })
 }
 
-/// The slots to add or delete, with faults reported in the order that Redis finds them.
 fn slots(topology: &Topology, args: Args<'_>, ranges: bool, adding: bool) -> Outcome<Vec<Slot>> {
     if ranges && !args.len().is_multiple_of(2) {
         return Err(args.wrong_arity());
     }
-    let numbers: Option<Vec<_>> = args.from(2).map(|word| parse_i64(word).and_then(super::slot)).collect();
+    slot_list(args.from(2), ranges, |slot| match (adding, topology.owner(slot)) {
+        (true, Some(_)) => Err(Refusal::SlotBusy(slot).into()),
+        (false, None) => Err(Refusal::SlotUnassigned(slot).into()),
+        _ => Ok(()),
+    })
+}
+
+/// Single slots, or pairs of bounds, with faults reported in the order that Redis finds them.
+pub fn slot_list<'a>(
+    words: impl Iterator<Item = &'a [u8]>,
+    ranges: bool,
+    check: impl Fn(Slot) -> Outcome,
+) -> Outcome<Vec<Slot>> {
+    let numbers: Option<Vec<_>> = words.map(|word| parse_i64(word).and_then(super::slot)).collect();
     let (mut slots, mut seen) = (Vec::new(), vec![false; SLOT_COUNT]);
     for bounds in numbers.ok_or(Refusal::InvalidSlot)?.chunks(if ranges { 2 } else { 1 }) {
         let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
@@ -54,14 +78,11 @@ fn slots(topology: &Topology, args: Args<'_>, ranges: bool, adding: bool) -> Out
             return Err(CommandError::SlotRangeReversed(first, last));
         }
         for slot in first..=last {
-            match (adding, topology.owner(slot)) {
-                (true, Some(_)) => return Err(Refusal::SlotBusy(slot).into()),
-                (false, None) => return Err(Refusal::SlotUnassigned(slot).into()),
-                _ if std::mem::replace(&mut seen[usize::from(slot)], true) => {
-                    return Err(CommandError::SlotRepeated(slot));
-                }
-                _ => slots.push(slot),
+            check(slot)?;
+            if std::mem::replace(&mut seen[usize::from(slot)], true) {
+                return Err(CommandError::SlotRepeated(slot));
             }
+            slots.push(slot);
         }
     }
     Ok(slots)

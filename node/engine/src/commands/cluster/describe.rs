@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use slotwise_gossip::{Health, Node, Shard, Topology};
+use slotwise_gossip::{Health, Move, Node, Shard, SlotState, Topology};
 use slotwise_settings::{EndpointType, Settings};
 
 use crate::client::Session;
@@ -43,6 +43,8 @@ impl<'a> View<'a> {
         report.field("cluster_my_epoch", shard.epoch);
         report.field("cluster_stats_messages_sent", topology.traffic.messages_sent);
         report.field("cluster_stats_messages_received", topology.traffic.messages_received);
+        let is_active = |it: &&Move| !it.is_by_key && (it.outcome.is_none() || it.holds_copy);
+        report.field("cluster_slot_migration_active_tasks", topology.moves.iter().filter(is_active).count());
         report.field("cluster_my_slots_served", u8::from(self.cluster.is_serving()));
         report.field("cluster_shard_voters", shard.voters);
         report.field("cluster_shard_in_sync", self.members(shard).filter(|node| node.in_sync).count());
@@ -75,6 +77,13 @@ impl<'a> View<'a> {
             _ = match range.len() {
                 1 => write!(line, " {}", range.start()),
                 _ => write!(line, " {}-{}", range.start(), range.end()),
+            };
+        }
+        for (slot, state) in topology.open_slots.iter().filter(|_| is_primary && !myself.is_empty()) {
+            _ = match state {
+                SlotState::MigratingTo(target) => write!(line, " [{slot}->-{target}]"),
+                SlotState::ImportingFrom(source) => write!(line, " [{slot}-<-{source}]"),
+                SlotState::Stable => Ok(()),
             };
         }
         line

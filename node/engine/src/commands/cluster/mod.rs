@@ -2,7 +2,9 @@
 
 mod change;
 mod describe;
+pub mod migration;
 pub mod sentinel;
+mod set_slot;
 
 use slotwise_gossip::{Node, NodeId, Topology};
 use slotwise_proto::commands::ClusterCommand;
@@ -44,10 +46,27 @@ pub fn handle(command: ClusterCommand, cx: &mut Context<'_>, args: Args<'_>, out
             cx.session.reads_from_replica = command == ReadOnly;
             out.ok();
         }
-        _ => {
-            let request = change::parse(command, topology, has_keys(cx), args)?;
+        Asking => {
+            cx.session.is_asking = true;
+            out.ok();
+        }
+        Migration => migration::migration(cx, args, out)?,
+        SyncSlots => migration::sync_slots(cx, args, out)?,
+        SetSlot => {
+            let request = set_slot::parse(topology, &cx.engine.keyspace, args)?;
             cx.defer(out, Request::Cluster(request));
         }
+        _ => match change::parse(command, topology, has_keys(cx), &cx.session.disowned_slots, args)? {
+            // In Redis this only makes the node forget their owner for a moment, so that it can claim them.
+            slotwise_gossip::Request::DelSlots(slots) if !slots.iter().any(|&slot| topology.is_local(slot)) => {
+                cx.session.disowned_slots = slots;
+                out.ok();
+            }
+            request => {
+                cx.session.disowned_slots = Vec::new();
+                cx.defer(out, Request::Cluster(request));
+            }
+        },
     }
     Ok(())
 }

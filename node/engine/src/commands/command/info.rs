@@ -33,6 +33,7 @@ pub fn write(spec: &Spec, out: &mut Reply) {
 fn first_last_step(spec: &Spec) -> [i64; 3] {
     let ranges = spec.key_specs.iter().map_while(|keys| match keys.positions {
         Positions::At(at) => Some([at.into(), at.into(), 1]),
+        Positions::MigrateKey => Some([3, 3, 1]),
         Positions::Span { first, last } => Some([first.into(), last.into(), 1]),
         Positions::Rest { first, step } => Some([first.into(), TO_THE_END, step.into()]),
         Positions::AllButLast { first } => Some([first.into(), TO_THE_END - 1, 1]),
@@ -48,6 +49,8 @@ fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
         Positions::Streams { from } => (from, ("range", [("lastkey", TO_THE_END), ("keystep", 1), ("limit", 2)])),
         Positions::SortTarget | Positions::Unknown => (0, ("unknown", Default::default())),
         Positions::At(at) => (at, range(0, 1)),
+        Positions::MigrateKey => (3, range(0, 1)),
+        Positions::MigrateKeys => (0, range(TO_THE_END, 1)),
         Positions::Span { first, last } => (first, range((last - first).into(), 1)),
         Positions::Rest { first, step } => (first, range(TO_THE_END, step)),
         Positions::AllButLast { first } => (first, range(TO_THE_END - 1, 1)),
@@ -65,6 +68,7 @@ fn write_key_spec(keys: &KeySpec, out: &mut Reply) {
             Positions::Streams { .. } => {
                 write_search("keyword", Some("STREAMS"), &[("startfrom", begin.into())], search)
             }
+            Positions::MigrateKeys => write_search("keyword", Some("KEYS"), &[("startfrom", TO_THE_END - 1)], search),
             _ if is_known => write_search("index", None, &[("index", begin.into())], search),
             _ => write_search(method, None, &[], search),
         }

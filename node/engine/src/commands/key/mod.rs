@@ -1,7 +1,8 @@
 //! Commands on keys of any type.
 
-mod dump;
+pub(super) mod dump;
 pub(super) mod expire;
+pub(super) mod migrate;
 pub(super) mod sort;
 mod transfer;
 
@@ -100,8 +101,10 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 /// Visits live keys from a cursor on. The expired ones that it meets are deleted, like any that a reply hides.
 fn walk(cx: &mut Context<'_>, cursor: u64, count: usize, mut visit: impl FnMut(Entry<'_>)) -> u64 {
     let (keyspace, db, mut expired) = (&mut cx.engine.keyspace, cx.session.db, slotwise_store::KeyList::default());
-    let next = keyspace.db(db).scan(cursor, count, |entry| {
-        if keyspace.has_expired(entry.deadline) { expired.push(entry.key) } else { visit(entry) }
+    let next = keyspace.db(db).scan(cursor, count, |entry| match keyspace.has_expired(entry.deadline) {
+        _ if keyspace.foreign.holds(db, entry.key) => {}
+        true => expired.push(entry.key),
+        false => visit(entry),
     });
     expired.keys().into_iter().for_each(|key| _ = keyspace.find(db, key));
     next
@@ -112,6 +115,9 @@ fn random_key(cx: &mut Context<'_>, out: &mut Reply) {
     const MOST_HIDDEN: usize = 100;
     let (keyspace, db, mut hidden) = (&mut cx.engine.keyspace, cx.session.db, 0);
     while let Some(entry) = keyspace.db(db).random(&mut rand::rng()).filter(|_| hidden < MOST_HIDDEN) {
+        if keyspace.foreign.holds(db, entry.key) {
+            return out.bulk_or_null(keyspace.random_own_key(db));
+        }
         if !keyspace.has_expired(entry.deadline) {
             return out.bulk(entry.key);
         }

@@ -1,0 +1,139 @@
+//! MIGRATE's connections to other servers. Each call gets a thread, so a slow server holds up nobody else.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use mio::Waker;
+use slotwise_engine::{Cargo, ClientId, Delivery, Destination, Engine};
+use slotwise_formats::dump;
+use slotwise_proto::resp::{Connection, Value, encode_request};
+
+const KEPT_FOR: Duration = Duration::from_secs(10);
+const MOST_KEPT: usize = 64;
+
+type Outcome = (ClientId, Delivery, Option<(Destination, Connection)>);
+
+pub struct Courier {
+    /// Connections that are logged in and have their database selected, and when they were last used.
+    idle: HashMap<Destination, (Connection, Instant)>,
+    outcomes: (Sender<Outcome>, Receiver<Outcome>),
+    under_way: usize,
+    waker: Arc<Waker>,
+}
+
+impl Courier {
+    pub fn new(waker: Arc<Waker>) -> Self {
+        Self { idle: HashMap::new(), outcomes: channel(), under_way: 0, waker }
+    }
+
+    pub fn send(&mut self, engine: &mut Engine, client: ClientId, cargo: Cargo) {
+        let kept = self.idle.remove(&cargo.to).map(|(connection, _)| connection);
+        let (outcomes, waker) = (self.outcomes.0.clone(), Arc::clone(&self.waker));
+        let command = if engine.settings.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" };
+        let run = move || {
+            let mut delivery = Delivery::default();
+            let connection = deliver(&cargo, command, kept, &mut delivery);
+            let connection = connection.map_err(|line| delivery.error.get_or_insert(line)).ok();
+            // A write to one of the keys would copy its value while it is shared.
+            drop(cargo.keys);
+            _ = outcomes.send((client, delivery, connection.map(|connection| (cargo.to, connection))));
+            _ = waker.wake();
+        };
+        match std::thread::Builder::new().name("migrate".into()).spawn(run) {
+            Ok(_) => self.under_way += 1,
+            Err(error) => {
+                engine.finish_migrate(client, Delivery { taken: Vec::new(), error: Some(format!("IOERR {error}")) })
+            }
+        }
+    }
+
+    /// Finishes the calls that have ended, and closes connections that are no longer used.
+    #[inline]
+    pub fn collect(&mut self, engine: &mut Engine) {
+        while self.under_way > 0
+            && let Ok((client, delivery, kept)) = self.outcomes.1.try_recv()
+        {
+            self.under_way -= 1;
+            engine.finish_migrate(client, delivery);
+            let kept = kept.filter(|_| self.idle.len() < MOST_KEPT);
+            self.idle.extend(kept.map(|(to, connection)| (to, (connection, Instant::now()))));
+        }
+        if !self.idle.is_empty() {
+            self.idle.retain(|_, (_, used)| used.elapsed() < KEPT_FOR);
+        }
+    }
+}
+
+/// The error is the line to reply with.
+fn deliver(
+    cargo: &Cargo,
+    command: &str,
+    kept: Option<Connection>,
+    delivery: &mut Delivery,
+) -> Result<Connection, String> {
+    if let Some(mut connection) = kept {
+        // The other server may have closed it since.
+        match restore(&mut connection, cargo, command, delivery) {
+            Ok(()) => return Ok(connection),
+            Err((doing, error)) if !delivery.taken.is_empty() || is_timeout(&error) => return Err(io_error(doing)),
+            Err(_) => {}
+        }
+    }
+    let mut connection = connect(cargo)?;
+    restore(&mut connection, cargo, command, delivery).map_err(|(doing, _)| io_error(doing))?;
+    Ok(connection)
+}
+
+fn connect(Cargo { to, timeout, .. }: &Cargo) -> Result<Connection, String> {
+    let mut connection = Connection::open((&to.host[..], to.port), *timeout).map_err(|_| io_error("writing"))?;
+    let login: Vec<_> = [&b"AUTH"[..]].into_iter().chain(to.login.iter().map(|word| &word[..])).collect();
+    let db = to.db.to_string();
+    for words in [&login[..], &[b"SELECT", db.as_bytes()]].into_iter().filter(|words| words.len() > 1) {
+        if let Value::Error(line) = connection.call(words).map_err(|_| io_error("reading"))? {
+            return Err(refusal(&line));
+        }
+    }
+    Ok(connection)
+}
+
+fn restore(
+    connection: &mut Connection,
+    cargo: &Cargo,
+    command: &str,
+    delivery: &mut Delivery,
+) -> Result<(), (&'static str, io::Error)> {
+    const BATCH_BYTES: usize = 64 * 1024;
+    let (mut bytes, writing) = (Vec::new(), |error| ("writing", error));
+    connection.set_timeout(cargo.timeout).map_err(writing)?;
+    for (at, (key, value, time_left)) in cargo.keys.iter().enumerate() {
+        let (time_left, payload) = (time_left.to_string(), dump::encode(value.value()));
+        let words = [command.as_bytes(), key, time_left.as_bytes(), &payload, b"REPLACE"];
+        encode_request(&mut bytes, &words[..4 + usize::from(cargo.replaces)]);
+        if bytes.len() >= BATCH_BYTES || at + 1 == cargo.keys.len() {
+            connection.stream.get_mut().write_all(&std::mem::take(&mut bytes)).map_err(writing)?;
+        }
+    }
+    for _ in &cargo.keys {
+        let reply = connection.receive().map_err(|error| ("reading", error))?;
+        delivery.taken.push(!matches!(reply, Value::Error(_)));
+        if let Value::Error(line) = reply {
+            delivery.error.get_or_insert(refusal(&line));
+        }
+    }
+    Ok(())
+}
+
+fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock)
+}
+
+fn io_error(doing: &str) -> String {
+    format!("IOERR error or timeout {doing} to target instance")
+}
+
+fn refusal(line: &str) -> String {
+    format!("ERR Target instance replied with error: {line}")
+}
