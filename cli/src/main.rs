@@ -1,13 +1,20 @@
 //! The `slotwise` binary.
 
 mod cluster;
+mod interrupt;
+mod parallel;
 mod remote;
+mod replies;
 mod router;
+mod slots;
+mod text;
 mod up;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use slotwise_settings::Settings;
 
 #[global_allocator]
@@ -15,7 +22,7 @@ static ALLOCATOR: slotwise_store::memory::CountingAllocator = slotwise_store::me
 
 /// A Redis-compatible sharded cluster.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "slotwise", version)]
 enum Command {
     /// Runs a whole cluster on this machine. Ctrl-C stops it; run again, it resumes with its data
     Up(up::Up),
@@ -27,11 +34,19 @@ enum Command {
     /// Runs the router, which makes a cluster look like one plain Redis
     Router(router::Options),
     /// Forms, inspects and steers a cluster of running nodes
-    Cluster(cluster::Cluster),
+    Cluster(Box<cluster::Cluster>),
+    /// Prints a script that makes a shell complete this program's verbs and options
+    Completions { shell: clap_complete::Shell },
 }
 
-fn main() -> anyhow::Result<()> {
-    match Command::parse() {
+fn main() -> ExitCode {
+    let Err(error) = run(Command::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("Error: {error:#}");
+    if error.is::<interrupt::Interrupted>() { interrupt::EXIT_CODE.into() } else { ExitCode::FAILURE }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Up(up) => up.run(),
         Command::Node { args } => {
             up::stop_with_parent();
@@ -39,5 +54,10 @@ fn main() -> anyhow::Result<()> {
         }
         Command::Router(router) => router.run(),
         Command::Cluster(cluster) => cluster.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "slotwise", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
     }
 }

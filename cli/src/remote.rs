@@ -1,18 +1,21 @@
-//! A connection to one node, with errors that name it.
+//! Connections to servers, with errors that name them. Every connection of the CLI is opened by [`Access::connect`].
 
 use std::fmt;
+use std::io::{self, Read, Write};
 use std::net::SocketAddr;
-use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use slotwise_proto::resp::{Connection, Value};
+use clap::Args;
+use slotwise_proto::resp::{Connection, Value, encode_request};
+
+use crate::replies::{Fields, Member, printable};
 
 /// Longer than a node waits for a vote.
 const TIMEOUT: Duration = Duration::from_secs(8);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
     pub host: String,
     pub port: u16,
@@ -23,6 +26,9 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (host, port) = text.rsplit_once(':').filter(|(host, _)| !host.is_empty()).ok_or("expected HOST:PORT")?;
+        if host.contains(['/', '@']) {
+            return Err("expected HOST:PORT, not a URL");
+        }
         let port = port.parse().ok().filter(|&port| port != 0).ok_or("the port must be from 1 to 65535")?;
         Ok(Self { host: host.trim_matches(['[', ']']).into(), port })
     }
@@ -34,99 +40,155 @@ impl fmt::Display for Address {
     }
 }
 
-/// A line of CLUSTER NODES.
-#[derive(Clone, Debug)]
-pub struct Member {
-    pub id: String,
-    pub address: Address,
-    pub bus_port: u16,
-    flags: Vec<String>,
-    pub primary: Option<String>,
-    pub slots: Vec<RangeInclusive<u16>>,
-}
-
-impl Member {
-    pub fn is(&self, flag: &str) -> bool {
-        self.flags.iter().any(|it| it == flag)
-    }
-
-    fn parse(line: &str) -> Option<Self> {
-        let columns: Vec<_> = line.split(' ').collect();
-        let [id, addresses, flags, primary, _ping, _pong, _epoch, _link, ref slots @ ..] = columns[..] else {
-            return None;
-        };
-        let (address, bus) = addresses.split_once('@')?;
-        let (host, port) = address.rsplit_once(':')?;
-        let range = |text: &&str| {
-            let (first, last) = text.split_once('-').unwrap_or((text, text));
-            Some(first.parse().ok()?..=last.parse().ok()?)
-        };
-        Some(Self {
-            id: id.escape_debug().to_string(),
-            address: Address { host: host.into(), port: port.parse().ok()? },
-            bus_port: bus.split(',').next()?.parse().ok()?,
-            flags: flags.split(',').map(str::to_owned).collect(),
-            primary: (primary != "-").then(|| primary.escape_debug().to_string()),
-            slots: slots.iter().filter(|text| !text.starts_with('[')).map(range).collect::<Option<_>>()?,
-        })
+impl serde::Serialize for Address {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 
-/// The `name:value` lines of INFO or CLUSTER INFO.
-pub struct Fields(String);
+/// How to log in to the nodes.
+#[derive(Args, Clone, Default)]
+pub struct Access {
+    /// The nodes' requirepass, or the password of --user
+    #[arg(long, global = true, env = "SLOTWISE_PASSWORD", hide_env_values = true)]
+    password: Option<String>,
+    /// The ACL user to log in as
+    #[arg(long, global = true)]
+    user: Option<String>,
+    /// These are the options of [`SourceAccess`].
+    #[arg(skip)]
+    is_for_source: bool,
+}
 
-impl Fields {
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.lines().filter_map(|line| line.split_once(':'))
-    }
+/// How to log in to the servers that `import` copies. They are never sent the cluster's password.
+#[derive(Args)]
+pub struct SourceAccess {
+    /// The source's password
+    #[arg(long, env = "SLOTWISE_SOURCE_PASSWORD", hide_env_values = true, value_name = "PASSWORD")]
+    source_password: Option<String>,
+    /// The ACL user of --source-password
+    #[arg(long, requires = "source_password", value_name = "USER")]
+    source_user: Option<String>,
+}
 
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find_map(|(field, value)| (field == name).then_some(value))
+impl SourceAccess {
+    pub fn access(&self) -> Access {
+        Access { password: self.source_password.clone(), user: self.source_user.clone(), is_for_source: true }
     }
 }
 
-pub struct Remote {
-    pub address: Address,
-    connection: Connection,
-}
+impl Access {
+    /// The words by which MIGRATE logs in to its target.
+    pub fn for_migrate(&self) -> Vec<&str> {
+        let user = self.user.as_deref().unwrap_or("default");
+        self.password.iter().flat_map(|password| ["AUTH2", user, password]).collect()
+    }
 
-impl Remote {
-    pub fn connect(address: &Address, password: Option<&str>) -> Result<Self> {
-        let connection = Connection::open((&*address.host, address.port), TIMEOUT)
+    pub fn connect(&self, address: &Address) -> Result<Remote> {
+        self.connect_within(address, TIMEOUT)
+    }
+
+    /// `timeout` also bounds each later read and write.
+    pub fn connect_within(&self, address: &Address, timeout: Duration) -> Result<Remote> {
+        let connection = Connection::open((&*address.host, address.port), timeout)
             .with_context(|| format!("cannot connect to {address}"))?;
-        let mut remote = Self { address: address.clone(), connection };
-        if let Some(password) = password {
-            remote.call(&["AUTH", password])?;
+        let mut remote = Remote { address: address.clone(), connection, is_source: self.is_for_source };
+        match (&self.user, &self.password) {
+            (Some(user), password) => _ = remote.call(&["AUTH", user, password.as_deref().unwrap_or_default()])?,
+            (None, Some(password)) => _ = remote.call(&["AUTH", password])?,
+            (None, None) => {}
         }
         Ok(remote)
     }
+}
 
+/// One connection, used by one thread at a time. As a reader it gives the server's raw bytes.
+pub struct Remote {
+    pub address: Address,
+    connection: Connection,
+    is_source: bool,
+}
+
+impl Read for Remote {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.connection.stream.read(into)
+    }
+}
+
+impl Remote {
     /// The address that the host's name resolved to.
     pub fn socket_address(&self) -> Result<SocketAddr> {
         Ok(self.connection.stream.get_ref().peer_addr()?)
     }
 
-    pub fn call(&mut self, words: &[&str]) -> Result<Value> {
-        let address = &self.address;
-        match self.connection.call(words).with_context(|| format!("{address} did not answer"))? {
-            Value::Error(error) if error.starts_with("NOAUTH") => {
-                bail!("{address} wants a password: set SLOTWISE_PASSWORD, or pass --password")
-            }
-            Value::Error(error) if error.contains("cluster support disabled") => {
-                bail!("{address} is not a cluster node: start it with --cluster-enabled yes")
-            }
-            Value::Error(error) => bail!("{address} says: {}", printable(&error)),
-            value => Ok(value),
-        }
+    /// Bounds each later read and write.
+    pub fn set_timeout(&mut self, timeout: Duration) -> Result<()> {
+        let socket = self.connection.stream.get_ref();
+        Ok(socket.set_read_timeout(Some(timeout)).and_then(|()| socket.set_write_timeout(Some(timeout)))?)
     }
 
-    fn text(&mut self, words: &[&str]) -> Result<String> {
+    /// Sends encoded requests, and does not wait for their replies.
+    pub fn send_raw(&mut self, requests: &[u8]) -> Result<()> {
+        let stream = self.connection.stream.get_mut();
+        let sent = stream.write_all(requests).and_then(|()| stream.flush());
+        sent.with_context(|| format!("cannot send to {}", self.address))
+    }
+
+    pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> Result<()> {
+        let mut request = Vec::new();
+        encode_request(&mut request, words);
+        self.send_raw(&request)
+    }
+
+    /// The next reply, which may be a [`Value::Error`].
+    pub fn receive(&mut self) -> Result<Value> {
+        let reply = self.connection.receive().map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => io::ErrorKind::TimedOut.into(),
+            _ => error,
+        });
+        reply.with_context(|| format!("{} did not answer", self.address))
+    }
+
+    /// The next reply, unless it is an error.
+    pub fn receive_ok(&mut self) -> Result<Value> {
+        let reply = self.receive()?;
+        let (address, Value::Error(error)) = (&self.address, &reply) else { return Ok(reply) };
+        if error.starts_with("NOAUTH") && self.is_source {
+            bail!("{address} wants a password: set SLOTWISE_SOURCE_PASSWORD, or pass --source-password")
+        } else if error.starts_with("NOAUTH") {
+            bail!("{address} wants a password: set SLOTWISE_PASSWORD, or pass --password")
+        } else if error.contains("cluster support disabled") {
+            bail!(
+                "{address} is not a cluster node: name a node and not the router, or start it with --cluster-enabled yes"
+            )
+        }
+        bail!("{address} says: {}", printable(error))
+    }
+
+    /// Gives any reply, an error too.
+    pub fn try_call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<Value> {
+        self.send(words)?;
+        self.receive()
+    }
+
+    pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Result<Value> {
+        self.send(words)?;
+        self.receive_ok()
+    }
+
+    pub fn text(&mut self, words: &[impl AsRef<[u8]>]) -> Result<String> {
         let reply = self.call(words)?;
         Ok(reply.text().with_context(|| format!("{} does not answer like a node", self.address))?.into())
     }
 
     pub fn fields(&mut self, words: &[&str]) -> Result<Fields> {
-        self.text(words).map(Fields)
+        self.text(words).map(Fields::new)
+    }
+
+    /// A setting's value, unless the server lacks it or keeps it from this user.
+    pub fn setting(&mut self, name: &str) -> Result<Option<String>> {
+        let reply = self.try_call(&["CONFIG", "GET", name])?;
+        Ok(reply.items().and_then(|pair| pair.get(1)?.text()).filter(|value| !value.is_empty()).map(printable))
     }
 
     pub fn members(&mut self) -> Result<Vec<Member>> {
@@ -141,12 +203,6 @@ impl Remote {
 
     /// The number of keys in all databases.
     pub fn key_count(&mut self) -> Result<u64> {
-        let keys = |line: &str| line.strip_prefix("keys=")?.split(',').next()?.parse::<u64>().ok();
-        Ok(self.fields(&["INFO", "keyspace"])?.iter().filter_map(|(_, line)| keys(line)).sum())
+        Ok(self.fields(&["INFO", "keyspace"])?.key_count())
     }
-}
-
-/// A node's text, made safe for a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -17,9 +17,11 @@ use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use slotwise_settings::BUS_PORT_OFFSET;
 
-use crate::cluster::create::Plan;
+use crate::cluster::create::Formation;
 use crate::cluster::status::Status;
-use crate::remote::{Address, Remote, printable};
+use crate::cluster::survey::Survey;
+use crate::remote::{Access, Address, Remote};
+use crate::replies::printable;
 
 /// Tells a node that its standard input is a pipe from `up`. The system closes the pipe however `up` ends.
 const PARENT_PIPE: &str = "SLOTWISE_STOP_WITH_STDIN";
@@ -100,7 +102,7 @@ impl Up {
             nodes.take_exit()?.map_or(Ok(()), |report| bail!(report))
         };
         let remotes = addresses.iter().map(|address| wait_until_loaded(address, &mut watch)).collect::<Result<_>>()?;
-        let mut plan = Plan::new(remotes, layout.replicas.into())?;
+        let mut plan = Formation::new(remotes, layout.replicas.into())?;
         if layout.formed {
             plan.introduce()?;
             plan.wait_until_serving(&mut watch)?;
@@ -111,7 +113,7 @@ impl Up {
         }
         drop(plan);
         let router = crate::router::Options::for_local_cluster(self.port, &addresses).start()?;
-        println!("{}", Status::gather(&addresses[0], None)?);
+        println!("{}", Status::of(&Survey::take(&addresses[0], &Access::default())?));
         println!("The cluster is up, with its data in {}. Ctrl-C stops it.", self.dir.display());
         println!("Connect any Redis client to the router: redis-cli -p {}", self.port);
         println!("Or connect a cluster client to any node: redis-cli -c -p {}", addresses[0].port);
@@ -172,7 +174,7 @@ impl Layout {
 fn wait_until_loaded(address: &Address, watch: &mut dyn FnMut() -> Result<()>) -> Result<Remote> {
     loop {
         watch()?;
-        if let Ok(mut remote) = Remote::connect(address, None)
+        if let Ok(mut remote) = Access::default().connect(address)
             && remote.call(&["PING"]).is_ok()
         {
             return Ok(remote);
@@ -196,7 +198,7 @@ impl Node {
     }
 
     fn is_replica(&self) -> bool {
-        Remote::connect(&self.address, None).and_then(|mut remote| remote.myself()).is_ok_and(|it| it.is("slave"))
+        Access::default().connect(&self.address).and_then(|mut remote| remote.myself()).is_ok_and(|it| it.is("slave"))
     }
 
     fn report_exit(&self, status: std::process::ExitStatus) -> String {

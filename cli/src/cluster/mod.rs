@@ -1,100 +1,127 @@
 //! `slotwise cluster`: the admin verbs.
+//!
+//! A verb takes a [`Survey`] of the nodes, refuses what it can see to be a mistake, has the [`Console`] approve its
+//! plan, carries it out, and reports.
 
+mod add_node;
+mod balance;
+mod bigkeys;
+mod call;
+mod check;
+mod console;
 pub mod create;
+mod data;
+mod failover;
+mod fix;
+mod functions;
+mod hotkeys;
+mod moves;
+mod newcomer;
+mod placement;
+mod remove_node;
+mod reshard;
+mod slot_stats;
 pub mod status;
-
-use std::io::{self, Write};
+pub mod survey;
+mod top;
+mod upgrade;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 
-use self::create::Plan;
+use self::console::Console;
 use self::status::Status;
-use crate::remote::{Address, Remote};
+use self::survey::Survey;
+use crate::remote::{Access, Address};
 
 #[derive(Args)]
+#[command(after_help = "A NODE is its HOST:PORT, or the start of its id.")]
 pub struct Cluster {
     #[command(subcommand)]
     verb: Verb,
-    /// Do not ask for confirmation
-    #[arg(long, short, global = true)]
-    yes: bool,
-    /// Print the cluster's status as JSON, and nothing else on standard output
-    #[arg(long, global = true)]
-    json: bool,
-    /// The nodes' requirepass
-    #[arg(long, global = true, env = "SLOTWISE_PASSWORD", hide_env_values = true)]
-    password: Option<String>,
+    #[command(flatten, next_help_heading = "Options of every verb")]
+    console: Console,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(Args)]
+pub struct Entry {
+    /// Any node of the cluster
+    #[arg(value_name = "HOST:PORT")]
+    node: Address,
 }
 
 #[derive(Subcommand)]
 enum Verb {
     /// Joins empty nodes into a cluster, and shares the slots among them
-    Create {
-        #[arg(value_name = "HOST:PORT", required = true)]
-        nodes: Vec<Address>,
-        /// Replicas of each primary
-        #[arg(long, default_value_t = 0)]
-        replicas: u16,
-    },
-    /// Shows each shard and node, and what is wrong. Exits with 1 unless every slot is served
-    Status {
-        /// Any node of the cluster
-        #[arg(value_name = "HOST:PORT")]
-        node: Address,
-    },
+    Create(create::Create),
+    /// Shows each shard and node. Exits with 1 unless every slot is served
+    Status(Entry),
+    /// Names each problem and its remedy. Exits with 1 if there is more than a warning
+    Check(Entry),
+    /// Gives unowned slots an owner, finishes half-moved ones, and copies missing functions
+    Fix(Entry),
+    /// Adds nodes as new shards, which take a fair share of the slots, or as replicas
+    AddNode(add_node::AddNode),
+    /// Takes nodes out of the cluster, after handing over or moving their slots
+    RemoveNode(remove_node::RemoveNode),
+    /// Moves slots to a shard, by range or by count
+    Move(reshard::MoveSlots),
+    /// Evens out slots, memory or load, moving as little as possible
+    Rebalance(reshard::Rebalance),
     /// Makes a replica the primary of its shard, losing no write
-    Failover {
-        #[arg(value_name = "HOST:PORT")]
-        replica: Address,
-        /// Hold the vote without the primary
-        #[arg(long, conflicts_with = "takeover")]
-        force: bool,
-        /// Hold no vote. This is the way past a lost quorum, and may lose acknowledged writes
-        #[arg(long)]
-        takeover: bool,
-    },
+    Failover(failover::Failover),
+    /// Restarts the nodes one by one, while the cluster serves
+    Upgrade(upgrade::Upgrade),
+    /// Writes the whole cluster, as it is at one moment, to RDB files
+    Backup(data::backup::Backup),
+    /// Fills an empty cluster from a backup, or from Redis's RDB files
+    Restore(data::restore::Restore),
+    /// Copies a live Redis or Valkey into an empty cluster, and follows it until the cut-over
+    Import(data::import::Import),
+    /// Lists the keys and prefixes that take most memory, and flags the risky ones
+    Bigkeys(bigkeys::BigKeys),
+    /// Lists the keys that take most CPU time and network
+    Hotkeys(hotkeys::HotKeys),
+    /// Runs one command on every node
+    Call(call::Call),
+    /// Shows load, memory, lag, moves and slot heat, live
+    Top(top::Top),
 }
 
 impl Cluster {
     pub fn run(self) -> Result<()> {
-        let password = self.password.as_deref();
-        let asked = match &self.verb {
-            Verb::Create { nodes, replicas } => {
-                let remotes = nodes.iter().map(|node| Remote::connect(node, password)).collect::<Result<_>>()?;
-                let mut plan = Plan::new(remotes, usize::from(*replicas))?;
-                plan.check_nodes_are_new()?;
-                eprint!("{plan}");
-                self.confirm("Create this cluster?")?;
-                plan.carry_out(&mut || Ok(()))?;
-                &nodes[0]
-            }
-            Verb::Status { node } => node,
-            Verb::Failover { replica, force, takeover } => {
-                let mut remote = Remote::connect(replica, password)?;
-                ensure!(remote.myself()?.is("slave"), "{replica} is a primary already: name the replica to promote");
-                let (option, risk) = match (force, takeover) {
-                    (_, true) => (Some("TAKEOVER"), " without a vote, which may lose acknowledged writes"),
-                    _ => (force.then_some("FORCE"), ""),
-                };
-                self.confirm(&format!("Make {replica} the primary of its shard{risk}?"))?;
-                remote.call(&["CLUSTER", "FAILOVER"].into_iter().chain(option).collect::<Vec<_>>())?;
-                replica
-            }
-        };
-        let status = Status::gather(asked, password)?;
-        let text = if self.json { serde_json::to_string_pretty(&status)? + "\n" } else { status.to_string() };
-        io::stdout().write_all(text.as_bytes())?;
-        ensure!(status.serving || !matches!(self.verb, Verb::Status { .. }), "some slots are not served");
-        Ok(())
+        let Self { verb, mut console, access } = self;
+        verb.run(&mut console, &access).inspect_err(|error| console.report_failure(error))
     }
+}
 
-    fn confirm(&self, question: &str) -> Result<()> {
-        if !self.yes {
-            eprint!("{question} [y/N] ");
-            let answer = io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_lowercase();
-            ensure!(answer == "y" || answer == "yes", "nothing was changed: answer yes, or pass --yes");
+impl Verb {
+    fn run(self, console: &mut Console, access: &Access) -> Result<()> {
+        match self {
+            Self::Status(entry) => {
+                let status = Status::of(&Survey::take_settled(&entry.node, access)?);
+                console.report(&status)?;
+                ensure!(status.serving, "some slots are not served");
+                Ok(())
+            }
+            Self::Check(entry) => check::run(console, &Survey::take_settled(&entry.node, access)?),
+            Self::Fix(entry) => fix::run(console, &Survey::take_settled(&entry.node, access)?),
+            Self::Create(verb) => verb.run(console, access),
+            Self::AddNode(verb) => verb.run(console, access),
+            Self::RemoveNode(verb) => verb.run(console, access),
+            Self::Move(verb) => verb.run(console, access),
+            Self::Rebalance(verb) => verb.run(console, access),
+            Self::Failover(verb) => verb.run(console, access),
+            Self::Upgrade(verb) => verb.run(console, access),
+            Self::Backup(verb) => verb.run(console, access),
+            Self::Restore(verb) => verb.run(console, access),
+            Self::Import(verb) => verb.run(console, access),
+            Self::Bigkeys(verb) => verb.run(console, access),
+            Self::Hotkeys(verb) => verb.run(console, access),
+            Self::Call(verb) => verb.run(console, access),
+            Self::Top(verb) => verb.run(console, access),
         }
-        Ok(())
     }
 }

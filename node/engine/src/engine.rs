@@ -242,10 +242,11 @@ impl Engine {
         self.is_stopping || self.pause.is_some() || self.replication.handover.is_some()
     }
 
-    /// Only a primary whose writes are not paused deletes expired keys.
+    /// Only a primary whose writes are not paused, and that is not being imported into, deletes expired keys.
     pub(crate) fn apply_expiry(&mut self) {
-        self.keyspace
-            .serve_as(self.replication.is_primary() && self.pause.is_none() && self.replication.handover.is_none());
+        let is_held =
+            self.pause.is_some() || self.replication.handover.is_some() || !self.replication.importers.is_empty();
+        self.keyspace.serve_as(self.replication.is_primary() && !is_held);
     }
 
     /// Whether the settings have changed since the last call.

@@ -162,7 +162,7 @@ fn replconf(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         return Err(CommandError::Syntax);
     }
     let offset_at = |at| args.get(at).and_then(parse_i64).and_then(|offset| u64::try_from(offset).ok());
-    // These two get no reply.
+    // ACK and GETACK get no reply.
     match args.get(1).map(keyword).as_deref() {
         Some(b"ACK") => {
             let offset = offset_at(2).unwrap_or(0);
@@ -171,6 +171,15 @@ fn replconf(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         }
         Some(b"GETACK") => {
             cx.engine.replication.upstream().into_iter().for_each(|upstream| upstream.was_asked_to_acknowledge = true);
+            return Ok(());
+        }
+        Some(b"SLOTWISE-IMPORT") if args.len() == 3 && args.at(2) == b"1" => {
+            if !cx.engine.replication.importers.contains(&cx.session.id) {
+                cx.engine.replication.importers.push(cx.session.id);
+            }
+            cx.engine.apply_expiry();
+            cx.engine.adopt_viewpoint(cx.session);
+            out.ok();
             return Ok(());
         }
         _ => {}

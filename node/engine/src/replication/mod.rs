@@ -63,6 +63,8 @@ pub struct Replication {
     pub(crate) feeds: Vec<Feed>,
     pub(crate) waiters: Vec<Waiter>,
     pub(crate) handover: Option<Handover>,
+    /// Clients that relay another server's journal. That server says when a key has expired.
+    pub(crate) importers: Vec<ClientId>,
     /// Clients have written to this replica, so its data is not what its journal leads to.
     pub(crate) has_local_writes: bool,
     follow_count: u64,
@@ -78,6 +80,7 @@ impl Default for Replication {
             feeds: Vec::new(),
             waiters: Vec::new(),
             handover: None,
+            importers: Vec::new(),
             has_local_writes: false,
             follow_count: 0,
             last_ping: 0,
@@ -256,6 +259,9 @@ impl Engine {
         let now = self.now();
         self.replication.feeds.retain(|feed| feed.client != id);
         self.replication.waiters.retain(|waiter| waiter.client != id);
+        if self.replication.importers.extract_if(.., |importer| *importer == id).count() > 0 {
+            self.apply_expiry();
+        }
         if let Some(upstream) = self.replication.upstream().filter(|upstream| upstream.link == Link::Up(id)) {
             tracing::warn!("lost the link to the primary");
             (upstream.link, upstream.down_since) = (Link::Down, Some(now));
