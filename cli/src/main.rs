@@ -32,7 +32,7 @@ enum Command {
         args: Vec<OsString>,
     },
     /// Runs the router, which makes a cluster look like one plain Redis
-    Router(router::Options),
+    Router(Box<router::Options>),
     /// Forms, inspects and steers a cluster of running nodes
     Cluster(Box<cluster::Cluster>),
     /// Prints a script that makes a shell complete this program's verbs and options

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use slotwise_net::{Identity, Stream, Tls, TlsSettings};
 use slotwise_proto::resp::{Connection, Value, encode_request};
 
 use crate::replies::{Fields, Member, printable};
@@ -55,6 +57,23 @@ pub struct Access {
     /// The ACL user to log in as
     #[arg(long, global = true)]
     user: Option<String>,
+    /// A file that holds the password
+    #[arg(long, global = true, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// Connect with TLS
+    #[arg(long, global = true)]
+    tls: bool,
+    /// The certificate that signs the nodes' (PEM)
+    #[arg(long, global = true, value_name = "FILE")]
+    cacert: Option<PathBuf>,
+    /// The certificate to show the nodes (PEM)
+    #[arg(long, global = true, value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// Its private key (PEM)
+    #[arg(long, global = true, value_name = "FILE")]
+    key: Option<PathBuf>,
+    #[arg(skip)]
+    loaded_tls: Option<Tls>,
     /// These are the options of [`SourceAccess`].
     #[arg(skip)]
     is_for_source: bool,
@@ -69,19 +88,62 @@ pub struct SourceAccess {
     /// The ACL user of --source-password
     #[arg(long, requires = "source_password", value_name = "USER")]
     source_user: Option<String>,
+    /// Connect to the source with TLS, trusting this certificate (PEM)
+    #[arg(long, value_name = "FILE")]
+    source_cacert: Option<PathBuf>,
+    /// The certificate to show the source (PEM)
+    #[arg(long, value_name = "FILE", requires_all = ["source_cacert", "source_key"])]
+    source_cert: Option<PathBuf>,
+    /// Its private key (PEM)
+    #[arg(long, value_name = "FILE", requires = "source_cert")]
+    source_key: Option<PathBuf>,
 }
 
 impl SourceAccess {
-    pub fn access(&self) -> Access {
-        Access { password: self.source_password.clone(), user: self.source_user.clone(), is_for_source: true }
+    pub fn access(&self) -> Result<Access> {
+        let access = Access {
+            password: self.source_password.clone(),
+            user: self.source_user.clone(),
+            cacert: self.source_cacert.clone(),
+            cert: self.source_cert.clone(),
+            key: self.source_key.clone(),
+            is_for_source: true,
+            ..Access::default()
+        };
+        access.load()
     }
 }
 
+pub fn read_password(path: &Path) -> Result<String> {
+    let secret = slotwise_net::read_secret(path).with_context(|| format!("cannot read a password from {path:?}"))?;
+    String::from_utf8(secret).ok().with_context(|| format!("the password in {path:?} is not UTF-8 text"))
+}
+
 impl Access {
+    /// Reads the files that the options name.
+    pub fn load(mut self) -> Result<Self> {
+        self.password = self.password_file.as_deref().map(read_password).transpose()?.or(self.password);
+        ensure!(self.cert.is_some() == self.key.is_some(), "--cert and --key go together");
+        if self.tls || self.cacert.is_some() || self.cert.is_some() {
+            let authorities = vec![self.cacert.clone().context("TLS needs --cacert")?];
+            let client_identity =
+                self.cert.clone().zip(self.key.clone()).map(|(certificate, key)| Identity { certificate, key });
+            self.loaded_tls.insert(Tls::default()).configure(&TlsSettings {
+                client_identity,
+                authorities,
+                ..TlsSettings::default()
+            })?;
+        }
+        Ok(self)
+    }
+
+    pub fn user(&self) -> &str {
+        self.user.as_deref().unwrap_or("default")
+    }
+
     /// The words by which MIGRATE logs in to its target.
     pub fn for_migrate(&self) -> Vec<&str> {
-        let user = self.user.as_deref().unwrap_or("default");
-        self.password.iter().flat_map(|password| ["AUTH2", user, password]).collect()
+        self.password.iter().flat_map(|password| ["AUTH2", self.user(), password]).collect()
     }
 
     pub fn connect(&self, address: &Address) -> Result<Remote> {
@@ -90,7 +152,7 @@ impl Access {
 
     /// `timeout` also bounds each later read and write.
     pub fn connect_within(&self, address: &Address, timeout: Duration) -> Result<Remote> {
-        let connection = Connection::open((&*address.host, address.port), timeout)
+        let connection = slotwise_net::dial(&address.host, address.port, self.loaded_tls.as_ref(), timeout)
             .with_context(|| format!("cannot connect to {address}"))?;
         let mut remote = Remote { address: address.clone(), connection, is_source: self.is_for_source };
         match (&self.user, &self.password) {
@@ -105,7 +167,7 @@ impl Access {
 /// One connection, used by one thread at a time. As a reader it gives the server's raw bytes.
 pub struct Remote {
     pub address: Address,
-    connection: Connection,
+    connection: Connection<Stream>,
     is_source: bool,
 }
 
@@ -118,13 +180,12 @@ impl Read for Remote {
 impl Remote {
     /// The address that the host's name resolved to.
     pub fn socket_address(&self) -> Result<SocketAddr> {
-        Ok(self.connection.stream.get_ref().peer_addr()?)
+        Ok(slotwise_net::ends_of(self.connection.stream.get_ref().socket())?[0])
     }
 
     /// Bounds each later read and write.
     pub fn set_timeout(&mut self, timeout: Duration) -> Result<()> {
-        let socket = self.connection.stream.get_ref();
-        Ok(socket.set_read_timeout(Some(timeout)).and_then(|()| socket.set_write_timeout(Some(timeout)))?)
+        Ok(self.connection.stream.get_ref().set_timeout(timeout)?)
     }
 
     /// Sends encoded requests, and does not wait for their replies.

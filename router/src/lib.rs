@@ -9,26 +9,36 @@ mod commands;
 mod error;
 mod frame;
 mod merge;
+mod monitoring;
 mod registry;
 mod topology;
 mod upstream;
 mod worker;
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use socket2::{Domain, Socket, Type};
+use slotwise_net::{Listener, Tls, listen_tcp};
 
 use crate::registry::{News, Registry};
 use crate::topology::Topology;
 
 pub struct Config {
-    pub addresses: Vec<SocketAddr>,
+    pub bind: Vec<IpAddr>,
+    /// For clients without TLS, for those with it, and for metrics. 0 is none.
+    pub port: u16,
+    pub tls_port: u16,
+    pub metrics_port: u16,
+    /// With its permissions.
+    pub unix_socket: Option<(PathBuf, u32)>,
+    pub tls: Tls,
+    pub dials_with_tls: bool,
     /// Hosts and ports of nodes to ask for the rest.
     pub seeds: Vec<(String, u16)>,
     /// The arguments of the AUTH with which the router reads the slot map, if it needs one. Clients never get its
@@ -40,15 +50,40 @@ pub struct Config {
     /// The most input, and the most replies, that are kept for one client.
     pub buffer_limit: usize,
     pub max_clients: usize,
+    /// Closes a client that has sent nothing for this long, unless it is subscribed or blocked.
+    pub idle_timeout: Option<Duration>,
     pub reads_from_replicas: bool,
     /// Refuses clients that are not on loopback while the cluster has no password.
     pub protected_mode: bool,
 }
 
+impl Config {
+    fn node_tls(&self) -> Option<&Tls> {
+        self.dials_with_tls.then_some(&self.tls)
+    }
+
+    fn listen(&self, port: u16) -> Result<Vec<std::net::TcpListener>, StartError> {
+        let addresses = self.bind.iter().filter(|_| port != 0).map(|&ip| SocketAddr::new(ip, port));
+        addresses.map(|it| listen_tcp(it, 4096).map_err(|error| StartError::Listen(it.to_string(), error))).collect()
+    }
+
+    fn listeners(&self) -> Result<Vec<Listener>, StartError> {
+        let mut listeners = Vec::new();
+        for (port, is_tls) in [(self.port, false), (self.tls_port, true)] {
+            listeners.extend(self.listen(port)?.into_iter().map(|socket| Listener { socket: socket.into(), is_tls }));
+        }
+        if let Some((path, mode)) = &self.unix_socket {
+            listeners
+                .push(Listener::unix(path, *mode).map_err(|error| StartError::Listen(format!("{path:?}"), error))?);
+        }
+        Ok(listeners)
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
+    Listen(String, io::Error),
     #[error("{seed} will not give its slot map: {reply}")]
     Seed { seed: String, reply: String },
     #[error("cannot start a thread: {0}")]
@@ -62,6 +97,7 @@ struct Common {
     registry: Registry,
     started: Instant,
     is_stopping: AtomicBool,
+    connections: AtomicU64,
 }
 
 pub struct Router(Arc<Common>);
@@ -72,18 +108,30 @@ impl Router {
         if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
             _ = setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 20), most);
         }
-        let listen = |&address| listen(address).map_err(|error| StartError::Listen(address, error));
-        let listeners: Vec<_> = config.addresses.iter().map(listen).collect::<Result<_, _>>()?;
+        let (listeners, monitors) = (config.listeners()?, config.listen(config.metrics_port)?);
         let (topology, registry, is_stopping) = (Topology::watch(&config)?, Registry::default(), false.into());
-        let common = Arc::new(Common { config, topology, registry, started: Instant::now(), is_stopping });
+        let common = Arc::new(Common {
+            config,
+            topology,
+            registry,
+            started: Instant::now(),
+            is_stopping,
+            connections: 0.into(),
+        });
+        if !monitors.is_empty() {
+            slotwise_net::monitoring::serve(monitors, Arc::clone(&common))?;
+        }
         let workers: Vec<_> = (0..common.config.threads).map(|_| worker::spawn(&common)).collect::<Result<_, _>>()?;
         for listener in listeners {
             let (workers, common) = (workers.clone(), Arc::clone(&common));
             thread::Builder::new().name("accept".into()).spawn(move || {
                 for worker in workers.iter().cycle() {
-                    match listener.accept() {
+                    match listener.socket.accept() {
                         Ok(_) if common.is_stopping.load(Relaxed) => return,
-                        Ok((socket, _)) => _ = worker.send(socket),
+                        Ok((socket, _)) => {
+                            common.connections.fetch_add(1, Relaxed);
+                            _ = worker.send((socket, listener.is_tls));
+                        }
                         // With no descriptors left, the connection stays queued.
                         Err(_) => thread::sleep(Duration::from_millis(10)),
                     }
@@ -102,16 +150,6 @@ impl Router {
             common.registry.all().iter().for_each(|client| client.tell(News::Close));
             thread::sleep(Duration::from_millis(10));
         }
+        common.config.unix_socket.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
     }
-}
-
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(true)?;
-    }
-    socket.bind(&address.into())?;
-    socket.listen(4096)?;
-    Ok(socket.into())
 }

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use slotwise_net::{Stream, Tls};
 use slotwise_proto::resp::{Connection, Value};
 use slotwise_proto::slot::{SLOT_COUNT, Slot};
 use tokio::sync::watch;
@@ -117,7 +118,13 @@ impl Topology {
     /// Fails if a seed answers, but with a refusal that waiting will not mend.
     pub fn watch(config: &Config) -> Result<Self, StartError> {
         let seeds = config.seeds.iter().map(|(host, port)| node_at(host, *port)).collect();
-        let mut surveyor = Surveyor { seeds, login: config.login.clone(), connections: HashMap::new(), turn: 0 };
+        let mut surveyor = Surveyor {
+            seeds,
+            login: config.login.clone(),
+            tls: config.node_tls().cloned(),
+            connections: HashMap::new(),
+            turn: 0,
+        };
         let first = surveyor.survey(&Map::default()).or_else(|refusal| {
             tracing::warn!("no seed has a slot map yet");
             refusal.map_or(Ok(Map::default()), Err)
@@ -146,7 +153,8 @@ struct Surveyor {
     seeds: Vec<Node>,
     login: Vec<String>,
     /// With each node's answer to INFO.
-    connections: HashMap<Node, (Connection, String)>,
+    connections: HashMap<Node, (Connection<Stream>, String)>,
+    tls: Option<Tls>,
     turn: usize,
 }
 
@@ -161,7 +169,7 @@ impl Surveyor {
         for node in nodes {
             match self.ask(node) {
                 Ok(map) if !map.shards.is_empty() => return Ok(map),
-                Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidData) => {
                     refusal = Some(StartError::Seed {
                         seed: format!("{}:{}", node.host, node.port),
                         reply: error.to_string(),
@@ -178,7 +186,7 @@ impl Surveyor {
         let (connection, info) = match self.connections.entry(node) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let mut connection = Connection::open((&*node.host, node.port), ANSWER_TIME)?;
+                let mut connection = slotwise_net::dial(&node.host, node.port, self.tls.as_ref(), ANSWER_TIME)?;
                 if !self.login.is_empty() {
                     accepted(connection.call(&[&["AUTH".into()], &self.login[..]].concat())?)?;
                 }

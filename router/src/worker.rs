@@ -3,11 +3,11 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashMap;
 use std::io;
-use std::net::TcpStream;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use socket2::Socket;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{LocalSet, spawn_local};
 
@@ -35,8 +35,8 @@ pub struct Worker {
     pub responsive: Cell<usize>,
 }
 
-/// Starts a thread that serves the sockets sent to it.
-pub fn spawn(common: &Arc<Common>) -> io::Result<mpsc::UnboundedSender<TcpStream>> {
+/// Starts a thread that serves the sockets sent to it, each with whether it is to use TLS.
+pub fn spawn(common: &Arc<Common>) -> io::Result<mpsc::UnboundedSender<(Socket, bool)>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (common, (sender, sockets)) = (Arc::clone(common), mpsc::unbounded_channel());
     std::thread::Builder::new()
@@ -45,7 +45,7 @@ pub fn spawn(common: &Arc<Common>) -> io::Result<mpsc::UnboundedSender<TcpStream
     Ok(sender)
 }
 
-async fn run(common: Arc<Common>, mut sockets: mpsc::UnboundedReceiver<TcpStream>) {
+async fn run(common: Arc<Common>, mut sockets: mpsc::UnboundedReceiver<(Socket, bool)>) {
     let mut maps = common.topology.maps.clone();
     let (lanes, watchdog, desks, listeners, responsive) = Default::default();
     let (map, logins) = (Arc::clone(&maps.borrow_and_update()).into(), Semaphore::new(CONCURRENT_LOGINS));
@@ -56,7 +56,7 @@ async fn run(common: Arc<Common>, mut sockets: mpsc::UnboundedReceiver<TcpStream
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                Some(socket) = sockets.recv() => drop(spawn_local(client::serve(Rc::clone(&worker), socket))),
+                Some((socket, is_tls)) = sockets.recv() => drop(spawn_local(client::serve(Rc::clone(&worker), socket, is_tls))),
                 Ok(()) = maps.changed() => worker.adopt(Arc::clone(&maps.borrow_and_update())),
                 _ = ticks.tick() => worker.tick(),
             }

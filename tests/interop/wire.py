@@ -2,6 +2,7 @@
 
 import select
 import socket
+import ssl
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -49,9 +50,11 @@ def encode(words: Iterable[Word]) -> bytes:
 
 
 class Connection:
-    def __init__(self, address: Address, timeout: float = PATIENCE_SECONDS) -> None:
+    def __init__(self, address: Address, timeout: float = PATIENCE_SECONDS, tls: ssl.SSLContext | None = None) -> None:
         self.socket = socket.create_connection(address, timeout)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket)
         self.input = self.socket.makefile("rb")
 
     def __enter__(self) -> Self:

@@ -85,7 +85,7 @@ fn a_length_in_a_header_allocates_nothing() {
 fn a_bad_setting_stops_the_start_and_is_named() {
     assert!(Node::refusal(&["--maxclients", "many"]).contains("'maxclients': argument couldn't be parsed"));
     assert!(Node::refusal(&["--no-such-thing", "1"]).contains("'no-such-thing': unknown directive"));
-    assert!(Node::refusal(&["--tls-port", "6380"]).contains("'tls-port': not supported"));
+    assert!(Node::refusal(&["--tls-port", "6380"]).contains("'tls-port': needs tls-cert-file"));
     assert!(Node::refusal(&["missing.conf"]).contains("missing.conf"));
 
     let file = tempfile::NamedTempFile::new().unwrap();

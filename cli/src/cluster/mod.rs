@@ -93,7 +93,10 @@ enum Verb {
 impl Cluster {
     pub fn run(self) -> Result<()> {
         let Self { verb, mut console, access } = self;
-        verb.run(&mut console, &access).inspect_err(|error| console.report_failure(error))
+        access
+            .load()
+            .and_then(|access| verb.run(&mut console, &access))
+            .inspect_err(|error| console.report_failure(error))
     }
 }
 

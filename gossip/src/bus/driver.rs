@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::error;
 
+use super::door::Door;
 use super::link::{Link, News, Switchboard};
 use super::publications::{Assembly, Audience};
 use super::state_file::StateFile;
@@ -94,13 +95,14 @@ impl Driver {
     pub fn new(
         gossip: Gossip,
         listeners: Vec<TcpListener>,
+        door: Door,
         file: StateFile,
         log: Log,
         engine: Engine,
     ) -> io::Result<Self> {
         let (sender, news) = mpsc::channel(QUEUED_NEWS);
         let (my_id, me) = watch::channel(gossip.id());
-        let switchboard = Switchboard { me, news: sender };
+        let switchboard = Switchboard { me, news: sender, door };
         listeners.into_iter().try_for_each(|listener| switchboard.listen(listener))?;
         Ok(Self {
             gossip,

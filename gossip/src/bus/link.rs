@@ -3,17 +3,20 @@
 use std::error::Error;
 use std::io;
 use std::net::{IpAddr, TcpListener};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use hyper_util::rt::TokioIo;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_stream::StreamExt;
-use tokio_stream::wrappers::{ReceiverStream, TcpListenerStream};
+use tokio_stream::wrappers::ReceiverStream;
 use tonic::transport::{Endpoint, Server};
 use tonic::{Request, Response, Status, Streaming};
 use tracing::{debug, warn};
 
+use super::door::Door;
 use crate::context::BusAddress;
 use crate::wire::peer_client::PeerClient;
 use crate::wire::peer_server::{Peer, PeerServer};
@@ -25,6 +28,8 @@ const MAX_FRAME_BYTES: usize = 4 << 20;
 const QUEUED_FRAMES: usize = 1024;
 const FRAMES_PER_WRITE: usize = 16;
 const HANDSHAKE: Duration = Duration::from_secs(1);
+/// Callers that have yet to prove themselves. More wait in the kernel.
+const MOST_STRANGERS: usize = 1024;
 /// Finds connections whose other end vanished, which would otherwise stay open for ever.
 const KEEP_ALIVE: Duration = Duration::from_secs(60);
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
@@ -82,6 +87,7 @@ pub struct Switchboard {
     /// Changes on a hard reset.
     pub me: tokio::sync::watch::Receiver<NodeId>,
     pub news: mpsc::Sender<News>,
+    pub door: Door,
 }
 
 struct Connection {
@@ -100,15 +106,27 @@ enum Failure {
 impl Switchboard {
     pub fn listen(&self, listener: TcpListener) -> io::Result<()> {
         listener.set_nonblocking(true)?;
-        let connections = TcpListenerStream::new(tokio::net::TcpListener::from_std(listener)?).then(|accepted| async {
-            if accepted.is_err() {
-                tokio::time::sleep(ACCEPT_BACK_OFF).await;
+        let (listener, door) = (tokio::net::TcpListener::from_std(listener)?, self.door.clone());
+        let (admitted, connections) = mpsc::channel(1);
+        tokio::spawn(async move {
+            let places = Arc::new(Semaphore::new(MOST_STRANGERS));
+            while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+                let Ok((socket, _)) = listener.accept().await else {
+                    tokio::time::sleep(ACCEPT_BACK_OFF).await;
+                    continue;
+                };
+                let (door, admitted) = (door.clone(), admitted.clone());
+                tokio::spawn(async move {
+                    if let Ok(caller @ Ok(_)) = timeout(HANDSHAKE, door.admit(socket)).await {
+                        _ = admitted.send(caller).await;
+                    }
+                    drop(place);
+                });
             }
-            accepted.and_then(|socket| socket.set_nodelay(true).map(|()| socket))
         });
         let service = PeerServer::new(self.clone()).max_decoding_message_size(MAX_FRAME_BYTES);
         let server = Server::builder().max_concurrent_streams(1).http2_keepalive_interval(Some(KEEP_ALIVE));
-        tokio::spawn(server.serve_with_incoming(service, connections));
+        tokio::spawn(server.serve_with_incoming(service, ReceiverStream::new(connections)));
         Ok(())
     }
 
@@ -152,10 +170,13 @@ impl Switchboard {
     }
 
     async fn connect(&self, BusAddress { host, port }: &BusAddress) -> Result<Connection, Failure> {
-        let uri = if host.contains(':') { format!("http://[{host}]:{port}") } else { format!("http://{host}:{port}") };
         let (outgoing, frames) = self.outgoing(String::new());
         let handshake = async {
-            let channel = Endpoint::from_shared(uri)?.http2_keep_alive_interval(KEEP_ALIVE).connect().await?;
+            // A link ends with its connection, so tonic is given just the one.
+            let mut stream = Some(TokioIo::new(self.door.call(host, *port).await?));
+            let connector = tower::service_fn(move |_| std::future::ready(stream.take().ok_or("the link has closed")));
+            let endpoint = Endpoint::from_static("http://bus").http2_keep_alive_interval(KEEP_ALIVE);
+            let channel = endpoint.connect_with_connector(connector).await?;
             let mut client = PeerClient::new(channel).max_decoding_message_size(MAX_FRAME_BYTES);
             let mut incoming = client.link(frames).await?.into_inner();
             Ok::<_, Box<dyn Error + Send + Sync>>((greeting(&mut incoming).await?, incoming))

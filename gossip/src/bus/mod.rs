@@ -1,5 +1,6 @@
 //! Runs the state machine on a thread of its own, so that a slow command does not look like a dead node.
 
+mod door;
 mod driver;
 mod link;
 mod publications;
@@ -15,6 +16,7 @@ use std::{fs, io, thread};
 use nix::time::ClockId;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use self::door::Door;
 use self::driver::{Command, Driver};
 pub use self::publications::Audience;
 use self::state_file::StateFile;
@@ -44,6 +46,9 @@ pub struct BusConfig {
     pub state_file: PathBuf,
     /// Whether the node's data came from a log.
     pub is_from_log: bool,
+    /// What another node must know. Empty for nothing.
+    pub secret: Vec<u8>,
+    pub tls: Option<slotwise_net::Tls>,
 }
 
 /// What the node's log can be trusted to hold after a restart.
@@ -98,6 +103,7 @@ pub struct Bus {
     commands: UnboundedSender<Command>,
     events: mpsc::Receiver<Event>,
     shared: Arc<Shared>,
+    door: Door,
     thread: thread::JoinHandle<()>,
 }
 
@@ -124,17 +130,18 @@ impl Bus {
         let (outbox, events) = mpsc::channel();
         let shared = Arc::<Shared>::default();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let door = Door::new(config.secret, config.tls);
         let driver = {
             let _inside = runtime.enter();
             let engine = driver::Engine { events: outbox, wake: Box::new(wake), shared: shared.clone() };
-            Driver::new(gossip, config.listeners, file, log, engine)?
+            Driver::new(gossip, config.listeners, door.clone(), file, log, engine)?
         };
         driver.save_now().map_err(|cause| StartError::File { path, cause })?;
         let thread = thread::Builder::new().name("bus".into()).spawn(move || {
             runtime.block_on(driver.run(inbox));
             runtime.shutdown_background();
         })?;
-        Ok((Self { commands, events, shared, thread }, topology))
+        Ok((Self { commands, events, shared, door, thread }, topology))
     }
 
     pub fn next_event(&self) -> Option<Event> {
@@ -160,6 +167,11 @@ impl Bus {
     /// The next start uses this to tell whether the node is incomplete.
     pub fn set_log(&self, log: Log) {
         self.tell(Command::Log(log));
+    }
+
+    /// Links that are open stay so.
+    pub fn set_secret(&self, secret: &[u8]) {
+        self.door.set_secret(secret);
     }
 
     pub fn configure(&self, config: Config) {

@@ -204,7 +204,7 @@ impl Engine {
     }
 
     /// Puts changed settings into effect. The server learns of them from [`Engine::take_new_settings`].
-    pub(crate) fn apply_settings(&mut self) {
+    pub fn apply_settings(&mut self) {
         let settings = &self.settings;
         self.keyspace.limits = Limits {
             hash_entries: settings.hash_max_listpack_entries,
@@ -252,6 +252,18 @@ impl Engine {
     /// Whether the settings have changed since the last call.
     pub fn take_new_settings(&mut self) -> bool {
         std::mem::take(&mut self.settings_are_new)
+    }
+
+    /// Whether a client must log in.
+    pub fn has_passwords(&self) -> bool {
+        !self.acl.is_open()
+    }
+
+    /// Whether `rdb-key-save-delay` keeps the running save from ending yet.
+    pub fn is_save_held(&self) -> bool {
+        let keys: usize = self.keyspace.dbs().iter().map(|db| db.len()).sum();
+        let least = (keys as i64).saturating_mul(self.settings.rdb_key_save_delay.into()) / 1000;
+        least > 0 && self.persistence.save.started.is_some_and(|started| self.now() - started < least)
     }
 
     pub fn reset_stats(&mut self) {

@@ -12,6 +12,8 @@ pub enum Request {
     LoadUsers,
     SaveUsers,
     RewriteConfig,
+    /// A `CONFIG SET` that may fail on a socket or a file.
+    Configure(Vec<(Vec<u8>, Vec<u8>)>),
     /// Write a snapshot file.
     Save,
     /// Become a replica, or with `None` a primary. Roles change only between turns, when the journal has been taken.

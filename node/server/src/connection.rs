@@ -1,28 +1,33 @@
 //! Clients' sockets: reading requests into the engine, and writing its replies out.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 
 use mio::event::Event;
-use mio::net::{TcpListener, TcpStream};
+use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 use slotwise_engine::{Attendant, Client, ClientId, Engine, Peer, Released, Sent};
+use slotwise_net::{Received, Stream, ends_of};
 use slotwise_proto::resp::Reply;
-use socket2::{SockRef, TcpKeepalive};
+use socket2::{Socket, TcpKeepalive};
 
+use crate::listener::Listeners;
 use crate::long_script::Standby;
 use crate::process::unix_time;
+use crate::tls;
 
 /// The most that one client is read in a turn, unless it is in the middle of a larger request.
 const READ_SHARE: usize = 64 * 1024;
 const LARGE_READ_SHARE: usize = 1024 * 1024;
 /// The most that one client is sent in a turn.
 const WRITE_SHARE: usize = 1024 * 1024;
+/// A handshake takes up to a millisecond, so a crowd that reconnects is let in a few at a time.
+const TLS_CALLERS_PER_TURN: usize = 4;
 
 struct Connection {
     id: ClientId,
-    socket: TcpStream,
+    socket: Stream,
     /// Input that has not run. Most clients have none between turns, and are read into a shared buffer.
     unread: Unread,
     /// Sockets are edge-triggered, so this stays set until a read comes up short.
@@ -71,24 +76,31 @@ pub struct Connections {
     /// One for all clients, and another for those that are served during a long script.
     read_buffers: Vec<Box<[u8]>>,
     registry: Registry,
+    /// Not all who were waiting to connect have been accepted.
+    pub has_callers: bool,
 }
 
 impl Connections {
     pub fn new(registry: Registry) -> Self {
         let (table, ready, unfinished) = Default::default();
-        Self { table, ready, unfinished, read_buffers: Vec::new(), registry }
+        Self { table, ready, unfinished, read_buffers: Vec::new(), registry, has_callers: false }
     }
 
     /// Whether the next turn has work even if no socket reports any.
     pub fn is_busy(&self) -> bool {
-        !self.ready.is_empty() || !self.unfinished.is_empty()
+        !self.ready.is_empty() || !self.unfinished.is_empty() || self.has_callers
     }
 
-    pub fn accept(&mut self, engine: &mut Engine, listeners: &[TcpListener]) {
-        for listener in listeners {
-            loop {
-                match listener.accept() {
-                    Ok((socket, _)) => _ = self.admit(engine, socket),
+    pub fn accept(&mut self, engine: &mut Engine, listeners: &Listeners) {
+        self.has_callers = false;
+        for listener in listeners.iter() {
+            for accepted in 0.. {
+                if listener.is_tls && accepted == TLS_CALLERS_PER_TURN {
+                    self.has_callers = true;
+                    break;
+                }
+                match listener.socket.accept() {
+                    Ok((socket, _)) => _ = self.admit(engine, socket, listener.is_tls),
                     Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                     // With no descriptors left, the connection stays queued and the next tick tries again.
                     Err(_) => break,
@@ -98,14 +110,17 @@ impl Connections {
     }
 
     /// Takes a client that has just connected, unless the engine refuses it.
-    fn admit(&mut self, engine: &mut Engine, mut socket: TcpStream) -> io::Result<()> {
-        socket.set_nodelay(true)?;
+    fn admit(&mut self, engine: &mut Engine, socket: Socket, is_tls: bool) -> io::Result<()> {
+        socket.set_nonblocking(true)?;
+        // A Unix socket has no such options.
+        _ = socket.set_tcp_nodelay(true);
         let silence = engine.settings.tcp_keepalive;
         if !silence.is_zero() {
             // The kernel rejects periods beyond its range; such a connection simply has no probes.
             let probes = TcpKeepalive::new().with_time(silence).with_interval(silence.div_f32(3.0).max(ONE_SECOND));
-            _ = SockRef::from(&socket).set_tcp_keepalive(&probes.with_retries(3));
+            _ = socket.set_tcp_keepalive(&probes.with_retries(3));
         }
+        let mut socket = Stream::accepted(socket, tls::when(is_tls))?;
         match engine.connect(peer_of(&socket)?) {
             Ok(id) => self.add(engine, id, socket, &[]),
             Err(refusal) => {
@@ -117,9 +132,9 @@ impl Connections {
     }
 
     /// Serves a socket as the client `id`, starting with input that was already read from it.
-    pub fn add(&mut self, engine: &mut Engine, id: ClientId, mut socket: TcpStream, input: &[u8]) -> io::Result<()> {
+    pub fn add(&mut self, engine: &mut Engine, id: ClientId, socket: Stream, input: &[u8]) -> io::Result<()> {
         self.registry
-            .register(&mut socket, Token(id.index), Interest::READABLE)
+            .register(&mut SourceFd(&socket.socket().as_raw_fd()), Token(id.index), Interest::READABLE)
             .inspect_err(|_| engine.disconnect(id))?;
         if self.table.len() <= id.index {
             self.table.resize_with(id.index + 1, || None);
@@ -178,7 +193,8 @@ impl Connections {
             share -= 1;
             let Some(mut connection) = self.table[index].take() else { continue };
             let mut others = Others { connections: self, standby: standby.as_deref_mut() };
-            connection.is_ready = connection.serve(engine, &mut buffer, &mut others).unwrap_or_else(|_| {
+            connection.is_ready = connection.serve(engine, &mut buffer, &mut others).unwrap_or_else(|error| {
+                tracing::debug!("closing client number {}: {error}", connection.id.number);
                 engine.clients.kill(connection.id);
                 false
             });
@@ -208,7 +224,7 @@ impl Connections {
         engine.stats.output_bytes += sent as u64;
         engine.stats.writes += writes;
         for id in closed {
-            self.table[id.index] = None;
+            self.table[id.index].take().into_iter().for_each(|connection| connection.socket.close());
             engine.disconnect(id);
         }
     }
@@ -237,8 +253,9 @@ impl Attendant for Others<'_, '_> {
 
 const ONE_SECOND: std::time::Duration = std::time::Duration::from_secs(1);
 
-pub fn peer_of(socket: &TcpStream) -> io::Result<Peer> {
-    Ok(Peer { address: socket.peer_addr()?, local_address: socket.local_addr()?, descriptor: socket.as_raw_fd() })
+pub fn peer_of(stream: &Stream) -> io::Result<Peer> {
+    let [address, local_address] = ends_of(stream.socket())?;
+    Ok(Peer { address, local_address, descriptor: stream.socket().as_raw_fd() })
 }
 
 impl Connection {
@@ -253,21 +270,19 @@ impl Connection {
         let waiting = self.unread.filled().len();
         // A client that is behind catches up before it is read again, so that its input waits in the kernel.
         let is_behind = engine.clients.get_mut(self.id).is_some_and(|client| client.has_yielded());
-        let mut received = None;
+        let mut received = Received::default();
         if self.may_have_input && !is_behind {
             let share = (waiting * 4).clamp(READ_SHARE, LARGE_READ_SHARE);
             let room = if waiting == 0 { &mut *shared_buffer } else { self.unread.room(share) };
-            received = match self.socket.read(room) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => None,
+            received = match self.socket.receive(room) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
-                outcome => Some(outcome?),
+                outcome => outcome?,
             };
-            self.may_have_input =
-                received.is_some_and(|count| count == room.len() || (self.is_hanging_up && count > 0));
+            self.may_have_input = received.may_have_more || (self.is_hanging_up && !received.is_over);
         }
-        let count = received.unwrap_or(0);
+        let count = received.count;
         engine.stats.input_bytes += count as u64;
-        engine.stats.reads += u64::from(received.is_some());
+        engine.stats.reads += u64::from(count > 0);
 
         engine.set_time(unix_time());
         let progress;
@@ -283,7 +298,7 @@ impl Connection {
             progress = engine.run(self.id, self.unread.filled(), others);
             self.unread.start += progress.consumed;
         }
-        if received == Some(0) {
+        if received.is_over {
             engine.end_of_input(self.id);
         }
         Ok(self.may_have_input || progress.yielded)
@@ -296,7 +311,7 @@ impl Connection {
         // Watching for room all the time would cost the kernel a wake-up for every acknowledgement.
         if is_full != self.awaits_room {
             let interest = if is_full { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
-            registry.reregister(&mut self.socket, Token(self.id.index), interest)?;
+            registry.reregister(&mut SourceFd(&self.socket.socket().as_raw_fd()), Token(self.id.index), interest)?;
             self.awaits_room = is_full;
         }
         Ok(count)

@@ -143,9 +143,9 @@ impl Durability {
         self.log.close();
     }
 
-    fn link(&mut self, engine: &mut Engine, connections: &mut Connections, linked: Linked) -> anyhow::Result<()> {
-        linked.socket.set_nonblocking(true)?;
-        let socket = mio::net::TcpStream::from_std(linked.socket);
+    fn link(&mut self, engine: &mut Engine, connections: &mut Connections, mut linked: Linked) -> anyhow::Result<()> {
+        let mut socket = linked.socket;
+        socket.stop_blocking(&mut linked.input)?;
         let peer = peer_of(&socket)?;
         match linked.copy {
             Some((dataset, base)) => self.adopt_copy(engine, dataset, base).context("cannot store the copy")?,

@@ -3,12 +3,14 @@
 mod cluster;
 mod config_file;
 mod connection;
+mod dial;
 mod durability;
 mod files;
 mod freeing;
 mod listener;
-mod logging;
+pub mod logging;
 mod long_script;
+mod monitoring;
 mod moves;
 mod process;
 mod release;
@@ -17,15 +19,20 @@ mod server;
 mod shutdown;
 mod signals;
 mod snapshot;
+mod tls;
 mod users;
 
 use anyhow::Context;
+use nix::sys::stat::{Mode, umask};
 use slotwise_settings::Settings;
 
 /// Runs a node on this thread until it is shut down.
 pub fn run(mut settings: Settings) -> anyhow::Result<()> {
     std::env::set_current_dir(&settings.dir).with_context(|| format!("cannot use dir {:?}", settings.dir))?;
-    logging::start(&settings)?;
+    logging::start(settings.loglevel, settings.log_format, settings.logfile.as_deref())?;
+    // From here on, every file is for its owner alone.
+    umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    tls::configure(&settings).context("cannot set up TLS")?;
     if let Some(warning) = settings.warning() {
         tracing::warn!("{warning}");
     }

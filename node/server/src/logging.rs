@@ -1,10 +1,11 @@
 //! Where messages go, and which of them.
 
 use std::fs::OpenOptions;
+use std::path::Path;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use anyhow::Context;
-use slotwise_settings::{LogLevel, Settings};
+use slotwise_settings::{LogFormat, LogLevel};
 use tracing::Level;
 use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
@@ -12,15 +13,15 @@ use tracing_subscriber::prelude::*;
 
 static THRESHOLD: AtomicU8 = AtomicU8::new(LogLevel::Notice as u8);
 
-pub fn start(settings: &Settings) -> anyhow::Result<()> {
-    let writer = match &settings.logfile {
+pub fn start(level: LogLevel, format: LogFormat, file: Option<&Path>) -> anyhow::Result<()> {
+    let writer = match file {
         None => BoxMakeWriter::new(std::io::stdout),
         Some(path) => {
             let file = OpenOptions::new().create(true).append(true).open(path);
             BoxMakeWriter::new(file.with_context(|| format!("cannot open logfile {path:?}"))?)
         }
     };
-    set_level(settings.loglevel);
+    set_level(level);
     let filter = dynamic_filter_fn(|metadata, _| {
         let level = match *metadata.level() {
             Level::ERROR | Level::WARN => LogLevel::Warning,
@@ -35,6 +36,10 @@ pub fn start(settings: &Settings) -> anyhow::Result<()> {
         false => tracing::subscriber::Interest::never(),
     });
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(writer);
+    let lines = match format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
     Ok(tracing_subscriber::registry().with(filter).with(lines).try_init()?)
 }
 

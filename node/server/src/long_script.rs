@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use mio::event::Event;
-use mio::net::TcpListener;
 use mio::{Events, Poll};
 use slotwise_engine::{Engine, Released};
 
 use crate::cluster::Membership;
 use crate::connection::Connections;
 use crate::durability::Durability;
+use crate::listener::Listeners;
 
 /// The parts of the server that the script's own connection does not use.
 pub struct Standby<'a> {
     pub poll: &'a mut Poll,
-    pub listeners: &'a [TcpListener],
+    pub listeners: &'a Listeners,
     pub cluster: Option<&'a Membership>,
     pub durability: &'a mut Durability,
     pub released: Released,

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use mio::net::TcpListener;
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::{Events, Poll, Token, Waker};
 use slotwise_engine::{ClientId, CommandError, Engine, Released, Request, Shutdown};
 use slotwise_settings::Settings;
 
@@ -15,12 +14,14 @@ use crate::connection::Connections;
 use crate::durability::Durability;
 use crate::files::{self, Folder};
 use crate::freeing::Freeing;
+use crate::listener::Listeners;
 use crate::long_script::Standby;
+use crate::monitoring::Monitoring;
 use crate::moves::Courier;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
-use crate::{config_file, listener, logging, process, users};
+use crate::{config_file, logging, process, users};
 
 /// Every other token is a client's.
 const LISTENERS: Token = Token(usize::MAX - 1);
@@ -43,7 +44,8 @@ pub struct Server {
     postponed: Vec<mio::event::Event>,
     /// Other threads use this to start a turn.
     waker: Arc<Waker>,
-    listeners: Vec<TcpListener>,
+    listeners: Listeners,
+    monitoring: Option<Monitoring>,
     connections: Connections,
     signals: StopSignals,
     freeing: Freeing,
@@ -63,10 +65,12 @@ pub struct Server {
 
 /// Runs a node until it is stopped.
 pub fn run(settings: Settings) -> anyhow::Result<()> {
-    let listeners = listener::listen(&settings, settings.port)?;
+    let poll = Poll::new()?;
+    let listeners = Listeners::open(&settings, poll.registry().try_clone()?, LISTENERS)?;
     let folder = Arc::new(Folder::open(&settings)?);
-    let mut server = Server::new(settings, listeners, Arc::clone(&folder))?;
+    let mut server = Server::new(settings, poll, listeners, Arc::clone(&folder))?;
     users::load(&mut server.engine)?;
+    users::check_bus(&server.engine)?;
     server.load(folder)?;
     while !server.is_stopped {
         server.turn()?;
@@ -74,20 +78,16 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     server.cluster.take().into_iter().for_each(|cluster| cluster.stop(&mut server.durability));
     tracing::info!("stopped");
     // The system frees a large keyspace faster than we could.
-    std::mem::forget(server);
+    std::mem::forget((server.engine, server.durability, server.connections));
     Ok(())
 }
 
 impl Server {
-    fn new(settings: Settings, listeners: Vec<std::net::TcpListener>, folder: Arc<Folder>) -> anyhow::Result<Self> {
-        let poll = Poll::new()?;
+    fn new(settings: Settings, poll: Poll, listeners: Listeners, folder: Arc<Folder>) -> anyhow::Result<Self> {
         let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
-        let mut listeners: Vec<_> = listeners.into_iter().map(TcpListener::from_std).collect();
-        for listener in &mut listeners {
-            poll.registry().register(listener, LISTENERS, Interest::READABLE)?;
-        }
         let now = Instant::now();
         Ok(Self {
+            monitoring: Monitoring::start(&settings)?,
             engine: Engine::new(settings, process::describe()),
             connections: Connections::new(poll.registry().try_clone()?),
             signals: StopSignals::register(poll.registry(), SIGNALS)?,
@@ -117,7 +117,10 @@ impl Server {
         let (settings, waker, (sender, outcome)) =
             (self.engine.settings.clone(), Arc::clone(&self.waker), std::sync::mpsc::channel());
         std::thread::Builder::new().name("recovery".into()).spawn(move || {
-            _ = sender.send(files::recover(&folder, &settings));
+            let recovered = files::recover(&folder, &settings);
+            let keys: usize = recovered.iter().flat_map(|it| &it.dataset.dbs).map(|db| db.len()).sum();
+            std::thread::sleep(Duration::from_micros(keys as u64 * u64::from(settings.key_load_delay)));
+            _ = sender.send(recovered);
             _ = waker.wake();
         })?;
         let recovered = loop {
@@ -151,7 +154,7 @@ impl Server {
         self.engine.persistence.is_loading = false;
         self.take_first_role();
         let (keys, port) =
-            (self.engine.keyspace.dbs().iter().map(|db| db.len()).sum::<usize>(), self.engine.settings.port);
+            (self.engine.keyspace.dbs().iter().map(|db| db.len()).sum::<usize>(), self.engine.settings.node_port());
         tracing::info!(
             "Slotwise {} is ready to accept connections on port {port}, with {keys} keys",
             slotwise_engine::VERSION
@@ -218,7 +221,7 @@ impl Server {
         }
         self.turn_began = process::unix_time();
         self.engine.set_time(self.turn_began);
-        let (mut has_callers, mut is_signalled) = (false, false);
+        let (mut has_callers, mut is_signalled) = (self.connections.has_callers, false);
         for event in std::mem::take(&mut self.postponed).iter().chain(&self.events) {
             match event.token() {
                 LISTENERS => has_callers = true,
@@ -259,6 +262,7 @@ impl Server {
             self.engine.tick();
             self.durability.tick(&mut self.engine);
             self.connections.shrink();
+            self.monitoring.iter().for_each(|monitoring| monitoring.attend(&mut self.engine));
             self.accept();
             self.has_upkeep = true;
         }
@@ -292,6 +296,10 @@ impl Server {
                     let is_load = matches!(request, Request::LoadUsers);
                     let outcome = if is_load { users::load(&mut self.engine) } else { users::save(&self.engine) };
                     let outcome = outcome.map_err(|error| CommandError::AclFile(format!("{error:#}").into()));
+                    self.engine.answer(client, |out| outcome.map(|()| out.ok()));
+                }
+                Request::Configure(pairs) => {
+                    let outcome = self.listeners.configure(&mut self.engine, &pairs);
                     self.engine.answer(client, |out| outcome.map(|()| out.ok()));
                 }
                 Request::RewriteConfig => {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, anyhow, ensure};
 use slotwise_engine::Engine;
+use slotwise_net::ClientAuth;
 
 pub fn load(engine: &mut Engine) -> anyhow::Result<()> {
     let Some(path) = engine.settings.aclfile.clone() else {
@@ -24,4 +25,16 @@ pub fn save(engine: &Engine) -> anyhow::Result<()> {
     let path = engine.settings.aclfile.as_ref().context("there is no aclfile")?;
     let text: Vec<_> = engine.describe_users().into_iter().flat_map(|line| line.into_iter().chain(*b"\n")).collect();
     crate::config_file::replace(path, &text).with_context(|| format!("cannot write aclfile {path:?}"))
+}
+
+/// The bus gives all that a client could have and more, so it must be closed to strangers unless nothing is.
+pub fn check_bus(engine: &Engine) -> anyhow::Result<()> {
+    let settings = &engine.settings;
+    let wants_certificates = settings.port == 0 && settings.tls_auth_clients == ClientAuth::Required;
+    ensure!(
+        !settings.is_bus_exposed() || !(settings.protected_mode || engine.has_passwords() || wants_certificates),
+        "other machines can reach the cluster bus, and it has no secret: set cluster-secret (or requirepass) alike on \
+         every node, or, for a cluster that is meant to have no authentication at all, protected-mode no"
+    );
+    Ok(())
 }

@@ -8,11 +8,19 @@ use crate::table::TABLE;
 pub(crate) enum Change {
     /// Through `CONFIG SET` too.
     Live,
+    /// As `Live`, but `CONFIG GET` gives it only by its full name.
+    LiveUnlisted,
     AtStart,
     /// Only at start, and not a parameter of Redis: `CONFIG GET` gives it only by its full name.
     Unlisted,
     /// Only at start, because a client that could change it could write files where it likes.
     Protected,
+}
+
+impl Change {
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Live | Self::LiveUnlisted)
+    }
 }
 
 pub(crate) struct Setting {

@@ -1,45 +1,19 @@
 //! The directives of Redis and Valkey that have no row in the table.
 
-use crate::forms::parse_size;
-
 pub(crate) enum Foreign {
     /// Has no effect here, and nothing is put at risk by that.
     Ignored(&'static str),
     Guard(&'static Guard),
 }
 
-/// A directive that protects data or access. Turning it on stops the start, since we cannot honour it.
+/// A directive that protects data or access. It stops the start, since we cannot honour it.
 pub(crate) struct Guard {
     pub name: &'static str,
-    off: Off,
     /// Completes "starting without it would ...".
     pub risk: &'static str,
 }
 
-/// The value that asks for nothing.
-enum Off {
-    Zero,
-    No,
-    Never,
-}
-
-impl Guard {
-    pub fn is_off(&self, values: &[Vec<u8>]) -> bool {
-        let [value] = values else { return false };
-        match self.off {
-            Off::Zero => parse_size(value) == Some(0),
-            Off::No => value.eq_ignore_ascii_case(b"no"),
-            Off::Never => false,
-        }
-    }
-}
-
-pub(crate) const GUARDS: &[Guard] = &[
-    Guard { name: "loadmodule", off: Off::Never, risk: "leave out the module's data and checks" },
-    Guard { name: "tls-cluster", off: Off::No, risk: "leave the cluster bus unencrypted" },
-    Guard { name: "tls-port", off: Off::Zero, risk: "leave clients' traffic unencrypted" },
-    Guard { name: "tls-replication", off: Off::No, risk: "leave replication unencrypted" },
-];
+pub(crate) const GUARDS: &[Guard] = &[Guard { name: "loadmodule", risk: "leave out the module's data and checks" }];
 
 /// Names separated by white space, retired ones included.
 pub(crate) const IGNORED: &str = "
@@ -52,7 +26,7 @@ pub(crate) const IGNORED: &str = "
     cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
     cluster-allow-replica-migration cluster-announce-client-ipv4 cluster-announce-client-ipv6
     cluster-announce-client-port cluster-announce-client-tls-port cluster-announce-human-nodename
-    cluster-announce-tls-port cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-save-behavior
+    cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-save-behavior
     cluster-databases cluster-link-sendbuf-limit cluster-manual-failover-timeout cluster-migration-barrier
     cluster-replica-validity-factor
     cluster-slave-validity-factor
@@ -66,7 +40,7 @@ pub(crate) const IGNORED: &str = "
     key-memory-histograms
     lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
     lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries
-    list-max-ziplist-value locale-collate log-format log-timestamp-format lookahead lua-replicate-commands
+    list-max-ziplist-value locale-collate log-timestamp-format lookahead lua-replicate-commands
     max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity
     mptcp no-appendfsync-on-rewrite oom-score-adj
     oom-score-adj-values pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
@@ -78,11 +52,11 @@ pub(crate) const IGNORED: &str = "
     set-proc-title shutdown-on-sigint shutdown-on-sigterm
     slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
     socket-mark-id
-    supervised syslog-enabled syslog-facility syslog-ident tls-auth-clients
-    tls-auth-clients-user tls-auto-reload-interval tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
-    tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-dh-params-file
-    tls-key-file tls-key-file-pass tls-prefer-server-ciphers tls-protocols tls-session-cache-size
-    tls-session-cache-timeout tls-session-caching unixsocket unixsocketgroup unixsocketperm
+    supervised syslog-enabled syslog-facility syslog-ident
+    tls-auth-clients-user tls-auto-reload-interval tls-ciphers
+    tls-ciphersuites tls-client-key-file-pass tls-dh-params-file
+    tls-key-file-pass tls-prefer-server-ciphers tls-session-cache-size
+    tls-session-cache-timeout tls-session-caching unixsocketgroup
     vset-force-single-threaded-execution
 ";
 

@@ -30,7 +30,7 @@ impl Settings {
                 // A name given in full comes back as the client spelled it.
                 let name = match pattern.eq_ignore_ascii_case(name.as_bytes()) {
                     true => pattern,
-                    false if setting.change == Change::Unlisted => continue,
+                    false if matches!(setting.change, Change::Unlisted | Change::LiveUnlisted) => continue,
                     false => name.as_bytes(),
                 };
                 if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
@@ -51,10 +51,10 @@ impl Settings {
                 None => SetError::Unknown(given_text()),
             })?;
             let reason = match setting.change {
-                Change::AtStart | Change::Unlisted => "can't set immutable config",
                 Change::Protected => "can't set protected config",
-                Change::Live if changes.iter().any(|(earlier, _, _)| *earlier == name) => "duplicate parameter",
-                Change::Live => {
+                change if !change.is_live() => "can't set immutable config",
+                _ if changes.iter().any(|(earlier, _, _)| *earlier == name) => "duplicate parameter",
+                _ => {
                     changes.push((name, setting, value));
                     continue;
                 }
@@ -66,6 +66,8 @@ impl Settings {
             (setting.read)(&mut changed, Input { words: &[value.into()], at_start: false })
                 .map_err(|reason| SetError::Refused { name: name.into(), reason })?;
         }
+        let problem = changed.check().and_then(|()| self.check_change(&changed));
+        problem.map_err(|(name, reason)| SetError::Refused { name: name.into(), reason: reason.into() })?;
         *self = changed;
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! Reads the config file and the command line.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,7 +8,7 @@ use slotwise_proto::quoting;
 
 use crate::foreign::{self, Foreign};
 use crate::forms::{Input, WRONG_COUNT};
-use crate::{BUS_PORT_OFFSET, Settings, declare, include};
+use crate::{Settings, declare, include};
 
 const COMMAND_LINE: &str = "the command line";
 
@@ -23,7 +22,7 @@ pub struct LoadError {
 }
 
 impl LoadError {
-    fn new(place: impl ToString, problem: impl ToString) -> Self {
+    pub(crate) fn new(place: impl ToString, problem: impl ToString) -> Self {
         Self { place: place.to_string(), problem: problem.to_string() }
     }
 }
@@ -96,8 +95,6 @@ struct Loader {
     settings: Settings,
     /// The files being read, outermost first.
     open_files: Vec<PathBuf>,
-    /// Held until the end, since a later line may turn the directive off again.
-    refusals: BTreeMap<&'static str, LoadError>,
 }
 
 impl Loader {
@@ -157,25 +154,17 @@ impl Loader {
             _ if values.is_empty() => return Err(fail(WRONG_COUNT)),
             Foreign::Ignored(name) if self.settings.ignored_directives.contains(&name) => {}
             Foreign::Ignored(name) => self.settings.ignored_directives.push(name),
-            Foreign::Guard(guard) if guard.is_off(values) => drop(self.refusals.remove(guard.name)),
             Foreign::Guard(guard) => {
-                let problem = format!("not supported, and starting without it would {}", guard.risk);
-                self.refusals.insert(guard.name, fail(&problem));
+                return Err(fail(&format!("not supported, and starting without it would {}", guard.risk)));
             }
         }
         Ok(())
     }
 
     fn finish(self) -> Result<Settings, LoadError> {
-        let (mut settings, mut refusals) = (Settings { dir: self.dir(), ..self.settings }, self.refusals);
-        if let Some((_, refusal)) = refusals.pop_first() {
-            return Err(refusal);
-        }
-        if settings.cluster_enabled && settings.bus_port().is_none() {
-            let problem =
-                format!("the bus needs port {} + {BUS_PORT_OFFSET}; lower it, or set cluster-port", settings.port);
-            return Err(LoadError::new("'port'", problem));
-        }
+        let mut settings = Settings { dir: self.dir(), ..self.settings };
+        settings.fetch_secrets()?;
+        settings.check().map_err(|(name, problem)| LoadError::new(format!("'{name}'"), problem))?;
         if settings.cluster_enabled && settings.replicaof.is_some() {
             return Err(LoadError::new("'replicaof'", "not allowed with cluster-enabled yes"));
         }

@@ -5,25 +5,84 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use slotwise_net::{ClientAuth, TlsVersions};
+
 use crate::access::{ClientMemory, Permission, Renaming, Renamings};
 use crate::cluster::{EndpointType, ReplicationMode, Seed};
 use crate::events::{EventClasses, Letters};
 use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, SecretLines, Text, YesNo};
+use crate::network::{CLIENT_AUTH_NAMES, Octal};
 use crate::values::{AppendFsync, BindAddress, EvictionPolicy, LogLevel, OutputBufferLimits, Primary, SavePoint};
-use crate::watching::{Percentiles, SlotMetrics};
+use crate::watching::{LogFormat, Percentiles, SlotMetrics};
 
 const MB: i64 = 1 << 20;
 const I32_MAX: i64 = i32::MAX as i64;
 
 settings! {
-    /// The TCP port for clients.
+    /// The TCP port for clients without TLS; 0 for none. In a cluster, no port or address can change while the node runs.
     port: u16 = 6379,
-    "port" as Integer(1..=65535), AtStart;
+    "port" as Integer(0..=65535), Live;
 
     /// The addresses to listen on. `*` is every IPv4 address, `::*` every IPv6 address, and one that starts with `-`
     /// is skipped if the machine lacks it.
     bind: Vec<BindAddress> = BindAddress::loopback(),
-    "bind" as Compound, AtStart;
+    "bind" as Compound, Live;
+
+    /// The path of a Unix socket for clients.
+    unixsocket: Option<PathBuf> = None,
+    "unixsocket" as Text, AtStart;
+
+    /// Its permissions, in octal; 0 for its owner alone.
+    unixsocketperm: u32 = 0,
+    "unixsocketperm" as Octal, AtStart;
+
+    /// The port for `/metrics`, `/livez` and `/readyz`, in plain HTTP with no password; 0 for none.
+    metrics_port: u16 = 0,
+    "metrics-port" as Integer(0..=65535), Unlisted;
+
+    /// The TCP port for clients with TLS; 0 for none.
+    tls_port: u16 = 0,
+    "tls-port" as Integer(0..=65535), Live;
+
+    /// The node's certificate, and then any intermediate ones. TLS files are PEM, and are read again when they change.
+    tls_cert_file: Option<PathBuf> = None,
+    "tls-cert-file" as Text, Live;
+
+    /// Its private key, unencrypted.
+    tls_key_file: Option<PathBuf> = None,
+    "tls-key-file" as Text, Live;
+
+    /// The certificate that the node shows when it dials another; empty for `tls-cert-file`.
+    tls_client_cert_file: Option<PathBuf> = None,
+    "tls-client-cert-file" as Text, Live;
+
+    /// The private key of that certificate.
+    tls_client_key_file: Option<PathBuf> = None,
+    "tls-client-key-file" as Text, Live;
+
+    /// The certificates whose signature admits a client or another node.
+    tls_ca_cert_file: Option<PathBuf> = None,
+    "tls-ca-cert-file" as Text, Live;
+
+    /// A folder of more such certificates.
+    tls_ca_cert_dir: Option<PathBuf> = None,
+    "tls-ca-cert-dir" as Text, Live;
+
+    /// Whether a client must show a certificate: `yes`, `no` or `optional`. On the bus, every node must.
+    tls_auth_clients: ClientAuth = ClientAuth::Required,
+    "tls-auth-clients" as Choice(CLIENT_AUTH_NAMES), Live;
+
+    /// `TLSv1.2` or `TLSv1.3`; empty for both.
+    tls_protocols: TlsVersions = TlsVersions::Both,
+    "tls-protocols" as Compound, Live;
+
+    /// Makes a replica dial its primary with TLS.
+    tls_replication: bool = false,
+    "tls-replication" as YesNo, Live;
+
+    /// Uses TLS for the bus, replication and migration, and tells clients `tls-port` in place of `port`.
+    tls_cluster: bool = false,
+    "tls-cluster" as YesNo, Live;
 
     /// While no password is set, refuses clients that are not on loopback.
     protected_mode: bool = true,
@@ -32,6 +91,10 @@ settings! {
     /// The password of the default user, which clients must then give with AUTH or HELLO.
     requirepass: Option<Vec<u8>> = None,
     "requirepass" as Text, Live;
+
+    /// A file that holds `requirepass`. Without either, it comes from `SLOTWISE_REQUIREPASS`.
+    requirepass_file: Option<PathBuf> = None,
+    "requirepass-file" as Text, Unlisted;
 
     /// A user and its rules, as for `ACL SETUSER`. Each line adds one.
     users: Vec<Vec<Vec<u8>>> = Vec::new(),
@@ -92,6 +155,10 @@ settings! {
     /// How much to log: `debug`, `verbose`, `notice`, `warning` or `nothing`.
     loglevel: LogLevel = LogLevel::Notice,
     "loglevel" as Choice(LogLevel::NAMES), Live;
+
+    /// `text`, or `json` for an object on each line.
+    log_format: LogFormat = LogFormat::Text,
+    "log-format" as Choice(LogFormat::NAMES), Unlisted;
 
     /// The file to which messages are appended; empty for standard output.
     logfile: Option<PathBuf> = None,
@@ -238,9 +305,17 @@ settings! {
     cluster_config_file: PathBuf = "nodes.conf".into(),
     "cluster-config-file" as Text, AtStart;
 
-    /// The port of the cluster bus; 0 for `port` + 10000.
+    /// The port of the cluster bus; 0 for 10000 above `port`, or with `tls-cluster` above `tls-port`.
     cluster_port: u16 = 0,
     "cluster-port" as Integer(0..=65535), AtStart;
+
+    /// What a node must know to use the bus. It defaults to `masterauth`, or else to `requirepass`.
+    cluster_secret: Option<Vec<u8>> = None,
+    "cluster-secret" as Text, LiveUnlisted;
+
+    /// A file that holds `cluster-secret`. Without either, it comes from `SLOTWISE_CLUSTER_SECRET`.
+    cluster_secret_file: Option<PathBuf> = None,
+    "cluster-secret-file" as Text, Unlisted;
 
     /// The milliseconds of silence after which another node is suspected.
     cluster_node_timeout: Duration = Duration::from_secs(2),
@@ -253,6 +328,10 @@ settings! {
     /// The port that clients are told to use; 0 for `port`.
     cluster_announce_port: u16 = 0,
     "cluster-announce-port" as Integer(0..=65535), Live;
+
+    /// The same, with `tls-cluster`; 0 for `cluster-announce-port`, or else `tls-port`.
+    cluster_announce_tls_port: u16 = 0,
+    "cluster-announce-tls-port" as Integer(0..=65535), Live;
 
     /// The bus port that other nodes are told to use; 0 for the one that the bus listens on.
     cluster_announce_bus_port: u16 = 0,
@@ -337,6 +416,14 @@ settings! {
     stop_writes_on_bgsave_error: bool = true,
     "stop-writes-on-bgsave-error" as YesNo, Live;
 
+    /// For rehearsals: a snapshot file takes at least this many microseconds for each key.
+    rdb_key_save_delay: u32 = 0,
+    "rdb-key-save-delay" as Integer(0..=I32_MAX), LiveUnlisted;
+
+    /// For rehearsals: loading at the start takes this many microseconds more for each key.
+    key_load_delay: u32 = 0,
+    "key-load-delay" as Integer(0..=I32_MAX), Unlisted;
+
     /// The most seconds for which a stopping node waits for its replicas to catch up.
     shutdown_timeout: Duration = Duration::from_secs(10),
     "shutdown-timeout" as Seconds(0..=I32_MAX), Live;
@@ -345,9 +432,13 @@ settings! {
     replicaof: Option<Primary> = None,
     "replicaof" or "slaveof" as Compound, AtStart;
 
-    /// The password that a replica gives its primary.
+    /// The password that a replica gives its primary. In a cluster, it defaults to `requirepass`.
     masterauth: Option<Vec<u8>> = None,
     "masterauth" or "primaryauth" as Text, Live;
+
+    /// A file that holds `masterauth`. Without either, it comes from `SLOTWISE_MASTERAUTH`.
+    masterauth_file: Option<PathBuf> = None,
+    "masterauth-file" as Text, Unlisted;
 
     /// The user as which a replica logs in to its primary.
     masteruser: Option<String> = None,

@@ -2,7 +2,7 @@ use std::fmt::Write;
 use std::fs;
 use std::time::Duration;
 
-use crate::declare::{self, Change};
+use crate::declare;
 use crate::table::TABLE;
 use crate::{Settings, foreign};
 
@@ -54,7 +54,7 @@ fn reads_files_as_people_write_them() {
 fn a_bad_line_stops_the_start_and_is_named() {
     for (line, problem) in [
         ("prot 1", "'prot': unknown directive"),
-        ("port 70000", "'port': argument must be between 1 and 65535 inclusive"),
+        ("port 70000", "'port': argument must be between 0 and 65535 inclusive"),
         ("port 1 # note", "'port': wrong number of arguments (a comment needs a line of its own)"),
         ("appendonly true", "'appendonly': argument must be 'yes' or 'no'"),
         ("repl-backlog-size 1.5gb", "'repl-backlog-size': argument must be a memory value"),
@@ -63,8 +63,8 @@ fn a_bad_line_stops_the_start_and_is_named() {
         ("databases 2147483647", "'databases': argument must be between 1 and 65536 inclusive"),
         ("hz", "'hz': wrong number of arguments"),
         (
-            "tls-port 6380",
-            "'tls-port': not supported, and starting without it would leave clients' traffic unencrypted",
+            "loadmodule a.so",
+            "'loadmodule': not supported, and starting without it would leave out the module's data and checks",
         ),
     ] {
         let error = load(format!("# first\r\n{line}\r\n"), &[]).err().unwrap();
@@ -91,8 +91,8 @@ fn redis_directives_are_ignored_with_one_warning_unless_they_protect_something()
     let settings = load("hz 10\ntls-port 1\nlist-max-ziplist-entries 5\nHZ 20", &["--tls-port", "0"]).unwrap();
     assert!(settings.warning().unwrap().ends_with(": hz, list-max-ziplist-entries"));
     assert_eq!(load("port 1", &[]).unwrap().warning(), None);
-    for line in ["loadmodule a.so", "tls-port 6380"] {
-        assert!(load(line, &[]).err().unwrap().contains("not supported"), "{line}");
+    for line in ["tls-replication yes", "tls-port 6380", "port 0"] {
+        assert!(load(line, &[]).err().unwrap().contains("needs tls-"), "{line}");
     }
 }
 
@@ -152,7 +152,7 @@ fn every_name_has_one_meaning_and_reads_back_its_default() {
     for (name, setting) in declare::every_name() {
         assert!(foreign::find(name.as_bytes()).is_none(), "{name} is also in foreign.rs");
         assert!(std::ptr::eq(declare::find(name.as_bytes()).unwrap().1, setting), "{name} has two rows");
-        if setting.change == Change::Live {
+        if setting.change.is_live() {
             let default = value(&settings, name);
             set(&mut settings, &[name, &default]).unwrap();
             assert_eq!(value(&settings, name), default);
@@ -173,6 +173,18 @@ fn a_rewritten_file_gives_the_settings_in_force_and_keeps_the_rest() {
 }
 
 #[test]
+fn a_secret_from_a_file_stays_out_of_the_config_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "\u{feff}two words \r\n\n").unwrap();
+    let mut settings =
+        load("cluster-enabled yes\nbind *", &["--requirepass-file", file.path().to_str().unwrap()]).unwrap();
+    assert_eq!(settings.bus_secret(), Some(&b"two words "[..]));
+    assert!(!String::from_utf8(settings.rewrite(b"", None).unwrap()).unwrap().contains("words"));
+    assert!(set(&mut settings, &["requirepass", ""]).unwrap_err().ends_with("without a secret"));
+    assert!(load("masterauth-file /dev/null", &[]).err().unwrap().ends_with("it is empty"));
+}
+
+#[test]
 fn docs_page_is_current() {
     let mut page = include_str!("page_head.md").to_owned();
     page += "\n## Settings\n\n| Name | Default | `CONFIG SET` | Meaning |\n|---|---|---|---|\n";
@@ -180,11 +192,10 @@ fn docs_page_is_current() {
         let names = setting.names.join("`, `");
         let default = Some(value(&Settings::default(), setting.names[0])).filter(|default| !default.is_empty());
         let default = default.map_or("none".to_owned(), |default| format!("`{default}`"));
-        let live = if setting.change == Change::Live { "yes" } else { "no" };
+        let live = if setting.change.is_live() { "yes" } else { "no" };
         writeln!(page, "| `{names}` | {default} | {live} |{} |", setting.doc.concat()).unwrap();
     }
-    page += "\n## Redis directives that stop the start\n\nThese are not supported. They are accepted only when turned \
-        off (`0`, `no` or `\"\"`).\n\n| Directive | Starting without it would |\n|---|---|\n";
+    page += "\n## Redis directives that stop the start\n\n| Directive | Starting without it would |\n|---|---|\n";
     for guard in foreign::GUARDS {
         writeln!(page, "| `{}` | {} |", guard.name, guard.risk).unwrap();
     }

@@ -2,6 +2,18 @@
 
 use crate::forms::Words;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl LogFormat {
+    /// The last two are Valkey's names for its formats of text.
+    pub(crate) const NAMES: &[(&str, Self)] =
+        &[("text", Self::Text), ("json", Self::Json), ("legacy", Self::Text), ("logfmt", Self::Text)];
+}
+
 /// Each is from 0 to 100.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Percentiles(pub Vec<f64>);

@@ -79,8 +79,8 @@ impl Value {
     }
 }
 
-pub struct Connection {
-    pub stream: BufReader<TcpStream>,
+pub struct Connection<S = TcpStream> {
+    pub stream: BufReader<S>,
 }
 
 impl Connection {
@@ -100,7 +100,9 @@ impl Connection {
         self.stream.get_ref().set_read_timeout(Some(timeout))?;
         self.stream.get_ref().set_write_timeout(Some(timeout))
     }
+}
 
+impl<S: Read + Write> Connection<S> {
     pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<()> {
         let mut request = Vec::new();
         encode_request(&mut request, words);

@@ -11,8 +11,9 @@ use std::task::Poll;
 
 pub use round::{LARGEST_SHARED, Round, Slots, order_for, slots_of};
 pub use session::{ReplyMode, Session};
+use slotwise_net::ends_of;
 use slotwise_proto::resp::{Args, Batch, Parser, Reply, RequestLimits};
-use tokio::net::TcpStream;
+use socket2::Socket;
 
 use self::wire::Wire;
 use crate::commands::{self, Next};
@@ -44,17 +45,19 @@ struct Client {
     round_len: usize,
 }
 
-pub async fn serve(worker: Rc<Worker>, socket: std::net::TcpStream) -> io::Result<()> {
+pub async fn serve(worker: Rc<Worker>, socket: Socket, is_tls: bool) -> io::Result<()> {
     let (registry, config) = (&worker.common.registry, &worker.common.config);
+    let [address, local_address] = ends_of(&socket)?;
+    let wire = Wire::accept(socket, is_tls.then_some(&config.tls)).await;
+    let wire = wire.inspect_err(|error| tracing::debug!("closing client {address}: {error}"))?;
     if registry.count() >= config.max_clients {
-        return io::Write::write_all(&mut &socket, &Error::TooManyClients.frame());
+        return wire.refuse(&Error::TooManyClients.frame()).await;
     }
-    socket.set_nonblocking(true)?;
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    let session = Session::new(&worker, registry.add(socket.peer_addr()?, socket.local_addr()?, waker));
-    let mut client = Client { wire: Wire::new(TcpStream::from_std(socket)?)?, session, round_len: FIRST_ROUND };
+    let session = Session::new(&worker, registry.add(address, local_address, waker));
+    let mut client = Client { wire, session, round_len: FIRST_ROUND };
     loop {
-        client.wire.wait(&client.session.handle).await;
+        client.wait().await?;
         let mut desk = worker.desks.borrow_mut().pop().unwrap_or_default();
         client.work(&mut desk).await?;
         if worker.desks.borrow().len() < MAX_SPARE_DESKS {
@@ -96,8 +99,18 @@ impl Client {
             if desk.input.is_empty() {
                 return Ok(());
             }
-            self.wire.wait(&self.session.handle).await;
+            self.wait().await?;
         }
+    }
+
+    /// Waits for input or news, and fails if the client is idle for too long.
+    async fn wait(&self) -> io::Result<()> {
+        let wait = self.wire.wait(&self.session.handle);
+        match self.session.worker().common.config.idle_timeout.filter(|_| self.session.subscriptions.is_none()) {
+            Some(timeout) => Box::pin(tokio::time::timeout(timeout, wait)).await?,
+            None => wait.await,
+        }
+        Ok(())
     }
 
     async fn flush(&mut self, desk: &mut Desk) -> io::Result<()> {

@@ -3,30 +3,41 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use slotwise_net::{AsyncStream, Tls};
 use slotwise_proto::resp::Reply;
-use socket2::{SockRef, TcpKeepalive};
-use tokio::io::AsyncWrite;
+use socket2::{Socket, TcpKeepalive};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::{Session, closed};
 use crate::registry::{Handle, News};
 use crate::upstream::poll_fill;
 
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+
 pub struct Wire {
-    socket: TcpStream,
+    socket: AsyncStream,
     /// How much of the output has been written.
     written: usize,
     pub is_input_over: bool,
 }
 
 impl Wire {
-    pub fn new(socket: TcpStream) -> io::Result<Self> {
-        socket.set_nodelay(true)?;
-        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(300)))?;
-        Ok(Self { socket, written: 0, is_input_over: false })
+    pub async fn accept(socket: Socket, tls: Option<&Tls>) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        // A Unix socket lacks these options, and is read and written as any other.
+        _ = socket.set_tcp_nodelay(true);
+        _ = socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(300)));
+        let handshake = AsyncStream::accept_client(TcpStream::from_std(socket.into())?, tls);
+        Ok(Self { socket: tokio::time::timeout(HANDSHAKE_TIME, handshake).await??, written: 0, is_input_over: false })
+    }
+
+    pub async fn refuse(mut self, error: &[u8]) -> io::Result<()> {
+        self.socket.write_all(error).await?;
+        self.socket.shutdown().await
     }
 
     /// Waits for input or news.
@@ -61,16 +72,21 @@ impl Wire {
         input: &mut Vec<u8>,
         session: &Session,
     ) -> Poll<io::Result<()>> {
-        while self.written < output.len() {
-            let Poll::Ready(count) = Pin::new(&mut self.socket).poll_write(cx, &output[self.written..]) else {
-                while self.try_read(cx, input, session.input_limit())? {}
-                return if session.handle.has(News::Close) { Poll::Ready(Err(closed())) } else { Poll::Pending };
-            };
-            self.written += count?;
+        if self.poll_write_all(cx, output)?.is_pending() {
+            while self.try_read(cx, input, session.input_limit())? {}
+            return if session.handle.has(News::Close) { Poll::Ready(Err(closed())) } else { Poll::Pending };
         }
         self.written = 0;
         output.clear();
         Poll::Ready(Ok(()))
+    }
+
+    #[inline]
+    fn poll_write_all(&mut self, cx: &mut Context<'_>, output: &[u8]) -> Poll<io::Result<()>> {
+        while self.written < output.len() {
+            self.written += ready!(Pin::new(&mut self.socket).poll_write(cx, &output[self.written..]))?;
+        }
+        Pin::new(&mut self.socket).poll_flush(cx)
     }
 
     /// Looks after a client whose command is blocked. It is ready only when the client has gone.

@@ -9,9 +9,9 @@ use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use slotwise_net::AsyncStream;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::inbox::{Answer, Inbox};
 use super::{Profile, Tracking, encode, is_refusal, poll_fill};
@@ -151,7 +151,7 @@ impl Shared {
         self: &Rc<Self>,
         profile: &Profile,
         tracking: Option<Rc<Tracking>>,
-    ) -> Result<(TcpStream, Option<Link>), Option<Vec<u8>>> {
+    ) -> Result<(AsyncStream, Option<Link>), Option<Vec<u8>>> {
         let (mut greeting, mut companion) = (profile.greeting(), None);
         if let Some(tracking) = tracking {
             let link = companion.insert(self.open_companion(profile, Rc::clone(&tracking.sink)));
@@ -161,10 +161,10 @@ impl Shared {
             }
             greeting.extend(tracking.greeting(frame::text(&id)));
         }
-        let mut socket = TcpStream::connect((&*self.node.host, self.node.port)).await.map_err(|_| None)?;
-        _ = socket.set_nodelay(true);
-        _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(30)));
-        socket.write_all(&greeting.concat()).await.map_err(|_| None)?;
+        let tls = self.worker.common.config.node_tls();
+        let mut socket = AsyncStream::dial(&self.node.host, self.node.port, tls).await.map_err(|_| None)?;
+        _ = SockRef::from(socket.socket()).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(30)));
+        socket.write_all(&greeting.concat()).await.and(socket.flush().await).map_err(|_| None)?;
         let mut replies = Vec::new();
         while frame::sequence(&replies).count() < greeting.len() {
             socket.read_buf(&mut replies).await.ok().filter(|&count| count > 0).ok_or(None)?;
@@ -189,7 +189,7 @@ impl Shared {
     fn poll_traffic(
         &self,
         cx: &mut Context<'_>,
-        socket: &mut TcpStream,
+        socket: &mut AsyncStream,
         input: &mut Vec<u8>,
         framer: &mut Framer,
     ) -> io::Result<()> {
@@ -219,6 +219,7 @@ impl Shared {
             };
             state.cursor += count?;
         }
+        _ = Pin::new(socket).poll_flush(cx)?;
         if state.cursor >= state.output.len() / 2 {
             state.output.drain(..state.cursor);
             state.base += std::mem::take(&mut state.cursor);

@@ -16,13 +16,13 @@ pub use inbox::Answer;
 pub use lane::{Lane, Profile, Tracking};
 pub use link::{Link, Sink, Watchdog};
 pub use retry::is_refusal;
+use slotwise_net::AsyncStream;
 use slotwise_proto::resp::encode_request;
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
 
 /// Reads once, onto the end of `buffer`.
 #[inline]
-pub fn poll_fill(cx: &mut Context<'_>, socket: &mut TcpStream, buffer: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+pub fn poll_fill(cx: &mut Context<'_>, socket: &mut AsyncStream, buffer: &mut Vec<u8>) -> Poll<io::Result<usize>> {
     buffer.reserve(16 * 1024);
     pin!(socket.read_buf(buffer)).poll(cx)
 }

@@ -108,7 +108,7 @@ struct Follower {
 
 impl Import {
     pub fn run(mut self, console: &mut Console, access: &Access) -> Result<()> {
-        let source = Source::discover(&self.from, self.source.access()).context("cannot read the source")?;
+        let source = Source::discover(&self.from, self.source.access()?).context("cannot read the source")?;
         let options = std::mem::take(&mut self.options);
         let (mut target, name) =
             (Target::open(&self.entry.node, access, options)?, format!("import from {}", self.from));

@@ -201,8 +201,11 @@ impl Session {
     }
 
     /// The client's address, as people are shown it.
-    pub fn address(&self, _settings: &Settings) -> String {
-        self.peer.address.to_string()
+    pub fn address(&self, settings: &Settings) -> String {
+        match settings.unixsocket.as_ref().filter(|_| self.peer.address.port() == Peer::UNIX_PORT) {
+            Some(path) => format!("{}:0", path.display()),
+            None => self.peer.address.to_string(),
+        }
     }
 
     /// The memory that the client's connection takes, given its replies.

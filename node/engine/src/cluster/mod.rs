@@ -76,7 +76,7 @@ impl Cluster {
         !self.topology.open_slots.is_empty()
     }
 
-    pub(crate) fn is_ok(&self) -> bool {
+    pub fn is_ok(&self) -> bool {
         self.is_covered && (self.is_serving() || !self.is_primary)
     }
 

@@ -20,7 +20,15 @@ pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out:
                 return Err(CommandError::Syntax);
             }
             let pairs = args.from(2).step_by(2).zip(args.from(3).step_by(2));
-            cx.engine.settings.set(pairs).map_err(|error| CommandError::Setting(error.into()))?;
+            let (old, mut new) = (&cx.engine.settings, cx.engine.settings.clone());
+            new.set(pairs.clone()).map_err(|error| CommandError::Setting(error.into()))?;
+            // Naming a TLS setting has its files read again, even if it stays as it is.
+            let names_tls = pairs.clone().any(|(name, _)| name.to_ascii_lowercase().starts_with(b"tls-"));
+            if !new.listens_like(old) || (names_tls && new.tls().is_some()) {
+                cx.defer(out, Request::Configure(pairs.map(|(name, value)| (name.into(), value.into())).collect()));
+                return Ok(());
+            }
+            cx.engine.settings = new;
             cx.engine.apply_settings();
             out.ok();
         }

@@ -17,6 +17,7 @@ fn is_secret(args: Args<'_>, at: usize) -> bool {
         Id::Config(ConfigCommand::Set) => at > 2 && slotwise_settings::is_secret(args.at(at - 1)),
         _ if args.spec.name == "migrate" => follows("auth", 1) || follows("auth2", 1) || follows("auth2", 2),
         _ if args.spec.name == "replconf" => follows("slotwise-ticket", 1),
+        _ if args.spec.name == "cluster|syncslots" => follows("begin", 2),
         _ => false,
     }
 }

@@ -57,6 +57,8 @@ impl Membership {
             listeners: listener::listen(&engine.settings, bus_port).context("cannot open the cluster bus")?,
             state_file: engine.settings.cluster_config_file.clone(),
             is_from_log,
+            secret: engine.settings.bus_secret().unwrap_or_default().into(),
+            tls: crate::tls::when(engine.settings.tls_cluster).cloned(),
         };
         let post = Post::new(Tasks::new(Arc::clone(&waker)));
         let (bus, topology) = Bus::start(config, move || _ = waker.wake())?;
@@ -69,6 +71,7 @@ impl Membership {
 
     pub fn apply_settings(&self, engine: &Engine) {
         self.bus.configure(settings::gossip_config(&engine.settings, self.bus_port));
+        self.bus.set_secret(engine.settings.bus_secret().unwrap_or_default());
     }
 
     pub fn request(&mut self, client: ClientId, request: Request) {

@@ -17,7 +17,7 @@ pub fn gossip_config(settings: &Settings, bus_port: u16) -> Config {
         profile: Profile {
             ip: settings.cluster_announce_ip.clone().or_else(|| bound_ip(settings)).unwrap_or_default(),
             hostname: settings.cluster_announce_hostname.clone().unwrap_or_default(),
-            port: announced(settings.cluster_announce_port, settings.port),
+            port: settings.announced_port().into(),
             bus_port: announced(settings.cluster_announce_bus_port, bus_port),
             priority: if settings.cluster_replica_no_failover { 0 } else { settings.replica_priority },
             zone: settings.availability_zone.clone().unwrap_or_default(),

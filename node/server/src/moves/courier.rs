@@ -9,11 +9,15 @@ use std::time::{Duration, Instant};
 use mio::Waker;
 use slotwise_engine::{Cargo, ClientId, Delivery, Destination, Engine};
 use slotwise_formats::dump;
-use slotwise_proto::resp::{Connection, Value, encode_request};
+use slotwise_net::{Stream, Tls};
+use slotwise_proto::resp::{self, Value, encode_request};
+
+use crate::tls;
 
 const KEPT_FOR: Duration = Duration::from_secs(10);
 const MOST_KEPT: usize = 64;
 
+type Connection = resp::Connection<Stream>;
 type Outcome = (ClientId, Delivery, Option<(Destination, Connection)>);
 
 pub struct Courier {
@@ -33,9 +37,10 @@ impl Courier {
         let kept = self.idle.remove(&cargo.to).map(|(connection, _)| connection);
         let (outcomes, waker) = (self.outcomes.0.clone(), Arc::clone(&self.waker));
         let command = if engine.settings.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" };
+        let tls = tls::when(engine.settings.tls_cluster);
         let run = move || {
             let mut delivery = Delivery::default();
-            let connection = deliver(&cargo, command, kept, &mut delivery);
+            let connection = deliver(&cargo, command, tls, kept, &mut delivery);
             let connection = connection.map_err(|line| delivery.error.get_or_insert(line)).ok();
             // A write to one of the keys would copy its value while it is shared.
             drop(cargo.keys);
@@ -71,6 +76,7 @@ impl Courier {
 fn deliver(
     cargo: &Cargo,
     command: &str,
+    tls: Option<&Tls>,
     kept: Option<Connection>,
     delivery: &mut Delivery,
 ) -> Result<Connection, String> {
@@ -82,13 +88,13 @@ fn deliver(
             Err(_) => {}
         }
     }
-    let mut connection = connect(cargo)?;
+    let mut connection = connect(cargo, tls)?;
     restore(&mut connection, cargo, command, delivery).map_err(|(doing, _)| io_error(doing))?;
     Ok(connection)
 }
 
-fn connect(Cargo { to, timeout, .. }: &Cargo) -> Result<Connection, String> {
-    let mut connection = Connection::open((&to.host[..], to.port), *timeout).map_err(|_| io_error("writing"))?;
+fn connect(Cargo { to, timeout, .. }: &Cargo, tls: Option<&Tls>) -> Result<Connection, String> {
+    let mut connection = slotwise_net::dial(&to.host, to.port, tls, *timeout).map_err(|_| io_error("writing"))?;
     let login: Vec<_> = [&b"AUTH"[..]].into_iter().chain(to.login.iter().map(|word| &word[..])).collect();
     let db = to.db.to_string();
     for words in [&login[..], &[b"SELECT", db.as_bytes()]].into_iter().filter(|words| words.len() > 1) {
@@ -107,7 +113,7 @@ fn restore(
 ) -> Result<(), (&'static str, io::Error)> {
     const BATCH_BYTES: usize = 64 * 1024;
     let (mut bytes, writing) = (Vec::new(), |error| ("writing", error));
-    connection.set_timeout(cargo.timeout).map_err(writing)?;
+    connection.stream.get_ref().set_timeout(cargo.timeout).map_err(writing)?;
     for (at, (key, value, time_left)) in cargo.keys.iter().enumerate() {
         let (time_left, payload) = (time_left.to_string(), dump::encode(value.value()));
         let words = [command.as_bytes(), key, time_left.as_bytes(), &payload, b"REPLACE"];

@@ -14,9 +14,12 @@ use mio::Waker;
 use slotwise_engine::{Engine, PARCEL_BYTES, host_to_dial};
 use slotwise_formats::rebuild::{self, Sink};
 use slotwise_gossip::{MoveId, Node};
+use slotwise_net::Stream;
 use slotwise_proto::resp::{Connection, Value, encode_request};
 use slotwise_settings::Settings;
 use slotwise_store::SnapshotChunk;
+
+use crate::dial;
 
 const UNCONFIRMED_PARCELS: usize = 3;
 const QUEUED_PARCELS: usize = 2;
@@ -251,13 +254,10 @@ impl Link {
         }
     }
 
-    fn begin(&self) -> anyhow::Result<Connection> {
+    fn begin(&self) -> anyhow::Result<Connection<Stream>> {
         let (host, port) = self.address.as_ref().context("the target's address is not known")?;
-        let mut target = Connection::open((&host[..], *port), TIMEOUT).context("cannot connect to the target")?;
-        self.tell(News::Connected(target.stream.get_ref().try_clone()?))?;
-        if let Some(password) = self.settings.masterauth.as_ref().or(self.settings.requirepass.as_ref()) {
-            target.call(&[&b"AUTH"[..], password])?;
-        }
+        let mut target = dial::node(&self.settings, host, *port, TIMEOUT).context("cannot connect to the target")?;
+        self.tell(News::Connected(target.stream.get_ref().socket().try_clone()?.into()))?;
         let [id, key, count] = [self.id.to_string(), self.key.to_string(), self.key_count.to_string()];
         // The target may still be deleting what it had in these slots. If it never gets ready, its record says so.
         loop {

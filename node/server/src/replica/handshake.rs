@@ -8,9 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use slotwise_engine::replication::Dataset;
 use slotwise_formats::log::{History, Position};
+use slotwise_net::Stream;
 use slotwise_proto::resp::{Connection, Value};
 use slotwise_settings::{Primary, Settings};
 
+use crate::dial;
 use crate::files::image::Loader;
 use crate::files::{Folder, TempFile};
 
@@ -38,7 +40,7 @@ pub enum Step {
 
 /// A socket that stands at the start of the primary's journal.
 pub struct Linked {
-    pub socket: TcpStream,
+    pub socket: Stream,
     /// What was read from it too early.
     pub input: Vec<u8>,
     pub id: Option<String>,
@@ -49,10 +51,11 @@ pub struct Linked {
 impl Handshake {
     /// `tell` fails once nobody wants the link any more.
     pub fn run(self, tell: &impl Fn(Step) -> io::Result<()>) -> anyhow::Result<Box<Linked>> {
-        let address = (&*self.primary.host, self.primary.port);
-        let mut primary = Connection::open(address, CONNECT_TIMEOUT.min(self.settings.repl_timeout))?;
-        primary.stream.get_ref().set_read_timeout(Some(self.settings.repl_timeout))?;
-        tell(Step::Connected(primary.stream.get_ref().try_clone()?))?;
+        let (Primary { host, port }, timeout) = (&self.primary, self.settings.repl_timeout);
+        let mut primary = dial::node(&self.settings, host, *port, CONNECT_TIMEOUT.min(timeout))?;
+        let socket = primary.stream.get_ref().socket();
+        socket.set_read_timeout(Some(timeout))?;
+        tell(Step::Connected(socket.try_clone()?.into()))?;
         self.greet(&mut primary)?;
 
         let (id, next) = self.position.as_ref().map_or(("?", -1), |at| (&*at.history.id, at.offset as i64 + 1));
@@ -73,15 +76,11 @@ impl Handshake {
         }
     }
 
-    fn greet(&self, primary: &mut Connection) -> anyhow::Result<()> {
+    fn greet(&self, primary: &mut Connection<Stream>) -> anyhow::Result<()> {
         let settings = &self.settings;
-        if let Some(password) = &settings.masterauth {
-            let user = settings.masteruser.as_deref().map(str::as_bytes);
-            let words: Vec<_> = [Some(&b"AUTH"[..]), user, Some(password)].into_iter().flatten().collect();
-            ask(primary, &words).context("masterauth was refused")?;
-        }
-        let port = if settings.replica_announce_port == 0 { settings.port } else { settings.replica_announce_port }
-            .to_string();
+        let port =
+            if settings.replica_announce_port == 0 { settings.node_port() } else { settings.replica_announce_port }
+                .to_string();
         let mut words = vec!["REPLCONF", "listening-port", &port, "capa", "eof", "capa", "psync2"];
         words.extend(settings.replica_announce_ip.iter().flat_map(|address| ["ip-address", address]));
         words.extend(self.ticket.iter().flat_map(|ticket| ["slotwise-ticket", ticket]));
@@ -91,7 +90,7 @@ impl Handshake {
         Ok(())
     }
 
-    fn take_copy(self, mut primary: Connection, history: History, offset: u64) -> anyhow::Result<Box<Linked>> {
+    fn take_copy(self, mut primary: Connection<Stream>, history: History, offset: u64) -> anyhow::Result<Box<Linked>> {
         let mut line = String::new();
         while line.trim().is_empty() {
             line.clear();
@@ -125,7 +124,7 @@ impl Handshake {
     }
 }
 
-fn ask(primary: &mut Connection, words: &[impl AsRef<[u8]>]) -> anyhow::Result<String> {
+fn ask(primary: &mut Connection<Stream>, words: &[impl AsRef<[u8]>]) -> anyhow::Result<String> {
     match primary.call(words)? {
         Value::Simple(text) => Ok(text),
         Value::Error(text) => bail!("the primary said {text:?}"),

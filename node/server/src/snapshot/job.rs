@@ -103,7 +103,7 @@ impl Job {
             unsent.extend((!self.is_walking).then_some(Piece::End));
         }
         self.hand_over();
-        let outcome = self.outcome.take_if(|_| !self.is_walking)?;
+        let outcome = self.outcome.take_if(|_| !self.is_walking && !engine.is_save_held())?;
         engine.keyspace.end_snapshot();
         Some(outcome)
     }

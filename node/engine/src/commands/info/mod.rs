@@ -91,7 +91,7 @@ fn server(engine: &Engine, report: &mut Report) {
     report.field("arch_bits", usize::BITS);
     report.field("process_id", engine.process.id);
     report.field("run_id", &engine.run_id);
-    report.field("tcp_port", engine.settings.port);
+    report.field("tcp_port", if engine.settings.port == 0 { engine.settings.tls_port } else { engine.settings.port });
     report.field("server_time_usec", engine.time.as_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
