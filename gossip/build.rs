@@ -6,6 +6,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for ordered in ["NodeId", "ShardId", "Stamp", "Ballot"] {
         builder = builder.type_attribute(format!(".slotwise.{ordered}"), "#[derive(PartialOrd, Ord)]");
     }
-    builder = builder.boxed(".slotwise.Record.import").boxed(".slotwise.Record.export");
-    Ok(builder.compile_fds(files)?)
+    builder =
+        builder.boxed(".slotwise.Record.import").boxed(".slotwise.Record.export").boxed(".slotwise.Record.roster");
+    Ok(builder.type_attribute(".slotwise.Roster", "#[derive(Eq)]").compile_fds(files)?)
 }

@@ -3,6 +3,7 @@
 mod cluster;
 mod interrupt;
 mod parallel;
+mod ready;
 mod remote;
 mod replies;
 mod router;
@@ -35,6 +36,8 @@ enum Command {
     Router(Box<router::Options>),
     /// Forms, inspects and steers a cluster of running nodes
     Cluster(Box<cluster::Cluster>),
+    /// Exits with 0 if a node or a router is fit to serve: a health check for containers and scripts
+    Ready(ready::Ready),
     /// Prints a script that makes a shell complete this program's verbs and options
     Completions { shell: clap_complete::Shell },
 }
@@ -54,6 +57,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Router(router) => router.run(),
         Command::Cluster(cluster) => cluster.run(),
+        Command::Ready(ready) => ready.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "slotwise", &mut script);

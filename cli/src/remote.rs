@@ -58,7 +58,7 @@ pub struct Access {
     #[arg(long, global = true)]
     user: Option<String>,
     /// A file that holds the password
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, env = "SLOTWISE_PASSWORD_FILE", value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// Connect with TLS
     #[arg(long, global = true)]

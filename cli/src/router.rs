@@ -44,7 +44,7 @@ pub struct Options {
     #[arg(long, env = "SLOTWISE_PASSWORD", hide_env_values = true)]
     password: Option<String>,
     /// A file that holds that password
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, env = "SLOTWISE_PASSWORD_FILE", value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// The user of that password
     #[arg(long)]
@@ -115,7 +115,7 @@ impl Options {
     /// The defaults, for a cluster without a password.
     pub fn for_local_cluster(port: u16, seeds: &[Address]) -> Self {
         let options = Self::parse_from(["router", "--seeds", &seeds[0].to_string()]);
-        Self { port, seeds: seeds.to_vec(), password: None, ..options }
+        Self { port, seeds: seeds.to_vec(), password: None, password_file: None, ..options }
     }
 
     pub fn start(self) -> Result<Router> {

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use slotwise_settings::BUS_PORT_OFFSET;
+use slotwise_settings::{BUS_PORT_OFFSET, VARIABLE_PREFIX};
 
 use crate::cluster::create::Formation;
 use crate::cluster::status::Status;
@@ -191,6 +191,10 @@ impl Node {
         let mut command = Command::new(env::current_exe()?);
         command.args(["node", "--cluster-enabled", "yes", "--port", &port.to_string(), "--dir"]);
         command.arg(std::path::absolute(dir)?);
+        // They are meant for a node that is run by itself, and could give these a password or another shape.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(VARIABLE_PREFIX)) {
+            command.env_remove(name);
+        }
         // In a group of its own, a node does not get the terminal's Ctrl-C, so the nodes can be stopped in order.
         command.env(PARENT_PIPE, "1").stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output).process_group(0);
         let process = command.spawn().context("cannot start a node")?;

@@ -11,7 +11,7 @@ use crate::membership::Membership;
 use crate::moves::ranges_of;
 use crate::resharding::{self, SlotState};
 use crate::shard::Shard;
-use crate::wire::{HandOver, Member, Message, MoveId, NodeId, Record, ShardId, Update};
+use crate::wire::{HandOver, Member, Message, MoveId, NodeId, Record, Roster, ShardId, Update};
 
 const PATIENCE: Millis = 5000;
 const REMINDER: Millis = 200;
@@ -21,6 +21,8 @@ pub enum Request {
     Meet(BusAddress),
     AddSlots(Vec<u16>),
     DelSlots(Vec<u16>),
+    /// Records the first nodes of a cluster, and claims the first shard's slots.
+    Found(Roster),
     FlushSlots,
     SetConfigEpoch(u64),
     /// Raises the shard's epoch above all others, unless it is there already.
@@ -242,6 +244,11 @@ impl Pending {
                 check_slots(cx, slots, |slot, owner| owner.map(|_| Refusal::SlotBusy(slot)))?;
                 edited.set_claims(slots, Some(record.epoch));
                 edited.close_slots(&ranges_of(slots));
+            }
+            Request::Found(roster) => {
+                check_slots(cx, &roster.slots(0), |slot, owner| owner.map(|_| Refusal::SlotBusy(slot)))?;
+                edited.set_claims(&roster.slots(0), Some(record.epoch));
+                edited.roster = Some(roster.clone().into());
             }
             Request::DelSlots(slots) => {
                 check_slots(cx, slots, |slot, owner| match owner {

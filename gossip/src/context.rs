@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::admin::Refusal;
 use crate::directory::Directory;
 use crate::duty::Duty;
-use crate::wire::{Member, Message, NodeId, Profile, Record, Update};
+use crate::wire::{Member, Message, NodeId, Profile, Record, Shape, Update};
 
 /// A time on the node's own clock, or a duration.
 pub type Millis = u64;
@@ -32,6 +32,8 @@ pub struct Config {
     pub asynchronous: bool,
     /// Met again whenever the node is alone or misses a peer.
     pub seeds: Vec<BusAddress>,
+    /// The cluster to form with other new nodes. A node that holds data must not be given one.
+    pub shape: Option<Shape>,
 }
 
 /// What a step asks of the driver.

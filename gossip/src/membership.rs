@@ -81,9 +81,9 @@ impl Membership {
         }
     }
 
-    pub fn welcomed(&mut self, cx: &mut Context, from: NodeId, welcome: &Welcome) {
+    pub fn welcomed(&mut self, cx: &mut Context, from: NodeId, welcome: &Welcome, is_expected: bool) {
         let asked = self.meetings.extract_if(.., |meeting| meeting.nonce == welcome.nonce).count() > 0;
-        if asked || welcome.nonce == self.seed_nonce {
+        if asked || is_expected || welcome.nonce == self.seed_nonce {
             admit(cx, from, &welcome.member, !asked);
         }
     }
@@ -144,7 +144,7 @@ pub fn profile(config: &Config, known: &Profile) -> Profile {
     Profile { ip: ip.clone(), ..config.profile.clone() }
 }
 
-fn introduce(cx: &mut Context, address: BusAddress, nonce: u64, automatic: bool) {
+pub fn introduce(cx: &mut Context, address: BusAddress, nonce: u64, automatic: bool) {
     let meet = Meet { member: cx.myself().clone(), nonce, automatic };
     cx.effects.push(Effect::Introduce(address, Message::Meet(meet)));
 }

@@ -10,11 +10,15 @@ use crate::admin::{Admin, Parts, Request};
 use crate::context::{Config, Context, Effect, Millis, TICK};
 use crate::detector::Detector;
 use crate::duty::Report;
+use crate::formation::Formation;
 use crate::membership::{self, Membership};
 use crate::paxos::Voter;
 use crate::shard::Shard;
 use crate::topology::Topology;
 use crate::wire::{Member, Message, NodeId, Ping, Pledge, Record, ShardId, State};
+
+/// The token of a request that the node makes of itself.
+const NOBODY: u64 = 0;
 
 pub enum Input<'a> {
     Tick,
@@ -38,6 +42,7 @@ pub struct Gossip {
     cx: Context,
     detector: Detector,
     membership: Membership,
+    formation: Formation,
     voter: Voter,
     shard: Shard,
     admin: Admin,
@@ -76,6 +81,7 @@ impl Gossip {
         Some(Self {
             detector: Detector::default(),
             membership: Membership::new(&mut cx),
+            formation: Formation::default(),
             voter: Voter::restore(state.votes),
             shard: Shard::resume(&mut cx, pledge),
             admin: Admin::default(),
@@ -160,6 +166,9 @@ impl Gossip {
             Input::Tick => {
                 self.detector.tick(cx);
                 self.membership.tick(cx, &self.detector);
+                if let Some(request) = self.formation.tick(cx, &self.detector).filter(|_| self.admin.is_idle()) {
+                    self.admin.submit(cx, NOBODY, request);
+                }
             }
             Input::Message(from, _) if from == cx.me => {}
             Input::Message(from, message) => self.receive(from, message),
@@ -180,10 +189,10 @@ impl Gossip {
     }
 
     fn receive(&mut self, from: NodeId, message: &Message) {
-        let Self { cx, detector, membership, voter, shard, .. } = self;
+        let Self { cx, detector, membership, formation, voter, shard, .. } = self;
         match message {
             Message::Meet(meet) => membership.met(cx, from, meet),
-            Message::Welcome(welcome) => membership.welcomed(cx, from, welcome),
+            Message::Welcome(welcome) => membership.welcomed(cx, from, welcome, formation.welcomed(from, welcome)),
             _ if cx.directory.member(from).is_none() => {}
             Message::Ping(ping) => {
                 membership.pinged(cx, from, ping);

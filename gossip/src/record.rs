@@ -61,6 +61,7 @@ impl Record {
             && self.claims.iter().all(|claim| claim.first <= claim.last && (claim.last as usize) < SLOTS)
             && self.claims.is_sorted_by(|a, b| a.last < b.first)
             && self.has_valid_moves()
+            && self.roster.as_ref().is_none_or(|roster| roster.is_valid())
     }
 }
 
@@ -82,6 +83,8 @@ impl Profile {
         let plain = |name: &String| {
             name.len() <= MAX_NAME_BYTES && name.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',')
         };
-        [&self.ip, &self.hostname, &self.zone].into_iter().all(plain) && self.port.max(self.bus_port) <= u16::MAX.into()
+        [&self.ip, &self.hostname, &self.zone].into_iter().all(plain)
+            && self.port.max(self.bus_port) <= u16::MAX.into()
+            && self.external.as_ref().is_none_or(|it| plain(&it.host) && it.port <= u16::MAX.into())
     }
 }

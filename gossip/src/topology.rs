@@ -25,6 +25,8 @@ pub struct Topology {
     pub moves: Vec<Move>,
     /// The slots that this node's shard is moving key by key, in order.
     pub open_slots: Vec<(u16, SlotState)>,
+    /// Some node has yet to take its role in a cluster that is forming by itself.
+    pub is_forming: bool,
     myself: usize,
     owners: Box<[u32]>,
 }
@@ -141,7 +143,19 @@ impl Topology {
             (open.slot as u16, state(directory.primary_of(open.peer)))
         });
         let (moves, open_slots) = (directory.moves_of(cx.my_record()), open_slots.collect());
-        Self { nodes, shards, current_epoch, wait, traffic, moves, open_slots, myself, owners: owners.into() }
+        let is_forming = directory.members().any(|member| member.candidacy.is_some() && !member.offline);
+        Self {
+            nodes,
+            shards,
+            current_epoch,
+            wait,
+            traffic,
+            moves,
+            open_slots,
+            is_forming,
+            myself,
+            owners: owners.into(),
+        }
     }
 
     pub fn myself(&self) -> &Node {

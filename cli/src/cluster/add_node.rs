@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
+use slotwise_gossip::placement::Place;
 use slotwise_proto::slot::SLOT_COUNT;
 
 use super::console::{Console, Plan, spinner};
 use super::moves::{self, Move};
 use super::newcomer::Newcomer;
-use super::placement::Place;
 use super::status::Status;
 use super::survey::{AGREEMENT, Node, Survey};
 use super::{Entry, balance};

@@ -4,10 +4,10 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use slotwise_gossip::placement::Place;
 
 use super::console::Console;
 use super::functions::Libraries;
-use super::placement::Place;
 use super::survey::{Node, Survey};
 use crate::replies::printable;
 use crate::text;

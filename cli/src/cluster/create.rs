@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use slotwise_proto::slot::{SLOT_COUNT, Slot};
+use slotwise_gossip::even_share;
+use slotwise_proto::slot::SLOT_COUNT;
 
 use super::console::{Console, Plan, spinner};
 use super::newcomer::Newcomer;
@@ -75,8 +76,7 @@ impl Formation {
     }
 
     fn slots(&self, shard: usize) -> Slots {
-        let start = |shard| ((shard * SLOT_COUNT + self.shards.len() / 2) / self.shards.len()) as Slot;
-        (start(shard)..start(shard + 1)).collect()
+        even_share(shard, self.shards.len()).collect()
     }
 
     fn plan(&self) -> Plan {

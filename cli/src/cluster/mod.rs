@@ -17,7 +17,6 @@ mod functions;
 mod hotkeys;
 mod moves;
 mod newcomer;
-mod placement;
 mod remove_node;
 mod reshard;
 mod slot_stats;

@@ -1,8 +1,8 @@
 //! A node that is about to join a cluster, new or old.
 
 use anyhow::{Result, bail, ensure};
+use slotwise_gossip::placement::{Place, arrange};
 
-use super::placement::{Place, arrange};
 use crate::remote::{Address, Remote};
 use crate::replies::Member;
 

@@ -4,10 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use slotwise_proto::resp::Value;
+use slotwise_gossip::placement::Place;
 
 use super::moves::Task;
-use super::placement::Place;
 use crate::remote::{Access, Address, Remote};
 use crate::replies::{Fields, Member, Pairs, items};
 use crate::slots::Slots;
@@ -138,7 +137,7 @@ impl Survey {
 
     fn through(mut remote: Remote, access: &Access) -> Result<Self> {
         let mut members = remote.members()?;
-        let in_sync = in_sync_ids(&remote.call(&["CLUSTER", "SHARDS"])?);
+        let in_sync = in_sync_ids(&mut remote)?;
         let rank = |head: &Member| (head.slots.first().unwrap_or(u16::MAX), head.address.clone());
         let ranks: std::collections::HashMap<_, _> = members.iter().map(|it| (it.id.clone(), rank(it))).collect();
         members.sort_by_cached_key(|it| {
@@ -337,7 +336,8 @@ fn digest<'a>(members: impl Iterator<Item = &'a Member>) -> u64 {
 }
 
 /// CLUSTER SHARDS calls a replica online only while it is in sync.
-fn in_sync_ids(shards: &Value) -> Vec<String> {
-    let nodes = items(shards).iter().filter_map(|shard| Pairs::of(shard).get("nodes")).flat_map(items).map(Pairs::of);
-    nodes.filter(|node| node.text("health") == "online").map(|node| node.text("id")).collect()
+pub fn in_sync_ids(remote: &mut Remote) -> Result<Vec<String>> {
+    let shards = remote.call(&["CLUSTER", "SHARDS"])?;
+    let nodes = items(&shards).iter().filter_map(|shard| Pairs::of(shard).get("nodes")).flat_map(items).map(Pairs::of);
+    Ok(nodes.filter(|node| node.text("health") == "online").map(|node| node.text("id")).collect())
 }

@@ -6,6 +6,7 @@
 mod checker;
 mod data;
 mod faults;
+mod formation;
 mod moves;
 mod operator;
 mod tests;

@@ -11,10 +11,10 @@ use super::checker::Checker;
 use super::data::{Data, Packet};
 use super::moves::{Carrier, Moves, Parcel};
 use crate::admin::{Refusal, Request};
-use crate::context::{Config, Effect, Millis, Rule, TICK};
+use crate::context::{BusAddress, Config, Effect, Millis, Rule, TICK};
 use crate::duty::{Duty, Report, Role};
 use crate::node::{Gossip, Input};
-use crate::wire::{Message, NodeId, Profile, Record, ShardId, State};
+use crate::wire::{Message, NodeId, Profile, Record, Shape, ShardId, State};
 
 #[derive(Clone)]
 pub struct Setup {
@@ -27,6 +27,9 @@ pub struct Setup {
     pub restarts: bool,
     /// Slots move between the shards.
     pub reshards: bool,
+    /// The nodes form this by themselves, with the first `seeds` hosts as their seeds.
+    pub shape: Option<Shape>,
+    pub seeds: usize,
 }
 
 impl Default for Setup {
@@ -38,6 +41,8 @@ impl Default for Setup {
             trusts_every_log: false,
             restarts: true,
             reshards: false,
+            shape: None,
+            seeds: 0,
         }
     }
 }
@@ -181,7 +186,8 @@ impl World {
             },
             node_timeout: self.setup.node_timeout,
             asynchronous: self.setup.asynchronous,
-            seeds: Vec::new(),
+            seeds: (0..self.setup.seeds).map(|it| BusAddress { host: format!("host{it}"), port: it as u16 }).collect(),
+            shape: self.setup.shape,
         };
         let (now, seed, whole) = (host.clock(self.now), self.rng.random(), host.log_whole);
         let mut gossip = match host.disk.clone() {

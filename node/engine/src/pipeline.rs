@@ -112,7 +112,7 @@ impl Engine {
     /// Makes the keyspace treat expired keys and reads as this client's commands need.
     #[inline]
     pub(crate) fn adopt_viewpoint(&mut self, session: &Session) {
-        self.keyspace.set_replaying(session.origin.is_journal() || self.replication.importers.contains(&session.id));
+        self.keyspace.set_replaying(self.relays_a_journal(session));
         self.keyspace.usage.is_touching = !session.leaves_no_trace;
     }
 

@@ -36,6 +36,9 @@ pub fn run(mut settings: Settings) -> anyhow::Result<()> {
     if let Some(warning) = settings.warning() {
         tracing::warn!("{warning}");
     }
+    for name in slotwise_settings::unknown_variables() {
+        tracing::warn!("the variable {name:?} names no setting, and has no effect");
+    }
     if let Some(limit) = process::memory_limit().filter(|_| settings.maxmemory == 0) {
         // The rest is for half-empty pages, replicas' buffers and the file cache.
         settings.maxmemory = limit / 4 * 3;

@@ -86,7 +86,10 @@ impl Listeners {
 
     fn open_tcp(&mut self, settings: &Settings) -> anyhow::Result<()> {
         self.tcp.clear();
-        for (port, is_tls) in [(settings.port, false), (settings.tls_port, true)].into_iter().filter(|it| it.0 != 0) {
+        let external = (settings.external_port().unwrap_or(0), settings.tls_cluster);
+        for (port, is_tls) in
+            [(settings.port, false), (settings.tls_port, true), external].into_iter().filter(|it| it.0 != 0)
+        {
             for socket in listen(settings, port)? {
                 self.tcp.push(self.register(Listener { socket: socket.into(), is_tls })?);
             }

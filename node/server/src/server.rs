@@ -138,7 +138,7 @@ impl Server {
         self.engine.set_time(process::unix_time());
         self.engine.take_new_settings();
         if self.engine.settings.cluster_enabled {
-            self.cluster = Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), recovered.is_from_log)?);
+            self.cluster = Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), &recovered)?);
         }
         self.durability.resume(&mut self.engine, recovered)?;
         self.next_turn = Instant::now();

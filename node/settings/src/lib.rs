@@ -7,6 +7,7 @@
 mod declare;
 mod access;
 mod cluster;
+mod environment;
 mod events;
 mod foreign;
 mod forms;
@@ -24,6 +25,7 @@ mod watching;
 
 pub use access::{ClientMemory, Permission, Renaming};
 pub use cluster::{EndpointType, ReplicationMode, Seed};
+pub use environment::{VARIABLE_PREFIX, unknown_variables};
 pub use events::EventClasses;
 pub use live::SetError;
 pub use load::LoadError;

@@ -8,7 +8,7 @@ use slotwise_proto::quoting;
 
 use crate::foreign::{self, Foreign};
 use crate::forms::{Input, WRONG_COUNT};
-use crate::{Settings, declare, include};
+use crate::{Settings, declare, environment, include};
 
 const COMMAND_LINE: &str = "the command line";
 
@@ -29,10 +29,17 @@ impl LoadError {
 
 impl Settings {
     /// Reads `redis-server`'s arguments: an optional config file (`-` is standard input), then `--name value ...`.
+    /// Both come after the `SLOTWISE_*` variables.
     pub fn from_command_line(args: impl IntoIterator<Item: Into<OsString>>) -> Result<Self, LoadError> {
         let mut args = args.into_iter().map(Into::into).peekable();
         let mut loader = Loader::default();
         loader.settings.started_in = std::env::current_dir().unwrap_or_default();
+        for environment::Variable { name, directive, value } in environment::directives() {
+            loader.apply(&[directive.clone().into(), value], &name)?;
+            let supplied =
+                declare::find(directive.as_bytes()).map(|(_, it)| (it.names[0], (it.show)(&loader.settings)));
+            loader.settings.supplied.extend(supplied);
+        }
         match args.next_if(|first| !first.as_encoded_bytes().starts_with(b"--")) {
             Some(dash) if dash == "-" => {
                 let text = io::read_to_string(io::stdin()).map_err(|error| LoadError::new("standard input", error))?;

@@ -34,6 +34,10 @@ impl Settings {
         [for_tls, self.cluster_announce_port].into_iter().find(|&port| port != 0).unwrap_or(self.node_port())
     }
 
+    pub fn external_port(&self) -> Option<u16> {
+        self.cluster_external_address.as_ref().map(|address| address.port)
+    }
+
     /// The port of the cluster bus, or `None` if the clients' port is too high to leave room for the default.
     pub fn bus_port(&self) -> Option<u16> {
         if self.cluster_port == 0 { self.node_port().checked_add(BUS_PORT_OFFSET) } else { Some(self.cluster_port) }
@@ -66,6 +70,7 @@ impl Settings {
 
     pub(crate) fn check(&self) -> Result<(), Problem> {
         let (has_tls_port, is_clustered) = (self.tls_port != 0, self.cluster_enabled);
+        let (founders, external_port) = (self.cluster_shards * (1 + self.cluster_replicas), self.external_port());
         let lacks_identity = self.tls_cert_file.is_none() || self.tls_key_file.is_none();
         let lacks_authority = self.tls_ca_cert_file.is_none() && self.tls_ca_cert_dir.is_none();
         let is_lopsided = self.tls_client_cert_file.is_some() != self.tls_client_key_file.is_some();
@@ -80,6 +85,16 @@ impl Settings {
                 is_clustered && !self.tls_cluster && self.tls_replication,
                 "tls-replication",
                 "needs tls-cluster in a cluster",
+            ),
+            (is_clustered && founders > 1 && self.cluster_seeds.is_empty(), "cluster-shards", "needs cluster-seeds"),
+            (founders == 1 && !self.cluster_seeds.is_empty(), "cluster-seeds", "a cluster of one node has no seeds"),
+            (founders > 0 && !is_clustered, "cluster-shards", "needs cluster-enabled yes"),
+            (founders == 0 && self.cluster_replicas > 0, "cluster-replicas", "needs cluster-shards"),
+            (external_port.is_some() && !is_clustered, "cluster-external-address", "needs cluster-enabled yes"),
+            (
+                external_port.is_some_and(|port| port == self.port || port == self.tls_port),
+                "cluster-external-address",
+                "needs a port of its own, by which the node tells outside clients from the others",
             ),
             (is_clustered && !self.tls_cluster && self.port == 0, "port", "0 needs tls-cluster in a cluster"),
             (

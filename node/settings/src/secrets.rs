@@ -2,6 +2,9 @@
 
 use crate::{LoadError, Settings, declare};
 
+/// The settings whose variables are read here, where their files can come first.
+pub(crate) const FETCHED: [&str; 3] = ["requirepass", "masterauth", "cluster-secret"];
+
 /// Whether the value of a setting must be kept out of what others can see.
 pub fn is_secret(name: &[u8]) -> bool {
     const SECRETS: &[&str] =

@@ -350,6 +350,20 @@ settings! {
     cluster_seeds: Vec<Seed> = Vec::new(),
     "cluster-seeds" as Compound, Live;
 
+    /// How many shards empty nodes form by themselves, once they have met through `cluster-seeds`; 0 for none. It
+    /// has no effect on a cluster that exists.
+    cluster_shards: u16 = 0,
+    "cluster-shards" as Integer(0..=1000), AtStart;
+
+    /// The replicas of each of those shards.
+    cluster_replicas: u16 = 0,
+    "cluster-replicas" as Integer(0..=16), AtStart;
+
+    /// `host:port` for clients outside the nodes' network. The node listens on that port too, and tells the clients
+    /// that come by it the external address of each node.
+    cluster_external_address: Option<Seed> = None,
+    "cluster-external-address" as Compound, AtStart;
+
     /// Refuses all keys while any slot is not served. Off, healthy shards keep serving.
     cluster_require_full_coverage: bool = false,
     "cluster-require-full-coverage" as YesNo, Live;

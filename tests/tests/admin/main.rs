@@ -2,6 +2,7 @@
 
 mod backup;
 mod contents;
+mod formation;
 mod load;
 mod looking;
 mod membership;

@@ -40,8 +40,6 @@ impl<'a> Applier<'a> {
     /// Says whether the command changed data.
     pub fn apply(&mut self, args: Args<'_>) -> Result<bool> {
         let Some(spec) = commands::resolve(args) else {
-            let is = |name: &str| args.at(0).eq_ignore_ascii_case(name.as_bytes());
-            ensure!(!(is("CLUSTER") || is("TRIMSLOTS") || is("RESTORE-ASKING")), Resharded);
             bail!("the source ran {}, which Slotwise does not have", text::shortened(&escaped(args.at(0))));
         };
         match spec.name {
@@ -54,7 +52,7 @@ impl<'a> Applier<'a> {
                 self.db = database(args.at(1))?;
                 return Ok(false);
             }
-            "restore-asking" if self.shard.slots.is_some() => bail!(Resharded),
+            "cluster|syncslots" | "trimslots" | "restore-asking" if self.shard.slots.is_some() => bail!(Resharded),
             "flushall" => self.erase(None)?,
             "flushdb" => self.erase(Some(self.target.database(self.db)?))?,
             name if name.starts_with("function|") || name.starts_with("script|") => self.broadcast(name, args)?,

@@ -4,7 +4,7 @@ mod redirect;
 
 use std::sync::Arc;
 
-use slotwise_gossip::{Health, Millis, Node, Topology};
+use slotwise_gossip::{ExternalAddress, Health, Millis, Node, Topology};
 use slotwise_proto::commands::{Flags, Id, ServerCommand};
 use slotwise_proto::slot::{SLOT_COUNT, Slot, SlotSet, database_slot};
 use slotwise_settings::{EndpointType, Settings};
@@ -136,8 +136,21 @@ impl Cluster {
         }
     }
 
+    /// Where a client that came by this node's external port finds another node.
+    pub(crate) fn external<'a>(&self, session: &Session, node: &'a Node) -> Option<&'a ExternalAddress> {
+        let own = self.topology.myself().profile.external.as_ref()?;
+        node.profile.external.as_ref().filter(|_| own.port == u32::from(session.peer.local_address.port()))
+    }
+
+    pub(crate) fn port(&self, session: &Session, node: &Node) -> u32 {
+        self.external(session, node).map_or(node.profile.port, |address| address.port)
+    }
+
     /// A node that has met no other does not know its address, but its client does.
     pub(crate) fn ip(&self, session: &Session, node: &Node) -> String {
+        if let Some(address) = self.external(session, node) {
+            return address.host.clone();
+        }
         if node.profile.ip.is_empty() && node.id == self.topology.myself().id {
             return session.peer.local_address.ip().to_canonical().to_string();
         }
@@ -147,6 +160,7 @@ impl Cluster {
     /// The host that clients are sent to. `None` tells them to use the one that they already have.
     pub(crate) fn endpoint(&self, settings: &Settings, session: &Session, node: &Node) -> Option<String> {
         match settings.cluster_preferred_endpoint_type {
+            _ if let Some(address) = self.external(session, node) => Some(address.host.clone()),
             EndpointType::Ip => Some(self.ip(session, node)),
             EndpointType::Hostname if node.profile.hostname.is_empty() => Some("?".into()),
             EndpointType::Hostname => Some(node.profile.hostname.clone()),

@@ -129,6 +129,6 @@ impl Cluster {
     fn address(&self, engine: &Engine, session: &Session, node: Option<&Node>) -> Outcome<Box<str>> {
         let node = node.filter(|node| node.health != Health::Offline).ok_or(CommandError::ClusterDown)?;
         let host = self.endpoint(&engine.settings, session, node).unwrap_or_default();
-        Ok(format!("{host}:{}", node.profile.port).into())
+        Ok(format!("{host}:{}", self.port(session, node)).into())
     }
 }

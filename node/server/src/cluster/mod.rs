@@ -14,6 +14,7 @@ use slotwise_settings::AppendFsync;
 
 use self::post::Post;
 use crate::durability::Durability;
+use crate::files::Recovered;
 use crate::listener;
 use crate::moves::Tasks;
 use crate::release::Safe;
@@ -24,6 +25,7 @@ const SHORTEST_PAUSE: Millis = 1000;
 pub struct Membership {
     bus: Bus,
     bus_port: u16,
+    started_empty: bool,
     topology: Arc<Topology>,
     pub post: Post,
     /// What the bus was last told of the log.
@@ -50,27 +52,32 @@ enum Purpose {
 
 impl Membership {
     /// This must come before the node writes a log: it records that a node without one may lack data.
-    pub fn start(engine: &mut Engine, waker: Arc<Waker>, is_from_log: bool) -> anyhow::Result<Self> {
+    pub fn start(engine: &mut Engine, waker: Arc<Waker>, recovered: &Recovered) -> anyhow::Result<Self> {
         let bus_port = engine.settings.bus_port().context("the port leaves no room for the cluster bus")?;
+        let started_empty = recovered.dataset.dbs.iter().all(|db| db.is_empty());
         let config = BusConfig {
-            gossip: settings::gossip_config(&engine.settings, bus_port),
+            gossip: settings::gossip_config(&engine.settings, bus_port, started_empty),
             listeners: listener::listen(&engine.settings, bus_port).context("cannot open the cluster bus")?,
             state_file: engine.settings.cluster_config_file.clone(),
-            is_from_log,
+            is_from_log: recovered.is_from_log,
             secret: engine.settings.bus_secret().unwrap_or_default().into(),
             tls: crate::tls::when(engine.settings.tls_cluster).cloned(),
         };
         let post = Post::new(Tasks::new(Arc::clone(&waker)));
         let (bus, topology) = Bus::start(config, move || _ = waker.wake())?;
         tracing::info!("This is node {}, with its cluster bus on port {bus_port}", topology.myself().id);
+        if engine.settings.cluster_shards > 0 && !started_empty && topology.my_shard().slots.is_empty() {
+            tracing::warn!("This node holds keys but no slots, so it takes no part in forming a cluster");
+        }
         let askers = HashMap::new();
-        let membership = Self { bus, bus_port, topology, post, log: None, served_at: now(), askers, last_token: 0 };
+        let membership =
+            Self { bus, bus_port, started_empty, topology, post, log: None, served_at: now(), askers, last_token: 0 };
         membership.publish(engine);
         Ok(membership)
     }
 
     pub fn apply_settings(&self, engine: &Engine) {
-        self.bus.configure(settings::gossip_config(&engine.settings, self.bus_port));
+        self.bus.configure(settings::gossip_config(&engine.settings, self.bus_port, self.started_empty));
         self.bus.set_secret(engine.settings.bus_secret().unwrap_or_default());
     }
 

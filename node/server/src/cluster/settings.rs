@@ -1,6 +1,6 @@
 //! The node's settings, as gossip wants them.
 
-use slotwise_gossip::{BusAddress, Config, Millis, Profile};
+use slotwise_gossip::{BusAddress, Config, ExternalAddress, Millis, Profile, Shape};
 use slotwise_settings::{BUS_PORT_OFFSET, ReplicationMode, Settings};
 
 /// Below this, pings would be due more often than the bus wakes.
@@ -10,9 +10,11 @@ pub fn node_timeout(settings: &Settings) -> Millis {
     settings.cluster_node_timeout.as_millis().clamp(SHORTEST_TIMEOUT.into(), u32::MAX.into()) as Millis
 }
 
-pub fn gossip_config(settings: &Settings, bus_port: u16) -> Config {
+/// A node that started with keys forms no cluster: they may be of one whose state file has been lost.
+pub fn gossip_config(settings: &Settings, bus_port: u16, started_empty: bool) -> Config {
     let announced = |port: u16, real: u16| if port == 0 { real } else { port }.into();
-    let seeds = settings.cluster_seeds.iter();
+    let (seeds, external) = (settings.cluster_seeds.iter(), settings.cluster_external_address.as_ref());
+    let shape = Shape { shards: settings.cluster_shards.into(), replicas: settings.cluster_replicas.into() };
     Config {
         profile: Profile {
             ip: settings.cluster_announce_ip.clone().or_else(|| bound_ip(settings)).unwrap_or_default(),
@@ -21,7 +23,9 @@ pub fn gossip_config(settings: &Settings, bus_port: u16) -> Config {
             bus_port: announced(settings.cluster_announce_bus_port, bus_port),
             priority: if settings.cluster_replica_no_failover { 0 } else { settings.replica_priority },
             zone: settings.availability_zone.clone().unwrap_or_default(),
+            external: external.map(|it| ExternalAddress { host: it.host.clone(), port: it.port.into() }),
         },
+        shape: (shape.shards > 0 && started_empty).then_some(shape),
         node_timeout: node_timeout(settings),
         asynchronous: settings.replication_mode == ReplicationMode::Async,
         seeds: seeds

@@ -48,6 +48,9 @@ impl<'a> View<'a> {
         report.field("cluster_my_slots_served", u8::from(self.cluster.is_serving()));
         report.field("cluster_shard_voters", shard.voters);
         report.field("cluster_shard_in_sync", self.members(shard).filter(|node| node.in_sync).count());
+        if topology.is_forming {
+            report.field("cluster_forming", 1);
+        }
         if let Some(wait) = &topology.wait {
             report.field("cluster_shard_waits_for", wait);
         }
@@ -58,7 +61,7 @@ impl<'a> View<'a> {
         let (topology, profile) = (self.topology, &node.profile);
         let (shard, is_primary) = (topology.shard_of(node), topology.is_primary(node));
         let mut line =
-            format!("{} {}:{}@{}", node.id, self.cluster.ip(self.session, node), profile.port, profile.bus_port);
+            format!("{} {}:{}@{}", node.id, self.cluster.ip(self.session, node), self.port(node), profile.bus_port);
         if !profile.hostname.is_empty() {
             _ = write!(line, ",{}", profile.hostname);
         }
@@ -117,7 +120,7 @@ impl<'a> View<'a> {
     fn slots_node(&self, node: &Node, out: &mut Reply) {
         out.array(4);
         out.bulk_or_null(self.endpoint(node));
-        out.integer(node.profile.port);
+        out.integer(self.port(node));
         out.bulk(node.id.to_string());
         let (ip, hostname) = (self.cluster.ip(self.session, node), &node.profile.hostname);
         let preferred = self.settings.cluster_preferred_endpoint_type;
@@ -146,7 +149,7 @@ impl<'a> View<'a> {
         let hostname = &node.profile.hostname;
         out.map(7 + usize::from(!hostname.is_empty()));
         text_field(out, "id", &node.id.to_string());
-        integer_field(out, "port", node.profile.port);
+        integer_field(out, "port", self.port(node));
         text_field(out, "ip", &self.cluster.ip(self.session, node));
         text_field(out, "endpoint", &self.endpoint(node).unwrap_or_default());
         if !hostname.is_empty() {
@@ -166,6 +169,10 @@ impl<'a> View<'a> {
             text_field(out, "node", &link.peer.to_string());
             integer_field(out, "create-time", self.cluster.unix_time(link.opened));
         }
+    }
+
+    pub fn port(&self, node: &Node) -> u32 {
+        self.cluster.port(self.session, node)
     }
 
     fn endpoint(&self, node: &Node) -> Option<String> {

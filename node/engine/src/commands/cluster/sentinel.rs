@@ -19,7 +19,7 @@ pub fn handle(command: SentinelCommand, cx: &mut Context<'_>, args: Args<'_>, ou
         (MyId, _) => out.bulk(topology.myself().id.to_string()),
         (Masters, primary) => list(out, primary.map(|primary| describe_primary(&view, primary))),
         (GetMasterAddrByName, None) => out.null_array(),
-        (GetMasterAddrByName, Some(primary)) => out.bulks([host(&view, primary), primary.profile.port.to_string()]),
+        (GetMasterAddrByName, Some(primary)) => out.bulks([host(&view, primary), view.port(primary).to_string()]),
         (_, None) => return Err(CommandError::NoSuchPrimary),
         (Master, Some(primary)) => map(out, &describe_primary(&view, primary)),
         (Replicas | Slaves, Some(primary)) => {
@@ -35,8 +35,8 @@ pub fn handle(command: SentinelCommand, cx: &mut Context<'_>, args: Args<'_>, ou
 
 fn host(view: &View<'_>, node: &Node) -> String {
     match host_to_dial(view.settings, node) {
-        "" => view.cluster.ip(view.session, node),
-        host => host.into(),
+        host if !host.is_empty() && view.cluster.external(view.session, node).is_none() => host.into(),
+        _ => view.cluster.ip(view.session, node),
     }
 }
 
@@ -49,7 +49,7 @@ fn describe(view: &View<'_>, node: &Node, name: String, role: &str) -> Fields {
     vec![
         ("name", name),
         ("ip", host(view, node)),
-        ("port", node.profile.port.to_string()),
+        ("port", view.port(node).to_string()),
         ("runid", node.id.to_string()),
         ("flags", format!("{down}{role}")),
     ]
@@ -69,12 +69,12 @@ fn describe_primary(view: &View<'_>, primary: &Node) -> Fields {
 }
 
 fn describe_replica(view: &View<'_>, replica: &Node, primary: &Node) -> Fields {
-    let mut fields = describe(view, replica, format!("{}:{}", host(view, replica), replica.profile.port), "slave");
+    let mut fields = describe(view, replica, format!("{}:{}", host(view, replica), view.port(replica)), "slave");
     fields.extend([
         ("role-reported", "slave".into()),
         ("master-link-status", if replica.in_sync { "ok" } else { "err" }.into()),
         ("master-host", host(view, primary)),
-        ("master-port", primary.profile.port.to_string()),
+        ("master-port", view.port(primary).to_string()),
         ("slave-priority", replica.profile.priority.to_string()),
         ("slave-repl-offset", replica.offset.to_string()),
     ]);

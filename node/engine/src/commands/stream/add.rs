@@ -55,7 +55,7 @@ impl<'a> Request<'a> {
     #[inline]
     fn parse(cx: &Context<'_>, args: Args<'a>, adds: bool) -> Outcome<Self> {
         let (mut request, mut options, is_replayed) =
-            (Self::default(), args.options(2), cx.session.origin.is_journal());
+            (Self::default(), args.options(2), cx.engine.relays_a_journal(cx.session));
         let (mut threshold, mut limit, mut references) = (None, None, None);
         while let Some(option) = options.next_keyword() {
             match (&*option, options.remaining()) {
@@ -145,7 +145,7 @@ pub fn add(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let fields = (0..word_count / 2).map(|pair| (args.at(first + 2 * pair), args.at(first + 2 * pair + 1)));
     let digest = matches!(request.sender, Some((_, None))).then(|| content_digest(fields.clone())).unwrap_or_default();
     let sender = request.sender.map(|(producer, message)| (producer, message.unwrap_or(&digest)));
-    let (retention, is_replayed) = (default_retention(cx), cx.session.origin.is_journal());
+    let (retention, is_replayed) = (default_retention(cx), cx.engine.relays_a_journal(cx.session));
 
     let append = |stream: &mut Stream, effects: &mut Effects<'_>| -> Outcome<Option<StreamId>> {
         if let Some((producer, message)) = sender.filter(|_| request.wanted == Wanted::Next) {
