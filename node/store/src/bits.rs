@@ -1,46 +1,57 @@
 //! Counting and combining long runs of bits, with the widest instructions that the processor has.
 
-use multiversion::multiversion;
-use multiversion::target::target_cfg_f;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x32};
 
-#[multiversion(targets("x86_64+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
+use crate::memory::{prefetch, prefetch_whole};
+
 pub fn count_ones(bytes: &[u8]) -> usize {
-    let is_counting_cheap = target_cfg_f!(target_feature = "avx512vpopcntdq");
-    let (blocks, rest) = if is_counting_cheap { (&[][..], bytes) } else { bytes.as_chunks() };
-    let (words, rest) = rest.as_chunks();
-    let mut ones = count_by_adders(blocks);
-    for word in words {
-        ones += u64::from(u64::from_ne_bytes(*word).count_ones());
-    }
-    ones as usize + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+    dispatch!(Level::new(), simd => count_by_adders(simd, bytes))
 }
 
-const LANES: usize = 4;
-type Vector = [u64; LANES];
-
-/// Harley and Seal's method: sixteen vectors are added bit by bit, and only the carry into the sixteens is counted.
+/// Harley and Seal's method: eight vectors are added bit by bit, and only the carries into the eights are counted.
 #[inline(always)]
-fn count_by_adders(blocks: &[[u8; 16 * size_of::<Vector>()]]) -> u64 {
+fn count_by_adders<S: Simd>(simd: S, bytes: &[u8]) -> usize {
+    /// So many blocks cannot overflow a byte's count.
+    const RUN: usize = 31;
+    /// The processor's own prefetching stops at every page.
+    const BLOCKS_AHEAD: usize = 4;
     /// Adds `a` and `b` to `sum` at every bit, and returns the carries.
     #[inline(always)]
-    fn add(sum: &mut u64, a: u64, b: u64) -> u64 {
-        let carry = (a & b) | ((a ^ b) & *sum);
+    fn add<S: Simd>(sum: &mut u8x32<S>, a: u8x32<S>, b: u8x32<S>) -> u8x32<S> {
+        let carries = (a & b) | ((a ^ b) & *sum);
         *sum ^= a ^ b;
-        carry
+        carries
     }
-    let [mut ones, mut twos, mut fours, mut eights, mut sixteens] = [Vector::default(); 5];
-    for block in blocks {
-        let words = block.as_chunks().0;
-        for lane in 0..LANES {
-            let word = |at: usize| u64::from_ne_bytes(words[at * LANES + lane]);
-            let mut two = |at| add(&mut ones[lane], word(at), word(at + 1));
-            let mut four = |at| add(&mut twos[lane], two(at), two(at + 2));
-            let mut eight = |at| add(&mut fours[lane], four(at), four(at + 4));
-            sixteens[lane] += u64::from(add(&mut eights[lane], eight(0), eight(8)).count_ones());
+    let ((blocks, rest), zero) = (bytes.as_chunks::<256>(), u8x32::splat(simd, 0));
+    let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, 0);
+    let mut later = blocks.get(BLOCKS_AHEAD..).unwrap_or_default().iter();
+    for run in blocks.chunks(RUN) {
+        let mut counts = zero;
+        for block in run {
+            if let Some(later) = later.next() {
+                later.as_chunks::<64>().0.iter().for_each(prefetch);
+            }
+            let mut pairs = [zero; 4];
+            for (carries, pair) in pairs.iter_mut().zip(block.as_chunks::<64>().0) {
+                *carries = add(&mut ones, u8x32::from_slice(simd, &pair[..32]), u8x32::from_slice(simd, &pair[32..]));
+            }
+            let halves = [add(&mut twos, pairs[0], pairs[1]), add(&mut twos, pairs[2], pairs[3])];
+            counts += add(&mut fours, halves[0], halves[1]).count_ones();
         }
+        eights += counts.as_slice().iter().map(|&count| usize::from(count)).sum::<usize>();
     }
-    let count = |vector: Vector| vector.iter().map(|word| u64::from(word.count_ones())).sum::<u64>();
-    16 * sixteens.iter().sum::<u64>() + 8 * count(eights) + 4 * count(fours) + 2 * count(twos) + count(ones)
+    let fewer = 4 * count_words(fours.as_slice()) + 2 * count_words(twos.as_slice()) + count_words(ones.as_slice());
+    8 * eights + fewer + count_words(rest)
+}
+
+#[inline(always)]
+fn count_words(bytes: &[u8]) -> usize {
+    let ((words, rest), mut ones) = (bytes.as_chunks(), 0);
+    for word in words {
+        ones += u64::from_ne_bytes(*word).count_ones() as usize;
+    }
+    ones + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,9 +67,14 @@ pub enum Operation {
     FirstAndOthers,
 }
 
-/// Short sources count as padded with zeros. It works a block at a time, so that what is being built stays in the cache.
-#[multiversion(targets("x86_64+avx2"))]
+/// Short sources count as padded with zeros.
 pub fn combine(operation: Operation, sources: &[&[u8]]) -> Vec<u8> {
+    dispatch!(Level::new(), _ => combine_blocks(operation, sources))
+}
+
+/// Works a block at a time, so that what is being built stays in the cache.
+#[inline(always)]
+fn combine_blocks(operation: Operation, sources: &[&[u8]]) -> Vec<u8> {
     use Operation::*;
     const BLOCK: usize = 1024;
     #[inline(always)]
@@ -71,6 +87,9 @@ pub fn combine(operation: Operation, sources: &[&[u8]]) -> Vec<u8> {
     let (mut result, mut spare) = (Vec::with_capacity(len), Vec::new());
     for start in (0..len).step_by(BLOCK) {
         let end = len.min(start + BLOCK);
+        for source in sources {
+            prefetch_whole(source.get(end..end + BLOCK).unwrap_or(&[0]));
+        }
         let mut parts = sources.iter().map(|source| &source[start.min(source.len())..end.min(source.len())]);
         result.extend_from_slice(parts.next().unwrap_or_default());
         result.resize(end, 0);
@@ -108,15 +127,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn counts_every_length() {
-        let mut bytes = [0xff; 4000];
+    fn counts_short_and_long_runs() {
+        let mut bytes = [0xff; 20_000];
         StdRng::seed_from_u64(1).fill_bytes(&mut bytes[..2500]);
-        let mut expected = 0;
-        for len in 0..bytes.len() {
-            assert_eq!(count_ones(&bytes[..len]), expected);
-            expected += bytes[len].count_ones() as usize;
+        for len in (0..bytes.len()).step_by(131) {
+            assert_eq!(count_ones(&bytes[..len]), bytes[..len].iter().map(|byte| byte.count_ones() as usize).sum());
         }
-        let in_blocks = count_ones(&bytes[..3584]) as u64;
-        assert_eq!(count_by_adders(bytes.as_chunks().0), in_blocks);
     }
 }

@@ -2,7 +2,7 @@
 
 use slotwise_proto::commands::HyperLogLogCommand;
 use slotwise_proto::hyperloglog::{self as sketch, Registers};
-use slotwise_store::Kind;
+use slotwise_store::{Kind, Object};
 
 use super::prelude::*;
 use super::string::{current, read};
@@ -49,18 +49,20 @@ fn add(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     Ok(changed.is_some())
 }
 
-/// The registers of all the keys together, and whether any is dense.
-fn union(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<(Registers, bool)> {
-    let (mut registers, mut any_dense) = ([0; _], false);
+/// Raises `registers` to those of all the keys, and says whether any is dense.
+fn union(cx: &mut Context<'_>, args: Args<'_>, registers: &mut Registers) -> Outcome<bool> {
+    let mut any_dense = false;
     for key in args.keys() {
         if let Some(bytes) = read(cx, key)? {
-            sketch::merge_into(&mut registers, sketch::check(bytes)?)?;
+            sketch::merge_into(registers, sketch::check(bytes)?)?;
             any_dense |= sketch::is_dense(bytes);
         }
     }
-    Ok((registers, any_dense))
+    Ok(any_dense)
 }
 
+// Apart, so that PFADD does not pay for a frame with all the registers in it.
+#[inline(never)]
 fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
     let is_single = args.len() == 2;
     if is_single
@@ -69,7 +71,9 @@ fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
     {
         return Ok(known);
     }
-    let count = sketch::estimate(&union(cx, args)?.0);
+    let mut registers = [0; _];
+    union(cx, args, &mut registers)?;
+    let count = sketch::estimate(&registers);
     // The cache is part of the value, so only a node that may write now can fill it.
     let engine = &*cx.engine;
     let may_write = engine.replication.is_primary() && engine.persistence.log_failure.is_none();
@@ -79,15 +83,17 @@ fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
     Ok(count)
 }
 
+#[inline(never)]
 fn merge(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let ((registers, any_dense), limit) = (union(cx, args)?, cx.engine.settings.hll_sparse_max_bytes);
+    let mut registers = [0; _];
+    let (any_dense, limit) = (union(cx, args, &mut registers)?, cx.engine.settings.hll_sparse_max_bytes);
     let mut entry = cx.write(args.key(1), Event::PfAdd);
     let old = current(&entry)?.unwrap_or(sketch::EMPTY);
     let mut bytes = if any_dense { sketch::to_dense(old, &registers) } else { old.to_vec() };
-    for (index, &value) in registers.iter().enumerate().filter(|&(_, &value)| !any_dense && value > 0) {
+    for (index, &value) in registers.iter().enumerate().take_while(|_| !any_dense).filter(|&(_, &value)| value > 0) {
         sketch::raise(&mut bytes, index, value, limit)?;
     }
     sketch::cache_count(&mut bytes, None);
-    entry.set_bytes(Kind::RawString, &bytes);
+    entry.set_object(Kind::RawString, Object::Bytes(bytes));
     Ok(())
 }
