@@ -95,6 +95,7 @@ impl Engine {
             if keyspace.db(victim.db).get(key).is_some_and(is_still_fit) {
                 keyspace.discard(victim.db, key, Event::Evicted);
                 keyspace.counters.evicted += 1;
+                keyspace.usage.note_eviction(keyspace.db(victim.db).len());
                 return true;
             }
         }

@@ -4,6 +4,7 @@ mod event;
 mod fields;
 mod garbage;
 mod journal;
+mod recency;
 mod slots;
 mod snapshot;
 mod upkeep;

@@ -5,6 +5,8 @@ use rand::{RngExt, SeedableRng};
 use slotwise_settings::{EvictionOrder, Settings};
 use slotwise_store::{Access, Entry, UnixMillis};
 
+use super::recency::Recency;
+
 /// A frequency is a logarithmic counter in the low bits, under the minute in which it was last counted.
 const COUNTER_BITS: u32 = 8;
 const COUNTER_MAX: u32 = (1 << COUNTER_BITS) - 1;
@@ -15,7 +17,9 @@ pub(crate) struct Usage {
     order: EvictionOrder,
     log_factor: u32,
     decay_minutes: u32,
-    seconds: u32,
+    clock: Recency,
+    /// Since the clock last ticked.
+    evictions: usize,
     /// False while a client with `CLIENT NO-TOUCH` runs.
     pub is_touching: bool,
     rng: SmallRng,
@@ -28,7 +32,8 @@ impl Default for Usage {
             order: EvictionOrder::LeastRecentlyUsed,
             log_factor: 0,
             decay_minutes: 0,
-            seconds: 0,
+            clock: Recency::default(),
+            evictions: 0,
             is_touching: true,
             rng,
         }
@@ -43,7 +48,22 @@ impl Usage {
 
     #[inline]
     pub fn set_time(&mut self, now: UnixMillis) {
-        self.seconds = (now / 1000) as u32;
+        let seconds = (now / 1000) as u32;
+        if seconds != self.clock.seconds() {
+            self.clock.set_seconds(seconds);
+            self.evictions = 0;
+        }
+    }
+
+    /// Keeps the clock fine enough to rank the `keys` that there are, however fast they are replaced.
+    pub fn note_eviction(&mut self, keys: usize) {
+        const TICKS_PER_TURNOVER: usize = 16;
+        const FEWEST_EVICTIONS: usize = 256;
+        self.evictions += 1;
+        if self.evictions >= (keys / TICKS_PER_TURNOVER).max(FEWEST_EVICTIONS) {
+            self.clock.tick();
+            self.evictions = 0;
+        }
     }
 
     #[inline]
@@ -53,7 +73,7 @@ impl Usage {
 
     #[inline]
     pub fn fresh(&self) -> Access {
-        if self.counts_frequency() { self.with_frequency(NEW_KEY_COUNT) } else { self.seconds }
+        if self.counts_frequency() { self.with_frequency(NEW_KEY_COUNT) } else { self.clock.reading() }
     }
 
     #[inline(always)]
@@ -62,7 +82,7 @@ impl Usage {
             _ if !self.is_touching => old,
             EvictionOrder::LeastFrequentlyUsed => self.counted(old),
             EvictionOrder::LeastRecentlyModified if !is_write => old,
-            _ => self.seconds,
+            _ => self.clock.reading(),
         }
     }
 
@@ -75,12 +95,12 @@ impl Usage {
     }
 
     pub fn idle_seconds(&self, access: Access) -> u32 {
-        self.seconds.wrapping_sub(access) % (1 << Entry::ACCESS_BITS)
+        self.clock.seconds_since(access)
     }
 
     pub fn frequency(&self, access: Access) -> u32 {
-        let minutes =
-            (self.seconds / 60).wrapping_sub(access >> COUNTER_BITS) % (1 << (Entry::ACCESS_BITS - COUNTER_BITS));
+        let minutes = (self.clock.seconds() / 60).wrapping_sub(access >> COUNTER_BITS)
+            % (1 << (Entry::ACCESS_BITS - COUNTER_BITS));
         (access & COUNTER_MAX).saturating_sub(minutes.checked_div(self.decay_minutes).unwrap_or(0))
     }
 
@@ -88,7 +108,7 @@ impl Usage {
     pub fn restored(&self, idle_seconds: Option<i64>, frequency: Option<u8>) -> Option<Access> {
         match self.counts_frequency() {
             true => frequency.map(|count| self.with_frequency(count.into())),
-            false => idle_seconds.map(|idle| self.seconds.wrapping_sub(idle.min((1 << Entry::ACCESS_BITS) - 1) as u32)),
+            false => idle_seconds.map(|idle| self.clock.reading_before(idle)),
         }
     }
 
@@ -96,7 +116,7 @@ impl Usage {
     pub fn dispensability(&self, entry: &Entry<'_>) -> u64 {
         match self.order {
             EvictionOrder::LeastRecentlyUsed | EvictionOrder::LeastRecentlyModified => {
-                self.idle_seconds(entry.access).into()
+                self.clock.ticks_since(entry.access).into()
             }
             EvictionOrder::LeastFrequentlyUsed => (COUNTER_MAX - self.frequency(entry.access)).into(),
             EvictionOrder::SoonestDeadline => entry.deadline.map_or(0, |deadline| UnixMillis::MAX.abs_diff(deadline)),
@@ -105,6 +125,6 @@ impl Usage {
     }
 
     fn with_frequency(&self, count: u32) -> Access {
-        (self.seconds / 60) << COUNTER_BITS | count
+        (self.clock.seconds() / 60) << COUNTER_BITS | count
     }
 }
