@@ -108,12 +108,14 @@ Where Redis shows an accident of its implementation, the replies differ:
 | `LSET` with an index beyond 32 bits | Out of range. | Uses the low 32 bits in a packed list. |
 | `OBJECT ENCODING` of a sorted set after `SORT` | Unchanged. | `skiplist`. |
 | A score that needs 16 or 17 digits | The shortest digits that read back as it. | Now and then one digit more. |
+| `SORT ... ALPHA` | Compares all the bytes. | Without `STORE`, stops at a zero byte. |
+| `XADD` with a producer, on a stream that has run out of IDs | Changes nothing. | Counts the producer in `pids-tracked`. |
 | `SAVE` | Other clients are served meanwhile. | Blocks the server. |
 | `FLUSHALL SYNC`, `DEL` of a large value | The memory is freed in the background. | Freed before the reply. |
 | `notify-keyspace-events` with `a`, `S`, `T`, `I` or `V` | Refused: there are no arrays and no events for single fields. | Accepted. |
 | `SRANDMEMBER` and its kin with a count below -10,000,000 | Refused. | Replies until memory runs out. |
 | `PUBLISH` of more than 32 MiB in a cluster | Refused. | Accepted. |
-| `OBJECT IDLETIME` | Wraps after 48 days. | Wraps after 194 days. |
+| `OBJECT IDLETIME` | Wraps after 48 days, or sooner in a cache that evicts a sixteenth of its keys a second. | Wraps after 194 days. |
 | A client or library name with a zero byte | Refused. | Accepted. |
 | A failed `AUTH` behind other requests in a pipeline | `WRONGPASS`. | No reply. |
 | `COMMAND GETKEYS` with a count of keys that is not a number, or too large | An error. | May guess at the keys. |

@@ -58,6 +58,16 @@ def scores(outcome: Outcome) -> bool:
     return agree(outcome.want, outcome.got)
 
 
+def collated(outcome: Outcome) -> bool:
+    """Redis sorts text only as far as its first zero byte, and leaves the order of the resulting ties open."""
+
+    def heads(reply: Reply) -> list[tuple[str, bytes]]:
+        return [(item.kind, item.text.partition(b"\0")[0]) for item in reply.items]
+
+    request, want, got, _ = outcome
+    return b"ALPHA" in request and want.kind == got.kind == "*" and heads(want) == heads(got)
+
+
 def encoding(outcome: Outcome) -> bool:
     """We call every string that reads as an integer `int`. Redis does not if a float increment wrote it."""
     as_text = b"raw" if len(outcome.request[-1]) > 20 else b"embstr"

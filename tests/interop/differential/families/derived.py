@@ -75,7 +75,11 @@ def sorting(d: Draw) -> Words:
 def on_a_copy(sort: Request) -> Step:
     """Sorting a sorted set changes its encoding in Redis."""
     name, key, *options = sort.words
-    return [request("DEL", "sorting"), request("COPY", key, "sorting"), request(name, "sorting", options)]
+    return [
+        request("DEL", "sorting"),
+        request("COPY", key, "sorting"),
+        request(name, "sorting", options, judge=sort.judge),
+    ]
 
 
 def geo(names: str, arguments: Callable[[Draw], Words], weight: float = 0.3) -> Generator:
@@ -116,5 +120,5 @@ SORTED_SETS = [
 ]
 GENERATORS = [
     Generator("sort", lambda d: [sorting(d), "STORE", "list:0"], garble=False, weight=0.5, surround=on_a_copy),
-    Generator("sort_ro", sorting, garble=False, weight=0.5, surround=on_a_copy),
+    Generator("sort_ro", sorting, judges.collated, garble=False, weight=0.5, surround=on_a_copy),
 ]

@@ -8,7 +8,7 @@ from differential.generator import Generator, Request, Step, request
 
 
 def in_transaction(blocking: Request) -> Step:
-    return [request("MULTI"), blocking, request("EXEC")]
+    return [request("MULTI"), blocking, request("EXEC", judge=judges.scores)]
 
 
 def timeout(d: Draw) -> Words:

@@ -84,7 +84,7 @@ fn on_or_off(word: &[u8]) -> Outcome<bool> {
 /// A second pause can only make the first longer or stricter.
 fn pause(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let includes_reads = match (args.get(3).map(keyword).as_deref(), args.len()) {
-        (_, 5..) => return Err(CommandError::Syntax),
+        (_, 5..) => return Err(args.wrong_subcommand_arity()),
         (None | Some(b"ALL"), _) => true,
         (Some(b"WRITE"), _) => false,
         _ => return Err(CommandError::PauseMode),
@@ -99,7 +99,7 @@ fn pause(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
 
 fn unblock(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     let error = match (args.get(3).map(keyword).as_deref(), args.len()) {
-        (_, 5..) => return Err(CommandError::Syntax),
+        (_, 5..) => return Err(args.wrong_subcommand_arity()),
         (None | Some(b"TIMEOUT"), _) => None,
         (Some(b"ERROR"), _) => Some(CommandError::Unblocked),
         _ => return Err(CommandError::UnblockReason),

@@ -66,7 +66,7 @@ fn write_counts(Stream { log, idempotence, .. }: &Stream, default: Retention, no
     number(out, "radix-tree-nodes", log.block_count() + 1);
     text(out, "last-generated-id", &log.last_id.text());
     text(out, "max-deleted-entry-id", &log.max_deleted.text());
-    number(out, "entries-added", log.added);
+    number(out, "entries-added", log.added.cast_signed());
     text(out, "recorded-first-entry-id", &log.first_id().text());
     let known = idempotence.as_deref();
     let retention = known.map_or(default, |known| known.retention());

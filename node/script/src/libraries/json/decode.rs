@@ -157,7 +157,7 @@ impl Decoder<'_> {
                 self.lua.push_number(number);
                 (len, Token::Scalar("T_NUMBER"))
             }
-            (None, [b'-' | b'0'..=b'9', ..]) => (0, Token::Invalid("invalid number")),
+            (None, [b'+' | b'-' | b'0'..=b'9', ..]) => (0, Token::Invalid("invalid number")),
             (None, _) => (0, Token::Invalid("invalid token")),
         }
     }
