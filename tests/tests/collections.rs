@@ -75,3 +75,12 @@ fn chance_and_time_replay_from_the_log_as_they_happened() {
     node.restart();
     assert_eq!(state(&mut node.client()), before);
 }
+
+#[test]
+fn a_move_between_lists_is_one_change() {
+    let node = Node::start(&[]);
+    let mut client = node.client();
+    client.integer("RPUSH from a");
+    client.text("LMOVE from to LEFT LEFT");
+    assert_eq!(client.field("INFO persistence", "rdb_changes_since_last_save"), "2");
+}

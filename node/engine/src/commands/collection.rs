@@ -156,7 +156,7 @@ pub fn sought_member(id: Id, words: resp::Args<'_>) -> Option<Option<&[u8]>> {
         Id::FieldExpiry(FieldExpiryCommand::HSetEx) => words.get(words.len() - 2),
         Id::FieldExpiry(_) => words.get(words.len() - 1),
         Id::Bloom(_) => words.get(2),
-        Id::Hash(_) | Id::Stream(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) => None,
+        Id::Hash(_) | Id::Stream(_) | Id::List(_) | Id::Set(_) | Id::SortedSet(_) | Id::Script(_) => None,
         _ => return None,
     })
 }

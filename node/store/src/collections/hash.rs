@@ -153,7 +153,12 @@ impl<'h, H: Holder> HashMut<'h, H> {
             return rows.len();
         }
         self.expect(rows.len());
-        rows.filter(|(field, value)| self.set(field, value)).count()
+        let mut scout = super::Scout::new(rows.clone().map(|(field, _)| field));
+        let is_new = |(field, value): &Row<'_>| {
+            scout.step(|| self.0.value());
+            self.set(field, value)
+        };
+        rows.filter(is_new).count()
     }
 
     /// Announces that one command is about to set `count` fields. If the key is missing, an insertion must follow.

@@ -3,10 +3,11 @@
 
 use super::Table;
 use super::rows::Rows;
+use super::table::BATCH;
 use crate::bloom::Bloom;
 use crate::memory::prefetch_whole;
 use crate::stream::Stream;
-use crate::{Kind, Object};
+use crate::{Kind, Object, Payload, Value};
 
 /// Beyond this, the processor notices by itself that a value is being read through.
 const MOST_STREAMED: usize = 2048;
@@ -73,5 +74,46 @@ impl<'a> Lookahead<'a> {
             Self::Record(table, hash) => table.prefetch_record(hash),
         }
         Self::Done
+    }
+}
+
+/// The same within one command: it runs ahead of a loop over many members of a big collection.
+pub struct Scout<I> {
+    members: I,
+    /// How many members the loop has yet to reach, of those that were fetched.
+    lead: usize,
+}
+
+impl<'m, I: Iterator<Item = &'m [u8]>> Scout<I> {
+    #[inline]
+    pub fn new(members: I) -> Self {
+        // A lone member was fetched with its key.
+        let lead = usize::from(members.size_hint().0 == 1);
+        Self { members, lead }
+    }
+
+    /// Comes before each member's turn.
+    #[inline]
+    pub fn step<'v>(&mut self, collection: impl FnOnce() -> Option<Value<'v>>) {
+        if self.lead == 0 {
+            self.fetch(collection());
+        }
+        self.lead -= 1;
+    }
+
+    fn fetch(&mut self, collection: Option<Value<'_>>) {
+        /// A smaller table is soon in the cache anyway.
+        const FEWEST: usize = 8192;
+        let table = match collection.map(|value| value.payload) {
+            Some(Payload::Object(Object::Table(table))) => Some(table),
+            Some(Payload::Object(Object::SortedTable(sorted))) => Some(sorted.members()),
+            Some(Payload::Object(Object::TimedTable(timed))) => Some(timed.fields()),
+            _ => None,
+        };
+        // A command that starts on a small collection goes without.
+        self.lead = table.filter(|table| table.len() >= FEWEST).map_or(usize::MAX, |table| {
+            table.prefetch_batch(&mut self.members);
+            BATCH
+        });
     }
 }

@@ -43,6 +43,7 @@ pub use hash::{HashMut, HashRef};
 pub use holder::{Draft, Holder};
 pub use list::{End, ListMut, ListRef};
 pub(crate) use lookahead::Lookahead;
+pub use lookahead::Scout;
 pub use operand::Operand;
 pub use set::{Member, SetMut, SetRef};
 pub use sorted_set::{Scored, SortedSetMut, SortedSetRef};

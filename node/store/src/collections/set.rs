@@ -161,7 +161,12 @@ impl<'h, H: Holder> SetMut<'h, H> {
             return count;
         }
         members.clone().take(1).for_each(|first| self.expect(count, first));
-        members.filter(|member| self.insert(Member::Text(member))).count()
+        let mut scout = super::Scout::new(members.clone());
+        let is_new = |member: &&[u8]| {
+            scout.step(|| self.0.value());
+            self.insert(Member::Text(member))
+        };
+        members.filter(is_new).count()
     }
 
     /// Announces that one command is about to add `count` members, starting with `first`, which can decide the encoding.

@@ -152,6 +152,11 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
         SortedSetRef::new(self.0.value())
     }
 
+    #[inline]
+    pub fn value(&self) -> Option<Value<'_>> {
+        self.0.value()
+    }
+
     /// Gives a missing key many different members at once. If it says no, the caller adds them one by one.
     #[inline]
     pub fn create<'m>(&mut self, count: usize, members: impl Iterator<Item = Scored<'m>> + Clone) -> bool {

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::narrow::Score;
 use super::rows::Row;
-use super::table::{Records, Table};
-use super::tree::{Item, Tree};
+use super::table::{BATCH, Records, Table};
+use super::tree::{Item, Path, Tree};
 use crate::Kind;
 
 #[derive(Clone, Debug)]
@@ -127,11 +127,12 @@ impl SortedTable {
     #[inline]
     fn pack(&mut self) {
         self.members.pack(|records, moves| {
-            moves.iter().for_each(|&(old, _)| self.order.prefetch(Score::decode(records.row(old).1)));
-            for &(old, new) in moves {
+            let mut paths = [Path::default(); BATCH];
+            for (path, &(old, _)) in paths.iter_mut().zip(moves) {
                 let (member, score) = records.row(old);
-                self.order.replace_handle(is_before(records, member, Score::decode(score)), old, new);
+                *path = self.order.approach(is_before(records, member, Score::decode(score)));
             }
+            paths.into_iter().zip(moves).for_each(|(path, &(old, new))| self.order.replace_handle(path, old, new));
         });
     }
 }

@@ -13,7 +13,7 @@ use crate::hash::hash_bytes;
 use crate::{Index, Kind, Position, UnixMillis, varint};
 
 /// How many lookups wait for memory together.
-const BATCH: usize = 16;
+pub(super) const BATCH: usize = 16;
 /// A length of zero in two bytes, as no length is ever written.
 const TIMED: [u8; 2] = [0x80, 0];
 const TIMED_PREFIX: usize = TIMED.len() + Stamp::BYTES;
@@ -225,6 +225,15 @@ impl Table {
         });
     }
 
+    /// Starts loading the buckets and then the records of up to [`BATCH`] keys.
+    pub(super) fn prefetch_batch<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) {
+        let (mut hashes, mut len) = ([0; BATCH], 0);
+        for (hash, key) in hashes.iter_mut().zip(keys) {
+            (*hash, len) = (self.prefetch_bucket(key), len + 1);
+        }
+        hashes[..len].iter().for_each(|&hash| self.prefetch_record(hash));
+    }
+
     /// Starts loading the index's bucket for `key`, and returns its hash.
     #[inline]
     pub(super) fn prefetch_bucket(&self, key: &[u8]) -> u64 {
@@ -301,7 +310,7 @@ impl Table {
         }
     }
 
-    /// Returns the memory that removals have left sparse. `moved` hears of batches of old and new handles.
+    /// Returns the memory that removals have left sparse. `moved` hears of up to [`BATCH`] old and new handles.
     #[inline]
     pub(super) fn pack(&mut self, mut moved: impl FnMut(Records<'_>, &[(u32, u32)])) {
         let Self { index, arena, layout } = self;

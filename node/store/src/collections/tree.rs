@@ -273,40 +273,50 @@ impl Tree {
         }
     }
 
-    /// Changes the handle of the first item that is not `before`, from `old` to `new`.
-    pub fn replace_handle(&mut self, before: impl Fn(Item) -> bool, old: u32, new: u32) {
-        let mut node = &mut self.root;
+    /// The way to the leaf of the first item that is not `before`, which there is. It starts loading that leaf.
+    pub fn approach(&self, before: impl Fn(Item) -> bool) -> Path {
+        let (mut node, mut path, mut shift) = (&self.root, 0, 0);
         loop {
             match node {
                 Node::Leaf(items) => {
-                    return items
-                        .iter_mut()
-                        .find(|item| item.handle == old)
-                        .expect("every record has an item")
-                        .handle = new;
+                    prefetch_whole(&items[..]);
+                    return Path(path);
                 }
                 Node::Branch(children) => {
                     let at = children.partition_point(|child| before(child.last));
-                    let child = &mut children[at];
-                    if child.last.handle == old {
-                        child.last.handle = new;
-                    }
-                    node = &mut child.node;
+                    (node, path, shift) = (&children[at].node, path | (at as u128) << shift, shift + Path::BITS);
                 }
             }
         }
     }
 
-    /// Starts loading the first leaf that may have `score`.
-    pub fn prefetch(&self, score: f64) {
-        let mut node = &self.root;
-        while let Node::Branch(children) = node {
-            node = &children[children.partition_point(|child| child.last.score < score).min(children.len() - 1)].node;
-        }
-        if let Node::Leaf(items) = node {
-            prefetch_whole(&items[..]);
+    /// Changes the handle of an item at the end of `path`, from `old` to `new`.
+    pub fn replace_handle(&mut self, Path(mut path): Path, old: u32, new: u32) {
+        let mut node = &mut self.root;
+        loop {
+            match node {
+                Node::Leaf(items) => {
+                    let item = items.iter_mut().find(|item| item.handle == old);
+                    return item.expect("every record has an item").handle = new;
+                }
+                Node::Branch(children) => {
+                    let child = &mut children[path as usize % MAX_BRANCH];
+                    if child.last.handle == old {
+                        child.last.handle = new;
+                    }
+                    (node, path) = (&mut child.node, path >> Path::BITS);
+                }
+            }
         }
     }
+}
+
+/// Which child to take at each level, from the root's in the lowest bits.
+#[derive(Clone, Copy, Default)]
+pub struct Path(u128);
+
+impl Path {
+    const BITS: u32 = MAX_BRANCH.ilog2();
 }
 
 #[derive(Clone, Debug)]

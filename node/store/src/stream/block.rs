@@ -149,6 +149,11 @@ impl Block {
         })
     }
 
+    /// Deletes every entry without reading any.
+    pub fn clear(&mut self) {
+        (self.start, self.live) = (self.bytes.len() as u32, 0);
+    }
+
     /// Shows `judge` each entry until it returns `None`, and deletes those for which it says true.
     #[inline]
     pub fn delete_where(&mut self, mut judge: impl FnMut(StreamId) -> Option<bool>) {

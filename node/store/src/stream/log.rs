@@ -136,9 +136,10 @@ impl Log {
     /// See [`Stream::trim`](super::Stream::trim). `release` says whether an entry may go.
     #[inline]
     pub(super) fn trim(&mut self, trim: &Trim, mut release: impl FnMut(StreamId) -> bool) -> Option<(usize, StreamId)> {
-        let (before, mut last, mut passed) = (self.len, None, Unbounded);
+        let (before, mut last, mut passed) = (self.len, None, None);
         while !matches!(trim.threshold, Threshold::MaxLen(most) if self.len <= most) {
-            let (key, block) = match self.sealed.range((passed, Unbounded)).next() {
+            let (key, block) = match passed.map_or_else(|| self.sealed.first_key_value(), |key| self.sealed_after(key))
+            {
                 Some((&key, block)) => (Some(key), block),
                 None if let Some(tail) = &self.tail => (None, tail),
                 None => break,
@@ -150,6 +151,11 @@ impl Log {
             let is_spared = trim.is_approximate && !is_wholly_beyond && trim.references == References::Keep;
             if is_spared || before - self.len + block.len() > trim.most {
                 break;
+            }
+            if let Some(key) = key.filter(|_| is_wholly_beyond && trim.references == References::Keep) {
+                self.edit_block(Some(key), Block::clear);
+                last = Some(key);
+                continue;
             }
             let mut len = self.len;
             self.edit_block(key, |block| {
@@ -166,9 +172,13 @@ impl Log {
                 });
             });
             let Some(key) = key.filter(|_| is_wholly_beyond) else { break };
-            passed = Excluded(key);
+            passed = Some(key);
         }
         Some((before - self.len, last?))
+    }
+
+    fn sealed_after(&self, key: StreamId) -> Option<(&StreamId, &Block)> {
+        self.sealed.range((Excluded(key), Unbounded)).next()
     }
 
     /// Deletes entries from the sealed block under `key`, or from the tail.

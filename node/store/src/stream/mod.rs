@@ -79,7 +79,7 @@ impl Stream {
         self.groups.values_mut().fold(false, |was_pending, group| group.acknowledge(id) | was_pending)
     }
 
-    /// Returns how many entries were deleted, and the last of them.
+    /// Returns how many entries were deleted, and an ID that none of them passes and every later entry does.
     #[inline]
     pub fn trim(&mut self, trim: &Trim) -> Option<(usize, StreamId)> {
         let groups = &mut self.groups;

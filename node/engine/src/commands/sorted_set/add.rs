@@ -1,6 +1,6 @@
 //! ZADD, and ZINCRBY, which is ZADD with INCR.
 
-use slotwise_store::collections::SortedSetMut;
+use slotwise_store::collections::{Scout, SortedSetMut};
 
 use super::score_or_null;
 use crate::commands::prelude::*;
@@ -90,7 +90,9 @@ pub fn add_scored(
         set.expect(1 + rest.len());
     }
     let (mut counted, mut last) = (0, None);
+    let mut scout = Scout::new(pairs.clone().map(|(member, _)| member));
     for (member, given) in pairs {
+        scout.step(|| set.value());
         set.update(member, |old| {
             last = flags.apply(old, given);
             counted += usize::from(last.is_some() && (old.is_none() || (flags.counts_changes && last != old)));
