@@ -1,9 +1,9 @@
 //! What a handler works with: the engine, and the client whose command it runs.
 
 use slotwise_proto::resp::Reply;
-use slotwise_store::{Entry, Key, Limits, UnixMillis, Value};
+use slotwise_store::{Entry, Key, Limits, SharedBytes, UnixMillis, Value};
 
-use crate::client::Session;
+use crate::client::{Session, Shared};
 use crate::engine::Engine;
 use crate::keyspace::{Event, Write};
 use crate::request::Request;
@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub(crate) is_retry: bool,
     /// Whether the reply is a push, which `CLIENT REPLY` does not silence.
     pub(crate) has_pushed: bool,
+    /// The long strings that replies refer to. `None` where replies must be whole.
+    pub(crate) lent: Option<Vec<Shared>>,
 }
 
 impl<'a> Context<'a> {
@@ -37,6 +39,7 @@ impl<'a> Context<'a> {
             saw_data: false,
             is_retry: false,
             has_pushed: false,
+            lent: None,
         }
     }
 
@@ -62,6 +65,21 @@ impl<'a> Context<'a> {
         let present: Vec<_> = keys.clone().map(|key| self.read(key).is_some()).collect();
         let db = self.engine.keyspace.db(self.session.db);
         keys.zip(present).map(|(key, present)| db.get(key).filter(|_| present).map(|entry| entry.value)).collect()
+    }
+
+    /// Answers with the string at a key that has just been read, if possible without copying it.
+    #[cold]
+    pub fn lend(&mut self, key: Key<'_>, out: &mut Reply) {
+        let db = self.engine.keyspace.db(self.session.db);
+        let bytes = db.find(key).and_then(|found| SharedBytes::of(db.share(found)));
+        // A script reads its replies, and detailed statistics measure them.
+        match (bytes, self.lent.as_mut().filter(|_| !self.is_nested && !self.engine.watch.times_all)) {
+            (Some(bytes), Some(lent)) => {
+                out.bulk_header(bytes.len());
+                lent.push(Shared::ending(out, bytes));
+            }
+            (bytes, _) => out.bulk_or_null(bytes.as_deref()),
+        }
     }
 
     /// A key with its deadline, without counting it as used.

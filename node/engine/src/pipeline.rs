@@ -129,6 +129,7 @@ impl Engine {
     ) -> usize {
         let (mut cx, out) = (Context::new(self, &mut client.session), &mut client.output.reply);
         cx.attendant = Some(attendant);
+        cx.lent = Some(Vec::new());
         let mut ran = 0;
         while ran < scratch.commands.len() && cx.session.is_runnable() && out.bytes.len() <= reply_limit {
             let (start, was_skipped) = (out.bytes.len(), cx.session.reply_mode.take_skip());
@@ -139,6 +140,7 @@ impl Engine {
             let has_pushed = std::mem::take(&mut cx.has_pushed);
             if (was_skipped || cx.session.reply_mode == ReplyMode::Off) && !has_pushed {
                 cx.session.drop_reply(out, start);
+                cx.lent.iter_mut().for_each(|lent| lent.retain(|shared| shared.at < start));
             }
             cx.engine.clients.take_own_pushes(out);
             if let Ran::NotYet = outcome {
@@ -148,6 +150,7 @@ impl Engine {
             ran += 1;
         }
         *saw_data |= cx.saw_data;
+        cx.lent.into_iter().flatten().for_each(|shared| client.output.share(shared));
         ran
     }
 

@@ -1,13 +1,13 @@
 //! Who listens to which channels, and delivering messages to them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
 
 use slotwise_proto::glob;
 use slotwise_proto::resp::{Batch, Parser, Reply, RequestLimits, encode_request};
 use slotwise_proto::slot::key_slot;
+use slotwise_store::SharedBytes;
 
-use crate::client::ClientId;
+use crate::client::{ClientId, Shared};
 use crate::engine::Engine;
 
 /// The three separate sets of names that a client can listen to.
@@ -107,13 +107,15 @@ impl Engine {
             scratch.bytes.clear();
             words.iter().for_each(|word| scratch.bulk(word));
             let is_shared = payload.len() >= WORTH_SHARING && listeners.len() > 1;
-            let shared = is_shared.then(|| Rc::from(&scratch.bytes[..scratch.bytes.len() - b"\r\n".len()]));
+            let shared =
+                is_shared.then(|| SharedBytes::from(scratch.bytes[..scratch.bytes.len() - b"\r\n".len()].to_vec()));
             for &client in listeners {
                 if let Some(shared) = &shared
                     && let Some(output) = self.clients.output_to_notify(client, reveals_data)
                 {
                     output.reply.push(words.len());
-                    output.end_with_shared(shared);
+                    let ending = Shared::ending(&mut output.reply, shared.clone());
+                    output.share(ending);
                     continue;
                 }
                 self.clients.notify(client, reveals_data, |out| {

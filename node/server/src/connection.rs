@@ -75,6 +75,8 @@ pub struct Connections {
     unfinished: Vec<ClientId>,
     /// One for all clients, and another for those that are served during a long script.
     read_buffers: Vec<Box<[u8]>>,
+    /// Emptied buffers, the last of which is probably still in the cache.
+    spare: Vec<Unread>,
     registry: Registry,
     /// Not all who were waiting to connect have been accepted.
     pub has_callers: bool,
@@ -83,7 +85,7 @@ pub struct Connections {
 impl Connections {
     pub fn new(registry: Registry) -> Self {
         let (table, ready, unfinished) = Default::default();
-        Self { table, ready, unfinished, read_buffers: Vec::new(), registry, has_callers: false }
+        Self { table, ready, unfinished, read_buffers: Vec::new(), spare: Vec::new(), registry, has_callers: false }
     }
 
     /// Whether the next turn has work even if no socket reports any.
@@ -231,11 +233,7 @@ impl Connections {
 
     /// Frees the input buffers that have not been needed since the last call.
     pub fn shrink(&mut self) {
-        for unread in self.table.iter_mut().flatten().map(|connection| &mut connection.unread) {
-            if !std::mem::take(&mut unread.was_used) && unread.filled().is_empty() {
-                *unread = Unread::default();
-            }
-        }
+        self.spare.retain_mut(|unread| std::mem::take(&mut unread.was_used));
     }
 }
 
@@ -290,6 +288,7 @@ impl Connection {
             progress = engine.run(self.id, &shared_buffer[..count], others);
             let rest = &shared_buffer[progress.consumed..count];
             if !rest.is_empty() {
+                self.unread = others.connections.spare.pop().unwrap_or_default();
                 self.unread.room(rest.len()).copy_from_slice(rest);
                 self.unread.end += rest.len();
             }
@@ -297,6 +296,18 @@ impl Connection {
             self.unread.end += count;
             progress = engine.run(self.id, self.unread.filled(), others);
             self.unread.start += progress.consumed;
+            if self.unread.filled().is_empty() {
+                let unread = std::mem::take(&mut self.unread);
+                others.connections.spare.extend((unread.bytes.len() <= 8 * LARGE_READ_SHARE).then_some(unread));
+            }
+        }
+        // A long request that has arrived is finished now, before every other client's takes a buffer too.
+        if progress.consumed == 0
+            && count >= READ_SHARE
+            && self.may_have_input
+            && waiting + count <= 2 * LARGE_READ_SHARE
+        {
+            return self.serve(engine, shared_buffer, others);
         }
         if received.is_over {
             engine.end_of_input(self.id);

@@ -24,4 +24,4 @@ pub use entry::{Access, Entry, UnixMillis};
 pub use hash::Key;
 pub use index::{Index, Position, Records};
 pub use limits::Limits;
-pub use value::{Kind, Object, OwnedValue, Payload, Value, WrongType};
+pub use value::{Kind, Object, OwnedValue, Payload, SharedBytes, Value, WrongType};

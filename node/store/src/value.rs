@@ -170,3 +170,29 @@ impl OwnedValue {
         Value { kind: self.kind, payload: Payload::from(&*self.object) }
     }
 }
+
+/// A string that stays as it is while it waits to be sent, whatever becomes of its key.
+#[derive(Clone, Debug)]
+pub struct SharedBytes(Arc<Object>);
+
+impl SharedBytes {
+    /// `None` unless the value is plain bytes.
+    pub fn of(value: OwnedValue) -> Option<Self> {
+        matches!(*value.object, Object::Bytes(_)).then_some(Self(value.object))
+    }
+}
+
+impl From<Vec<u8>> for SharedBytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Arc::new(Object::Bytes(bytes)))
+    }
+}
+
+impl std::ops::Deref for SharedBytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        if let Object::Bytes(bytes) = &*self.0 { bytes } else { unreachable!("it is made only of plain bytes") }
+    }
+}

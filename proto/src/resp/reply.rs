@@ -72,6 +72,11 @@ impl Reply {
         push_bulk(&mut self.bytes, bytes.as_ref());
     }
 
+    /// The caller supplies the bytes and the line end.
+    pub fn bulk_header(&mut self, len: usize) {
+        push_header(&mut self.bytes, b'$', len);
+    }
+
     /// An integer's digits as a bulk string.
     #[inline]
     pub fn bulk_integer(&mut self, value: impl itoa::Integer) {

@@ -26,7 +26,7 @@ impl Budget {
 impl Client {
     #[inline]
     pub(crate) fn footprint(&self) -> usize {
-        self.session.footprint(&self.output.reply)
+        self.session.footprint(&self.output.reply) + self.output.shared_len()
     }
 }
 

@@ -7,6 +7,7 @@ mod session;
 use std::collections::VecDeque;
 use std::io;
 
+pub(crate) use output::Shared;
 pub use output::{Output, Released, Sent};
 use session::Deferred;
 pub use session::{Origin, Peer, ReplyMode, Session, State};

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice, Write};
-use std::rc::Rc;
 
 use slotwise_proto::resp::Reply;
+use slotwise_store::SharedBytes;
 
 /// The last turns whose replies are safe to send: what they saw has been logged and replicated as the settings ask.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,11 +21,21 @@ struct Hold {
     wrote: bool,
 }
 
-/// Bytes that several clients are sent from one copy. They belong at `at` in the reply buffer, always inside a
-/// message, so that no hold or gap is ever at the same place.
-struct Shared {
-    at: usize,
-    bytes: Rc<[u8]>,
+/// Bytes that are sent from where they are, rather than copied. They belong at `at` in the reply buffer, always inside
+/// a message, so that no hold or gap is ever at the same place.
+pub(crate) struct Shared {
+    pub(crate) at: usize,
+    bytes: SharedBytes,
+}
+
+impl Shared {
+    /// Ends the message that has begun in `out` with `bytes` and a line end. The result is for [`Output::share`].
+    #[inline]
+    pub fn ending(out: &mut Reply, bytes: SharedBytes) -> Self {
+        let at = out.bytes.len();
+        out.bytes.extend_from_slice(b"\r\n");
+        Self { at, bytes }
+    }
 }
 
 /// The outcome of sending.
@@ -53,12 +63,14 @@ impl Output {
         self.reply.bytes.len() - self.sent + self.shared_unsent
     }
 
-    /// Ends a message that has begun with `bytes`, which are not copied, and a line end.
+    pub(super) fn shared_len(&self) -> usize {
+        self.shared_unsent
+    }
+
     #[inline]
-    pub(crate) fn end_with_shared(&mut self, bytes: &Rc<[u8]>) {
-        self.shared.push_back(Shared { at: self.reply.bytes.len(), bytes: Rc::clone(bytes) });
-        self.shared_unsent += bytes.len();
-        self.reply.bytes.extend_from_slice(b"\r\n");
+    pub(crate) fn share(&mut self, shared: Shared) {
+        self.shared_unsent += shared.bytes.len();
+        self.shared.push_back(shared);
     }
 
     #[inline]
@@ -194,11 +206,12 @@ mod tests {
             output.hold(output.reply.bytes.len(), turn, false);
             let released_len = expected.len();
             for _ in 0..rng.random_range(0..4) {
-                let (head, body): ([u8; 3], Rc<[u8]>) = (rng.random(), (0..rng.random_range(1..40)).collect());
+                let (head, body): ([u8; 3], Vec<u8>) = (rng.random(), (0..rng.random_range(1..40)).collect());
                 output.reply.bytes.extend(head);
                 expected.extend(head);
                 if rng.random() {
-                    output.end_with_shared(&body);
+                    let shared = Shared::ending(&mut output.reply, body.clone().into());
+                    output.share(shared);
                     expected.extend([&body[..], b"\r\n"].concat());
                 }
             }

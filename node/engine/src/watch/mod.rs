@@ -49,7 +49,7 @@ pub struct Watch {
     /// By the commands' indexes.
     tallies: Box<[Tally; commands::COUNT]>,
     /// Someone wants to know of each call.
-    times_all: bool,
+    pub times_all: bool,
     is_in_script: bool,
     pub(crate) slow_log: slow_log::SlowLog,
     pub(crate) stalls: stalls::Stalls,

@@ -15,7 +15,7 @@ use super::prelude::*;
 pub fn handle(command: StringCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use StringCommand::*;
     match command {
-        Get => out.bulk_or_null(read(cx, args.key(1))?),
+        Get => get(cx, args.key(1), out)?,
         Set => set::set(cx, args, out)?,
         SetNx => set::set_nx(cx, args, out),
         SetEx => set::set_ex(cx, args, out, TimeForm::SECONDS)?,
@@ -59,9 +59,19 @@ pub(super) fn current<'a>(entry: &'a EntryMut<'_>) -> Outcome<Option<&'a [u8]>> 
     Ok(entry.value().map(Value::string).transpose()?)
 }
 
+#[inline(always)]
+fn get(cx: &mut Context<'_>, key: Key<'_>, out: &mut Reply) -> Outcome {
+    const WORTH_LENDING: usize = 8192;
+    match read(cx, key)? {
+        Some(bytes) if bytes.len() >= WORTH_LENDING => cx.lend(key, out),
+        bytes => out.bulk_or_null(bytes),
+    }
+    Ok(())
+}
+
 fn mget(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
     out.array(args.keys().len());
-    args.keys().for_each(|key| out.bulk_or_null(cx.read(key).and_then(|value| value.string().ok())));
+    args.keys().for_each(|key| get(cx, key, out).unwrap_or_else(|_| out.null()));
 }
 
 fn get_del(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {

@@ -1,0 +1,42 @@
+//! Long strings and messages, which are sent without being copied.
+
+use slotwise_tests::Node;
+
+const LEN: usize = 3_000_000;
+
+fn bulk(text: &str) -> String {
+    format!("${}\r\n{text}\r\n", text.len())
+}
+
+#[test]
+fn a_reply_keeps_the_value_that_it_read() {
+    let node = Node::start(&[]);
+    let (mut client, old) = (node.client(), "a".repeat(LEN));
+    let new = format!("b{}", &old[1..]);
+    client.ok(&format!("SET long {old}"));
+    let requests = "GET long\nCLIENT REPLY SKIP\nGET long\nSETRANGE long 0 b\nMGET long none long\n\
+                    MULTI\nGET long\nEXEC\nEVAL \"return #redis.call('GET','long')\" 0\nDEL long\nQUIT\n";
+    client.send_raw(requests.as_bytes());
+    let (old, new) = (bulk(&old), bulk(&new));
+    let expected =
+        format!("{old}:{LEN}\r\n*3\r\n{new}$-1\r\n{new}+OK\r\n+QUEUED\r\n*1\r\n{new}:{LEN}\r\n:1\r\n+OK\r\n");
+    assert!(client.read_until_closed() == expected);
+}
+
+#[test]
+fn every_subscriber_gets_long_and_short_messages_in_order() {
+    let node = Node::start(&[]);
+    let (mut publisher, mut subscribers) = (node.client(), [node.client(), node.client()]);
+    subscribers.iter_mut().for_each(|subscriber| _ = subscriber.call("SUBSCRIBE news"));
+    let mut expected = String::new();
+    for (letter, len) in ('a'..='z').cycle().zip([5, 2000, 1024, LEN, 7].into_iter().chain([1500; 700])) {
+        let message = letter.to_string().repeat(len);
+        assert_eq!(publisher.integer(&format!("PUBLISH news {message}")), 2);
+        expected += &format!("*3\r\n{}", ["message", "news", &message].map(bulk).concat());
+    }
+    expected += "+OK\r\n";
+    for mut subscriber in subscribers {
+        subscriber.send_raw(b"QUIT\r\n");
+        assert!(subscriber.read_until_closed() == expected);
+    }
+}
