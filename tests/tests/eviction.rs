@@ -74,3 +74,19 @@ fn lru_ranks_keys_in_a_cache_that_turns_over_within_a_second() {
     assert!(client.field("INFO stats", "evicted_keys").parse::<usize>().unwrap() > 50_000);
     assert!(client.integer(&format!("EXISTS{}", names("hot", 1000))) > 950);
 }
+
+#[test]
+fn nothing_is_evicted_to_make_up_for_what_a_snapshot_holds() {
+    for (len, count) in [(2000, 30_000), (20_000, 3000), (1_200_000, 50)] {
+        let node = Node::start(&["--maxmemory-policy", "allkeys-random", "--appendonly", "no"]);
+        let (mut client, mut stalled_replica) = (node.client(), node.client());
+        client.call(&format!(r#"EVAL "for key = 1, {count} do redis.call('SETRANGE', key, {len}, 'x') end" 0"#));
+        let limit = used(&mut client) * 8 / 10;
+        stalled_replica.ok("REPLCONF capa eof");
+        stalled_replica.call("PSYNC ? -1");
+        client.ok(&format!("CONFIG SET maxmemory {limit}"));
+        (0..500).for_each(|_| client.ok("SET small value"));
+        let kept = client.integer("DBSIZE") * 100 / count;
+        assert!((60..=95).contains(&kept), "{kept}% of values of {len} bytes");
+    }
+}

@@ -1,7 +1,7 @@
 //! `maxmemory`: making room by deleting the keys that the policy values least.
 
 use slotwise_settings::{EvictionOrder, EvictionScope};
-use slotwise_store::{Entry, Key};
+use slotwise_store::{Entry, Key, memory};
 
 use crate::engine::Engine;
 use crate::keyspace::Event;
@@ -37,11 +37,12 @@ impl Engine {
         self.used_memory().saturating_sub(self.passing_memory()).saturating_sub(limit)
     }
 
-    /// What is about to be freed, and the journal on its way to the log and to replicas. They do not count towards
-    /// `maxmemory`: evicting would only add to them.
+    /// What is about to be freed, and snapshots and the journal on their way to files and replicas. They do not count
+    /// towards `maxmemory`: evicting would only add to them.
     pub(crate) fn passing_memory(&self) -> usize {
         let for_move = self.moves.outgoing.as_ref().map_or(0, |outgoing| outgoing.waiting_bytes());
-        self.keyspace.garbage.outstanding_bytes() + self.keyspace.journal.capacity() + self.feed_bytes() + for_move
+        let journal = self.keyspace.journal.capacity() + self.feed_bytes();
+        self.keyspace.garbage.outstanding_bytes() + memory::passing_bytes() + journal + for_move
     }
 
     /// Evicts until the data fits, or for one step. A step frees at least twice `incoming` bytes, so that writes

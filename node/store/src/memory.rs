@@ -13,6 +13,33 @@ pub fn heap_bytes() -> usize {
     HEAP_BYTES.load(Relaxed)
 }
 
+static PASSING_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// The part of [`heap_bytes`] that snapshots hold on its way out. Evicting a key can only add to it.
+pub fn passing_bytes() -> usize {
+    PASSING_BYTES.load(Relaxed)
+}
+
+/// Some of [`passing_bytes`], for as long as this lives.
+#[derive(Default)]
+pub(crate) struct Passing(usize);
+
+impl Passing {
+    #[inline]
+    pub fn add(&mut self, bytes: usize) {
+        if bytes > 0 {
+            PASSING_BYTES.fetch_add(bytes, Relaxed);
+            self.0 += bytes;
+        }
+    }
+}
+
+impl Drop for Passing {
+    fn drop(&mut self) {
+        PASSING_BYTES.fetch_sub(self.0, Relaxed);
+    }
+}
+
 /// mimalloc, with a count of the bytes in use.
 pub struct CountingAllocator;
 

@@ -1,7 +1,9 @@
 //! Memory that takes too long to free on the engine thread.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use slotwise_store::{Db, Object, memory};
 
 #[derive(Default)]
 struct Outstanding {
@@ -26,7 +28,9 @@ impl Drop for Garbage {
 
 #[derive(Default)]
 pub(crate) struct Bin {
-    pub(super) waiting: Vec<Garbage>,
+    waiting: Vec<Garbage>,
+    /// Objects that a snapshot may still hold, so that dropping them would free nothing yet.
+    shared: Vec<(Weak<Object>, Garbage)>,
     outstanding: Arc<Outstanding>,
     /// How many objects have come since the statistics were reset.
     pub added: usize,
@@ -44,9 +48,21 @@ impl Bin {
         });
     }
 
+    pub fn add_object(&mut self, object: Arc<Object>, is_in_snapshot: bool) {
+        let (bytes, shared) = (object.footprint(), is_in_snapshot.then(|| Arc::downgrade(&object)));
+        self.add(object, bytes);
+        self.shared.extend(shared.and_then(|shared| Some((shared, self.waiting.pop()?))));
+    }
+
+    pub fn take(&mut self, is_in_snapshot: bool) -> Vec<Garbage> {
+        let released = self.shared.extract_if(.., |(object, _)| !is_in_snapshot || object.strong_count() == 1);
+        self.waiting.extend(released.map(|(_, garbage)| garbage));
+        std::mem::take(&mut self.waiting)
+    }
+
     /// A database does not know its share of the heap, so for the moment that freeing takes, all of it counts.
-    pub fn add_db(&mut self, db: Box<slotwise_store::Db>) {
-        self.add(db, slotwise_store::memory::heap_bytes());
+    pub fn add_db(&mut self, db: Box<Db>) {
+        self.add(db, memory::heap_bytes());
     }
 
     pub fn outstanding_bytes(&self) -> usize {

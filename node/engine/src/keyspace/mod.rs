@@ -114,7 +114,7 @@ impl Keyspace {
     /// What should be dropped on another thread.
     pub fn take_garbage(&mut self) -> Vec<Garbage> {
         self.collect_garbage();
-        std::mem::take(&mut self.garbage.waiting)
+        self.garbage.take(self.snapshot.is_running)
     }
 
     /// Drops a part that was taken out of a value, on another thread if it is large.
@@ -128,8 +128,7 @@ impl Keyspace {
     #[inline]
     pub(crate) fn collect_garbage(&mut self) {
         for object in self.dbs.iter_mut().flat_map(Db::take_garbage) {
-            let bytes = object.footprint();
-            self.garbage.add(object, bytes);
+            self.garbage.add_object(object, self.snapshot.is_running);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::args::Args;
 pub(super) struct Snapshot {
     sources: Vec<Source>,
     /// Until the server has written out the last chunk, which may hold heavy objects.
-    is_running: bool,
+    pub is_running: bool,
 }
 
 struct Source {

@@ -11,6 +11,7 @@ use slotwise_proto::slot::{Slot, SlotSet};
 
 use super::Db;
 use crate::entry::{Header, MARK, OBJECT_ID_BYTES};
+use crate::memory::Passing;
 use crate::{Entry, Key, Object, Records};
 
 #[derive(Default)]
@@ -35,6 +36,8 @@ pub struct SnapshotChunk {
     cells: Vec<u8>,
     objects: Vec<Arc<Object>>,
     object_bytes: usize,
+    /// Leaves out heavy objects, which are counted when their keys let go of them.
+    passing: Passing,
 }
 
 impl SnapshotChunk {
@@ -138,8 +141,9 @@ impl Db {
         let (cell, chunk) = (self.cells.slab.cell_mut(handle), &mut self.walk.copied);
         let header = Header::read(cell).with(MARK, mark);
         header.write(cell);
-        let start = chunk.cells.len();
+        let (start, capacity) = (chunk.cells.len(), chunk.cells.capacity());
         chunk.cells.extend_from_slice(&cell[..header.size()]);
+        chunk.passing.add(chunk.cells.capacity() - capacity);
         let objects =
             [(header.key_object(cell), header.key_range()), (header.value_object(cell), header.value_range())];
         for (id, range) in objects {
@@ -147,6 +151,7 @@ impl Db {
                 let number = chunk.objects.len() as u32;
                 chunk.cells[start + range.start..][..OBJECT_ID_BYTES].copy_from_slice(&number.to_le_bytes());
                 chunk.object_bytes += object.footprint();
+                chunk.passing.add(if object.is_heavy() { 0 } else { size_of::<Object>() + object.footprint() });
                 chunk.objects.push(Arc::clone(object));
             }
         }
