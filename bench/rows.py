@@ -1,7 +1,7 @@
 """The rows of the table. To measure something new, add one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from measures import (
     Cpu,
@@ -51,6 +51,15 @@ HASHES = [fill("HSET key:{k} " + " ".join(f"field:{i} {{v}}" for i in range(10))
 LISTS = [fill("RPUSH key:{k}" + " {v}" * 10, SMALL)]
 SETS = [fill("SADD key:{k} " + " ".join(f"member:{i:02}" for i in range(10)), SMALL)]
 SORTED_SETS = [fill("ZADD key:{k} " + " ".join(f"{i * 10} member:{i:02}" for i in range(10)), SMALL)]
+RANKING = [Load("ZADD big {r} m:{k}", 300_000, keys=300_000, range=M, in_order=True)]
+LONG = (20_000, M)
+
+
+def long_strings(command: str, template: str, size: int) -> Row:
+    """On 100 MB of strings."""
+    keys = 100 * M // size
+    load = Load(template, 5 * keys, keys=keys, depth=1, value_size=size)
+    return Row(f"{command} of {size // 1000:,} KB, depth 1", Cpu(load), [replace(load, template=SET, in_order=True)])
 
 
 def evicting(policy: str) -> Sequence[str]:
@@ -78,10 +87,12 @@ ROWS = [
     Row("SADD, depth 32", pipelined("SADD key:{k} member:{r}", SMALL, range=20), SETS, ratio=2),
     Row("ZADD, depth 32", pipelined("ZADD key:{k} {r} member:{r}", SMALL, range=20), SORTED_SETS, ratio=2),
     Row("ZRANGE, depth 32", pipelined("ZRANGE key:{k} 0 9", SMALL), SORTED_SETS, ratio=2),
+    *(long_strings(command, template, size) for command, template in (("GET", GET), ("SET", SET)) for size in LONG),
     Row("HSET, one big hash", pipelined("HSET big field:{k} {v}"), [fill("HSET big field:{k} {v}", M)]),
     Row("LPUSH, one big list", pipelined("LPUSH big {v}")),
     Row("SADD, one big set", pipelined("SADD big member:{k}"), [fill("SADD big member:{k}", M)]),
     Row("ZADD, one big sorted set", pipelined("ZADD big {r} m:{k}", SMALL, M), [fill("ZADD big {k} m:{k}", SMALL)]),
+    Row("ZREMRANGEBYRANK, 100 of 300,000", Cpu(Load("ZREMRANGEBYRANK big 0 99", 2500, depth=4), before_each=RANKING)),
     Row("eviction: SET", pipelined(SET, 100 * M), STRINGS, (*evicting("allkeys-lru"), "--maxmemory", "40mb")),
     Row("eviction: LRU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lru"), ratio=1),
     Row("eviction: LFU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lfu"), ratio=1),
