@@ -44,8 +44,12 @@ enum Command {
 
 fn main() -> ExitCode {
     let Err(error) = run(Command::parse()) else { return ExitCode::SUCCESS };
+    if error.is::<interrupt::Interrupted>() {
+        eprintln!("Interrupted.");
+        return interrupt::EXIT_CODE.into();
+    }
     eprintln!("Error: {error:#}");
-    if error.is::<interrupt::Interrupted>() { interrupt::EXIT_CODE.into() } else { ExitCode::FAILURE }
+    ExitCode::FAILURE
 }
 
 fn run(command: Command) -> anyhow::Result<()> {

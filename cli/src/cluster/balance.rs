@@ -92,6 +92,9 @@ pub fn by_cost(layout: &[Slots], weights: &[f64], costs: &[u64], tolerance: f64)
             break;
         }
         for from in 0..held.len() {
+            if weights[from] > 0.0 && loads[from] - goals[from] <= goals[from] * tolerance / held.len() as f64 {
+                continue;
+            }
             // The few that stand out go first, as they settle most by moving least. The rest go in order, as ranges.
             let outstanding = 8.0 * loads[from] / held[from].len() as f64;
             let mut slots = std::mem::take(&mut held[from]);
@@ -111,7 +114,21 @@ pub fn by_cost(layout: &[Slots], weights: &[f64], costs: &[u64], tolerance: f64)
             }
         }
     }
-    changes(layout, &owners(&held.into_iter().map(Slots::from_iter).collect::<Vec<_>>()))
+    let mut after = owners(&held.into_iter().map(Slots::from_iter).collect::<Vec<_>>());
+    bridge_gaps(&owners(layout), &mut after, costs);
+    changes(layout, &after)
+}
+
+/// A few slots that cost nothing go along with their neighbours, so that the slot map stays short.
+fn bridge_gaps(before: &[usize], after: &mut [usize], costs: &[u64]) {
+    const WIDEST: usize = 8;
+    let moving: Vec<_> = (0..SLOT_COUNT).filter(|&slot| before[slot] != after[slot]).collect();
+    for &[low, high] in moving.array_windows().filter(|[low, high]| high - low <= WIDEST) {
+        if after[low] == after[high] && costs[low + 1..high].iter().all(|&cost| cost == 0) {
+            let taker = after[low];
+            after[low..high].fill(taker);
+        }
+    }
 }
 
 /// A shard's share is at least its dearest slot, since that cannot be split.
@@ -212,6 +229,13 @@ mod tests {
         assert!(loads(&after, &costs).iter().zip(goals).all(|(&load, goal)| (load as f64 - goal).abs() <= goal * 0.02));
         assert!(after[2].is_empty());
         assert_eq!(by_cost(&after, &weights, &costs, 0.02), []);
+    }
+
+    #[test]
+    fn idle_slots_between_busy_ones_do_not_break_up_a_range() {
+        let (costs, before): (Vec<_>, _) =
+            ((0..16_384).map(|slot| u64::from(slot % 3 == 0)).collect(), layout(&[16_384, 16_384]));
+        assert_eq!(by_cost(&before, &[1.0; 2], &costs, 0.02)[0].slots.to_string(), "8193-16383");
     }
 
     #[test]

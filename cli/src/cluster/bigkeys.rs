@@ -234,7 +234,7 @@ impl Findings {
         };
         let prefixes =
             self.prefixes.into_iter().flat_map(|(db, sums)| sums.into_iter().map(move |it| describe(db, it)));
-        let mut prefixes: Vec<_> = prefixes.collect();
+        let mut prefixes: Vec<_> = prefixes.filter(|it| it.tally.keys > 1).collect();
         prefixes.sort_by(|a, b| (b.tally.memory_bytes, &a.prefix).cmp(&(a.tally.memory_bytes, &b.prefix)));
         prefixes.truncate(top);
         Report { types: self.types, keys: self.keys, prefixes }

@@ -31,6 +31,7 @@ use clap::{Args, Subcommand};
 use self::console::Console;
 use self::status::Status;
 use self::survey::Survey;
+use crate::interrupt::Interrupted;
 use crate::remote::{Access, Address};
 
 #[derive(Args)]
@@ -92,10 +93,17 @@ enum Verb {
 impl Cluster {
     pub fn run(self) -> Result<()> {
         let Self { verb, mut console, access } = self;
-        access
-            .load()
-            .and_then(|access| verb.run(&mut console, &access))
-            .inspect_err(|error| console.report_failure(error))
+        // The others say for themselves how to continue.
+        let is_repeatable = matches!(
+            verb,
+            Verb::Create(_) | Verb::Fix(_) | Verb::AddNode(_) | Verb::RemoveNode(_) | Verb::Rebalance(_)
+        );
+        access.load().and_then(|access| verb.run(&mut console, &access)).inspect_err(|error| {
+            if is_repeatable && error.is::<Interrupted>() {
+                eprintln!("Run this again to continue.");
+            }
+            console.report_failure(error);
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::json;
 use slotwise_proto::resp::Value;
@@ -12,11 +12,10 @@ use slotwise_proto::resp::Value;
 use super::balance::Transfer;
 use super::console::{Plan, Unit, progress};
 use super::survey::{AGREEMENT, Node, Survey};
-use crate::interrupt::{self, Interrupted};
 use crate::remote::{Address, Remote};
 use crate::replies::{Pairs, items};
 use crate::slots::Slots;
-use crate::text;
+use crate::{interrupt, text};
 
 /// The slots of one task. It bounds the work that an interruption loses, and the keys that are held twice.
 const SLOTS_PER_TASK: usize = 1024;
@@ -178,33 +177,24 @@ pub fn carry_out(survey: &Survey, moves: &[Move<'_>]) -> Result<Survey> {
     if let Err(error) = outcome {
         running.iter_mut().for_each(Running::cancel);
         slots += running.iter().filter(|it| it.task.state == "completed").map(|it| it.part.slots.len()).sum::<usize>();
-        let state =
-            format!("{} of {} moved, and each slot has one owner", text::number(slots), text::count(total, "slot"));
-        return Err(if error.is::<Interrupted>() { error.context(state) } else { anyhow!("{error:#}; {state}") });
+        eprintln!("{} of {} have moved, and each slot has one owner.", text::number(slots), text::count(total, "slot"));
+        return Err(error);
     }
     if total > 0 {
         let (slots, keys) = (text::count(slots, "slot"), text::count(keys, "key"));
         eprintln!("Moved {slots} with {keys} in {:.1} s.", start.elapsed().as_secs_f64());
     }
-    survey
-        .when(AGREEMENT, |now| {
-            let has_arrived = |it: &Move| {
-                it.slots.iter().all(|slot| now.by_id(it.from.id()).is_none_or(|from| !from.member.slots.contains(slot)))
-            };
-            if !moves.iter().all(has_arrived) {
-                bail!("{} has not heard of the moves", now.entry().address());
-            }
-            now.require_agreement()
-        })
-        .and_then(|now| {
-            // A source deletes its copy afterwards, which takes as long as there are keys.
-            let is_ours =
-                |task: &&Task| moves.iter().any(|it| it.from.id() == task.source && it.to.id() == task.target);
-            now.when(Duration::MAX, |now| {
-                ensure!(!now.moves().iter().any(is_ours), "a source is still deleting its copy");
-                Ok(())
-            })
-        })
+    let heard = survey.when(AGREEMENT, |now| {
+        for Move { from, slots, .. } in moves {
+            let is_left =
+                now.by_id(from.id()).is_some_and(|from| slots.iter().any(|it| from.member.slots.contains(it)));
+            ensure!(!is_left, "{} has not heard of the moves", now.entry().address());
+        }
+        now.require_agreement()
+    })?;
+    // A source deletes its copy afterwards, which takes as long as there are keys.
+    let is_ours = |task: &&Task| moves.iter().any(|it| it.from.id() == task.source && it.to.id() == task.target);
+    heard.after(|now| now.moves().iter().any(is_ours))
 }
 
 fn failure(part: &Move<'_>) -> String {

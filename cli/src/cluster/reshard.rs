@@ -155,7 +155,10 @@ impl Rebalance {
     fn costs(&self, survey: &Survey) -> Result<Vec<u64>> {
         match self.by {
             Measure::Slots => Ok(vec![1; Slots::all().len()]),
-            Measure::Memory => slot_stats::with_counting(survey, || slot_stats::gather(survey, slot_stats::MEMORY)),
+            Measure::Memory => slot_stats::with_counting(survey, || {
+                let _waiting = spinner("Weighing the slots");
+                slot_stats::gather(survey, slot_stats::MEMORY)
+            }),
             Measure::Load => slot_stats::with_counting(survey, || {
                 let (_waiting, before) = (spinner("Measuring the load"), slot_stats::gather(survey, slot_stats::CPU)?);
                 interrupt::sleep(Duration::from_secs(self.sample.into()));

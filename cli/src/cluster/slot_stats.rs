@@ -1,9 +1,10 @@
 //! CLUSTER SLOT-STATS, for the whole cluster.
 
 use anyhow::{Context, Result};
+use slotwise_proto::resp::Value;
 use slotwise_proto::slot::SLOT_COUNT;
 
-use super::survey::{Survey, VISITS};
+use super::survey::{Node, Survey, VISITS};
 use crate::replies::{Pairs, items};
 use crate::{interrupt, parallel};
 
@@ -14,20 +15,27 @@ pub const CPU: &str = "cpu-usec";
 
 /// One figure for each slot, from its owner. It is zero where the owner is out of reach.
 pub fn gather(survey: &Survey, figure: &str) -> Result<Vec<u64>> {
-    let owners: Vec<_> = survey.owners().filter(|node| node.visit.is_ok()).collect();
-    let request = ["CLUSTER", "SLOT-STATS", "SLOTSRANGE", "0", "16383"];
-    let mut figures = vec![0; SLOT_COUNT];
-    for (owner, reply) in owners.iter().zip(parallel::map(VISITS, &owners, |node| survey.connect(node)?.call(&request)))
-    {
-        for row in items(&reply?) {
-            let [slot, fields] = items(row) else { continue };
-            let Some(cell) = slot.integer().and_then(|slot| figures.get_mut(usize::try_from(slot).ok()?)) else {
-                continue;
-            };
-            *cell = Pairs::of(fields).number(figure).with_context(|| {
-                format!("{} does not count {figure} by slot: set {SETTING} yes on every node", owner.address())
-            })?;
+    let owners = survey.owners().filter(|node| node.visit.is_ok());
+    // A node weighs only so many keys for one request, and a sample would miss the few large ones that matter most.
+    let slots_per_request = if figure == MEMORY { 4 } else { SLOT_COUNT };
+    let ask = |owner: &Node| {
+        let (mut remote, mut figures) = (survey.connect(owner)?, Vec::new());
+        for run in owner.member.slots.iter().collect::<Vec<_>>().chunks(slots_per_request) {
+            interrupt::check()?;
+            let [first, last] = [run[0], run[run.len() - 1]].map(|slot| slot.to_string());
+            for row in items(&remote.call(&["CLUSTER", "SLOT-STATS", "SLOTSRANGE", &first, &last])?) {
+                let [Value::Integer(slot), fields] = items(row) else { continue };
+                let amount = Pairs::of(fields).number(figure);
+                let amount =
+                    amount.with_context(|| format!("{} does not count {figure}: set {SETTING} yes", owner.address()));
+                figures.push((*slot as usize % SLOT_COUNT, amount?));
+            }
         }
+        anyhow::Ok(figures)
+    };
+    let mut figures = vec![0; SLOT_COUNT];
+    for reply in parallel::map(VISITS, owners, ask) {
+        reply?.into_iter().for_each(|(slot, amount)| figures[slot] = amount);
     }
     Ok(figures)
 }

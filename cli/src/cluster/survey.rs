@@ -128,11 +128,14 @@ impl Survey {
 
     /// Takes a survey, and gives news a moment to reach every node.
     pub fn take_settled(entry: &Address, access: &Access) -> Result<Self> {
-        let first = Self::take(entry, access)?;
-        if first.dissenters().is_empty() {
-            return Ok(first);
+        Self::take(entry, access)?.settled()
+    }
+
+    fn settled(self) -> Result<Self> {
+        if self.dissenters().is_empty() {
+            return Ok(self);
         }
-        first.when(Duration::from_secs(2), Self::require_agreement).or_else(|_| first.again())
+        self.when(Duration::from_secs(2), Self::require_agreement).or_else(|_| self.again())
     }
 
     fn through(mut remote: Remote, access: &Access) -> Result<Self> {
@@ -166,6 +169,15 @@ impl Survey {
     /// Surveys until one passes the test.
     pub fn when(&self, patience: Duration, mut test: impl FnMut(&Self) -> Result<()>) -> Result<Self> {
         interrupt::retry(patience, || self.again().and_then(|survey| test(&survey).map(|()| survey)))
+    }
+
+    /// Waits for as long as work of unknown length goes on, and every primary with slots answers.
+    pub fn after(&self, is_busy: impl Fn(&Self) -> bool) -> Result<Self> {
+        let settled = || self.again().and_then(Self::settled);
+        interrupt::retry(Duration::MAX, || match settled() {
+            Ok(now) if is_busy(&now) && now.owners().all(|node| node.visit.is_ok()) => bail!("busy"),
+            outcome => Ok(outcome),
+        })?
     }
 
     pub fn connect(&self, node: &Node) -> Result<Remote> {
@@ -300,13 +312,7 @@ impl Survey {
         let mut survey = Self::take_settled(entry, access)?;
         if !survey.moves().is_empty() {
             eprintln!("Waiting for {} under way to end.", text::count(survey.moves().len(), "move"));
-            survey = survey.when(Duration::MAX, |survey| {
-                ensure!(
-                    survey.moves().is_empty() || survey.owners().any(|node| node.visit.is_err()),
-                    "slots are moving"
-                );
-                survey.require_agreement()
-            })?;
+            survey = survey.after(|now| !now.moves().is_empty())?;
         }
         survey.require_coverage()?;
         survey.require_agreement().map(|()| survey)

@@ -108,6 +108,19 @@ fn rebalance_by_load_parts_two_hot_keys_and_moves_nothing_else() {
 }
 
 #[test]
+fn rebalance_by_memory_sees_one_large_key_among_many() {
+    let nodes = form_cluster(2, 0, &[]);
+    let tag = key_in_shard(0, 2);
+    write(&mut nodes[0].client(), (0..2000).map(|n| format!("SET {{{tag}}}{n} {n}")));
+    write(
+        &mut nodes[0].client(),
+        [format!("SETRANGE {tag} 900000 x"), format!("SETRANGE {} 500000 x", key_in_shard(0, 4))],
+    );
+    let plan = &run(&nodes[0], "rebalance --by memory --dry-run")["plan"];
+    assert!((1_400_000..1_700_000).contains(&plan[1]["before"].as_u64().unwrap()), "{plan:#}");
+}
+
+#[test]
 fn fix_finishes_a_slot_that_redis_cli_left_half_moved() {
     let nodes = form_cluster(2, 0, &[]);
     let tag = key_in_shard(0, 2);

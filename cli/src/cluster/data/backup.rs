@@ -19,6 +19,7 @@ use slotwise_formats::rdb::ChecksumWriter;
 
 use super::crew::Crew;
 use super::feed::{Ending, Feed, SILENCE};
+use super::loader::{Loader, Spot};
 use super::manifest::{self, Manifest, Part};
 use super::target::MARKER;
 use crate::cluster::Entry;
@@ -71,6 +72,8 @@ impl Backup {
     pub fn run(self, console: &mut Console, access: &Access) -> Result<()> {
         let (folder, survey) = (&self.folder, Survey::take_at_rest(&self.entry.node, access)?);
         let (leftovers, mut plan) = (leftovers(folder)?, Plan::default());
+        let is_half_filled = Loader::open(&survey, false)?.call(Spot::of(0, MARKER), &[b"EXISTS", MARKER])?;
+        ensure!(is_half_filled.integer() == Some(0), "the cluster holds an unfinished restore or import");
         plan.step("pause", "Pause writes for the moment that it takes every primary to begin a snapshot", json!({}));
         for (position, owner) in survey.owners().enumerate() {
             let (path, keys) = (folder.join(file_name(position)), owner.keys().unwrap_or(0));
@@ -153,11 +156,7 @@ fn begin<'a>(survey: &Survey, crew: &'a Crew) -> Result<(Vec<Snapshot<'a>>, Dura
     let _waiting = spinner("Waiting for a moment without moves or other snapshots");
     let mut attempts = 1..;
     loop {
-        let survey = survey.when(Duration::MAX, |now| {
-            let is_busy = !now.moves().is_empty() || now.owners().any(is_taking_a_snapshot);
-            ensure!(!is_busy || now.owners().any(|node| node.visit.is_err()), "busy");
-            Ok(())
-        })?;
+        let survey = survey.after(|now| !now.moves().is_empty() || now.owners().any(is_taking_a_snapshot))?;
         let attempt = survey.require_coverage().and_then(|()| begin_together(&survey, crew));
         if attempt.is_ok() || attempts.next() == Some(ATTEMPTS) {
             return attempt;
@@ -182,29 +181,22 @@ fn begin_together<'a>(survey: &Survey, crew: &'a Crew) -> Result<(Vec<Snapshot<'
         Ok((survey.connect(node)?, Snapshot { feed, slots: node.member.slots.clone(), keys: 0 }))
     };
     let mut primaries = parallel::all(survey.owners(), open).into_iter().collect::<Result<Vec<(Remote, _)>>>()?;
-    for (control, _) in &mut primaries {
-        let is_half_filled = control.try_call(&[b"EXISTS", MARKER])?.integer() == Some(1);
-        ensure!(!is_half_filled, "the cluster holds an unfinished restore or import");
-    }
 
     let (start, millis) = (Instant::now(), MAX_PAUSE.as_millis().to_string());
-    let paused = parallel::all(&mut primaries, |(control, _)| control.call(&["CLIENT", "PAUSE", &millis, "WRITE"]));
+    let paused = parallel::all(&mut primaries, |(control, snapshot)| {
+        control.call(&["CLIENT", "PAUSE", &millis, "WRITE"])?;
+        control.key_count().map(|keys| snapshot.keys = keys)
+    });
     let are_all_paused = paused.iter().all(Result::is_ok);
     let begun = parallel::all(&mut primaries, |(control, snapshot)| {
-        let mut begin = || {
-            if are_all_paused {
-                snapshot.feed.ask_for_copy()?;
-                snapshot.keys = control.key_count()?;
-            }
-            ensure!(start.elapsed() < MAX_PAUSE, "{} took too long to begin a snapshot", control.address);
-            Ok(())
-        };
-        let begun = begin();
-        control.call(&["CLIENT", "UNPAUSE"]).and(begun)
+        let begun = if are_all_paused { snapshot.feed.ask_for_copy().map(drop) } else { Ok(()) };
+        let is_in_time = start.elapsed() < MAX_PAUSE;
+        control.call(&["CLIENT", "UNPAUSE"]).and(begun)?;
+        ensure!(is_in_time, "{} took too long to begin a snapshot", control.address);
+        Ok(())
     });
     let pause = start.elapsed();
-    paused.into_iter().try_for_each(|outcome| outcome.map(drop))?;
-    begun.into_iter().collect::<Result<()>>()?;
+    paused.into_iter().chain(begun).collect::<Result<()>>()?;
 
     for (control, snapshot) in &mut primaries {
         let (myself, is_moving) = (control.myself()?, !Task::unfinished(control)?.is_empty());

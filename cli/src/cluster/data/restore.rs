@@ -125,8 +125,9 @@ impl Restore {
         let load = |pass: &Pass, part, input: &Input| {
             pass.load(input, part, if continues { target.progress(part) } else { 0 })
         };
-        Pass::run("Restoring", &target, &inputs, load)
-            .inspect_err(|_| eprintln!("The cluster holds part of the data. Run this again to continue."))?;
+        Pass::run("Restoring", &target, &inputs, load).inspect_err(|_| {
+            eprintln!("The cluster holds part of the data. Run this again, without --replace, to continue.")
+        })?;
         target.finish(&mut loader)?;
         console.report(&Report {
             keys: contents.iter().map(|it| it.keys).sum(),
