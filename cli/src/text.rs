@@ -1,6 +1,6 @@
 //! Numbers and tables for people.
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, Row, Table, presets};
 use indicatif::{BinaryBytes, HumanCount};
 
 pub fn number(count: impl TryInto<u64>) -> String {
@@ -31,9 +31,9 @@ pub fn shortened(name: &str) -> String {
 }
 
 /// Lines in columns. A heading that starts with `>` is of a column that is aligned to the right.
-pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(headings.map(|it| it.trim_start_matches('>'))).add_rows(rows);
+pub fn table<'a>(headings: impl AsRef<[&'a str]>, rows: impl IntoIterator<Item: Into<Row>>) -> String {
+    let (mut table, headings) = (Table::new(), headings.as_ref());
+    table.load_style(presets::NOTHING).set_header(headings.iter().map(|it| it.trim_start_matches('>'))).add_rows(rows);
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
         if heading.starts_with('>') {

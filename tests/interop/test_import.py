@@ -202,3 +202,16 @@ def test_rdb_files_go_both_ways(start, tmp_path, product):
         with server:
             loaded |= contents(server)
     assert loaded == contents(source)
+
+
+def test_a_backup_starts_a_redis_cluster(start, tmp_path):
+    ours, theirs = our_cluster(start, 3), redis_cluster(start, 3)
+    with writing(ours[0]):
+        pass
+    parts = run("backup", address(ours[0]), tmp_path / "backup")["manifest"]["shards"]
+    for part, node in zip(parts, theirs, strict=True):
+        node.stop()
+        shutil.copy(tmp_path / "backup" / part["file"], node.dir / "dump.rdb")
+        node.start()
+    wait_until("Redis serves", lambda: all(field(node, "CLUSTER INFO", "cluster_state") == "ok" for node in theirs))
+    assert everything(theirs) == everything(ours)

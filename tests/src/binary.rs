@@ -20,7 +20,13 @@ pub fn slotwise() -> Command {
 }
 
 fn build() -> PathBuf {
-    let output = Command::new(env!("CARGO"))
+    let mut cargo = Command::new(env!("CARGO"));
+    // Cargo sets these for a test. The build script of ring watches them, and all that uses it would be built again.
+    let is_for_the_test = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| is_for_the_test(&name.to_string_lossy())) {
+        cargo.env_remove(name);
+    }
+    let output = cargo
         // With the whole workspace's features, the libraries that the tests were built with serve again.
         .args(["build", "--workspace", "--bin", "slotwise", "--message-format", "json-render-diagnostics"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))

@@ -80,10 +80,10 @@ fn reach_counts(layout: &[Slots], goals: &[usize]) -> Vec<Transfer> {
 /// Evens out a cost that is known for each slot, unless every shard is within `tolerance` of its share already.
 pub fn by_cost(layout: &[Slots], weights: &[f64], costs: &[u64], tolerance: f64) -> Vec<Transfer> {
     /// A slot that costs more than a share changes the others' shares when it moves.
-    const PASSES: usize = 4;
+    const PASSES: usize = 6;
     let cost = |slot: &Slot| costs[usize::from(*slot)] as f64;
     let mut held: Vec<Vec<Slot>> = layout.iter().map(|slots| slots.iter().collect()).collect();
-    for _ in 0..PASSES {
+    for pass in 0..PASSES {
         let mut loads: Vec<f64> = held.iter().map(|slots| slots.iter().map(cost).sum()).collect();
         let dearest: Vec<_> = held.iter().map(|slots| slots.iter().map(cost).fold(0.0, f64::max)).collect();
         let goals = attainable_shares(loads.iter().sum(), weights, &dearest);
@@ -106,7 +106,9 @@ pub fn by_cost(layout: &[Slots], weights: &[f64], costs: &[u64], tolerance: f64)
                 taker = taker
                     .filter(|&to| lack(to) >= cost)
                     .or_else(|| others.max_by(|&a, &b| lack(a).total_cmp(&lack(b))));
-                let helps = |to: &usize| cost > 0.0 && cost < (lack(*to) - lack(from)).min(-2.0 * lack(from));
+                // A slot that overfills its taker causes further moves, so it waits for a pass in which nothing else helps.
+                let room = |to: usize| if pass % 2 == 0 { 2.0 * lack(to) } else { lack(to) - lack(from) };
+                let helps = |to: &usize| cost > 0.0 && cost < room(*to).min(-2.0 * lack(from));
                 let to = taker.filter(|to| weights[from] == 0.0 || helps(to)).unwrap_or(from);
                 loads[from] -= cost;
                 loads[to] += cost;
@@ -236,6 +238,13 @@ mod tests {
         let (costs, before): (Vec<_>, _) =
             ((0..16_384).map(|slot| u64::from(slot % 3 == 0)).collect(), layout(&[16_384, 16_384]));
         assert_eq!(by_cost(&before, &[1.0; 2], &costs, 0.02)[0].slots.to_string(), "8193-16383");
+    }
+
+    #[test]
+    fn a_large_slot_stays_if_moving_it_would_move_more() {
+        let (mut costs, before) = (vec![10; SLOT_COUNT], layout(&[3700, 7400, 11_100, 16_384]));
+        costs[16_000] = 33_000;
+        assert!(by_cost(&before, &[1.0; 4], &costs, 0.05).iter().all(|it| it.from == 3 && !it.slots.contains(16_000)));
     }
 
     #[test]

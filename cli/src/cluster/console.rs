@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
@@ -131,8 +131,11 @@ pub fn progress(work: &str, total: u64, unit: Unit) -> ProgressBar {
                 write!(out, "{} of {}, {}/s", text::number(done), text::count(total, noun), text::number(rate))
             }
         };
+        if done > 0 {
+            _ = write!(out, ", {:#} left", HumanDuration(state.eta()));
+        }
     };
-    let style = ProgressStyle::with_template("{prefix} {wide_bar} {figures}, {eta} left{msg}");
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {figures}{msg}");
     animate(ProgressBar::new(total), style.expect("the template is sound").with_key("figures", figures), work)
 }
 

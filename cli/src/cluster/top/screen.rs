@@ -54,7 +54,7 @@ impl Screen {
 
         frame.render_widget(summary(sample), title);
         let shown = &sample.shards[self.first_row.min(sample.shards.len())..];
-        let text = text::table(Shard::HEADINGS, shown.iter().map(Shard::cells));
+        let text = fitted_table(shown, table.width.into());
         let colours = shown.iter().map(|shard| match shard.state {
             "serving" if shard.replicas_in_sync == shard.replicas => Color::Reset,
             "serving" => Color::Yellow,
@@ -73,6 +73,20 @@ impl Screen {
     }
 }
 
+/// Leaves out the least needed columns until the rest fit.
+fn fitted_table(shards: &[Shard], width: usize) -> String {
+    const SPARE: [&str; 4] = [">NET/S", ">CLIENTS", ">SLOTS", ">CPU"];
+    let without = |count: usize| {
+        let kept: Vec<_> =
+            (0..Shard::HEADINGS.len()).filter(|&at| !SPARE[..count].contains(&Shard::HEADINGS[at])).collect();
+        let rows =
+            shards.iter().map(Shard::cells).map(|cells| kept.iter().map(|&at| cells[at].clone()).collect::<Vec<_>>());
+        text::table(kept.iter().map(|&at| Shard::HEADINGS[at]).collect::<Vec<_>>(), rows)
+    };
+    let fits = |table: &String| table.lines().all(|line| line.len() <= width);
+    (0..SPARE.len()).map(without).find(fits).unwrap_or_else(|| without(SPARE.len()))
+}
+
 fn section(title: String) -> Block<'static> {
     Block::new().borders(Borders::TOP).title(title).fg(Color::Reset)
 }
@@ -89,7 +103,7 @@ fn summary(sample: &Sample) -> Line<'static> {
     Line::from(vec!["Slotwise  ".bold(), text::list(figures).into(), "   q quits, ↑↓ scroll".dim()])
 }
 
-/// A column for each run of slots, as high as their mean heat.
+/// A column for each run of slots, as high as the root of their mean heat, so that one hot slot does not flatten the rest.
 fn draw_heat(frame: &mut Frame<'_>, sample: &Sample, area: Rect) {
     let (slots, width) = (sample.heat.len(), usize::from(area.width));
     let column = |at: usize| {
@@ -100,7 +114,7 @@ fn draw_heat(frame: &mut Frame<'_>, sample: &Sample, area: Rect) {
     let mean = columns.iter().sum::<u64>() / width.max(1) as u64;
     let bar = |heat: u64| {
         let colour = [(4, Color::Red), (2, Color::Yellow)].into_iter().find(|(times, _)| heat > times * mean);
-        SparklineBar::from(heat).style(Some(colour.map_or(Color::Blue, |(_, colour)| colour).into()))
+        SparklineBar::from(heat.isqrt()).style(Some(colour.map_or(Color::Blue, |(_, colour)| colour).into()))
     };
     let hint = if sample.heat_unit == slot_stats::CPU { "" } else { "(by CPU time with cluster-slot-stats-enabled) " };
     let block = section(format!("Slots 0 to 16383, by {} {hint}", sample.heat_name()));
