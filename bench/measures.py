@@ -169,10 +169,11 @@ class Misses:
         load = Load(template, 1_500_000, keys=20_000_000, value_size=100, flags=["--zipf"], may_miss=True)
         with server.connect() as connection:
             limit = self.resident // 3
-            for seed in range(3):
+            for seed in range(4):
                 connection.ok("CONFIG", "SET", "maxmemory", limit)
                 rig.run(server, load, "--seed", 10 * repeat + seed)
-                limit += min(self.resident - resident_bytes(server), limit)
+                # It stays a little short, since memory that has once been resident may remain so.
+                limit += min((self.resident - resident_bytes(server)) * 4 // 5, limit)
             connection.ok("CONFIG", "RESETSTAT")
             rig.run(server, load, "--seed", 10 * repeat + 9)
             stats = connection.fields("INFO", "stats")

@@ -66,6 +66,11 @@ def evicting(policy: str) -> Sequence[str]:
     return (*CLUSTER, *LOG_OFF, "--maxmemory-policy", policy)
 
 
+def misses(order: str, megabytes: int) -> Row:
+    name = f"eviction: {order} misses in {megabytes} MB"
+    return Row(name, Misses(megabytes << 20), (), evicting(f"allkeys-{order.lower()}"), ratio=1)
+
+
 def pipelined(template: str, keys: int = M, range: int = 10) -> Cpu:
     return Cpu(Load(template, requests=2 * M, keys=keys, range=range))
 
@@ -94,8 +99,7 @@ ROWS = [
     Row("ZADD, one big sorted set", pipelined("ZADD big {r} m:{k}", SMALL, M), [fill("ZADD big {k} m:{k}", SMALL)]),
     Row("ZREMRANGEBYRANK, 100 of 300,000", Cpu(Load("ZREMRANGEBYRANK big 0 99", 2500, depth=4), before_each=RANKING)),
     Row("eviction: SET", pipelined(SET, 100 * M), STRINGS, (*evicting("allkeys-lru"), "--maxmemory", "40mb")),
-    Row("eviction: LRU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lru"), ratio=1),
-    Row("eviction: LFU misses in 48 MB", Misses(48 << 20), (), evicting("allkeys-lfu"), ratio=1),
+    *(misses(order, megabytes) for order in ("LRU", "LFU") for megabytes in (48, 96)),
     Row("expiry: 1M keys are gone", MassExpiry(M, reports_wait=False), at_most=2000),
     Row("expiry: 1M keys, longest wait", MassExpiry(M, reports_wait=True), at_most=5),
     Row("memory overhead, a stream of 2M entries", Overhead(fill("XADD big * field {v}", 2 * M), payload_bytes=32)),

@@ -137,13 +137,17 @@ impl Run {
         })
     }
 
-    fn write(out: &mut Vec<u8>, value: u8, len: usize) {
-        match (value, len) {
-            (_, 0) => {}
-            (0, ..=64) => out.push(len as u8 - 1),
-            (0, _) => out.extend((0x4000 | (len as u16 - 1)).to_be_bytes()),
-            _ => out.push(Self::valued(value, len)),
-        }
+    /// Returns the room that is left.
+    fn write(room: &mut [u8], value: u8, len: usize) -> &mut [u8] {
+        let code: &[u8] = match (value, len) {
+            (_, 0) => &[],
+            (0, ..=64) => &[len as u8 - 1],
+            (0, _) => &(0x4000 | (len as u16 - 1)).to_be_bytes(),
+            _ => &[Self::valued(value, len)],
+        };
+        let (place, rest) = room.split_at_mut(code.len());
+        place.copy_from_slice(code);
+        rest
     }
 
     fn valued(value: u8, len: usize) -> u8 {
@@ -205,14 +209,18 @@ fn raise_sparse(bytes: &mut Vec<u8>, index: usize, value: u8, limit: usize) -> O
     if run.value >= value {
         return Ok(Some(false));
     }
-    let mut pieces = Vec::new();
-    for (value, len) in [(run.value, index - first), (value, 1), (run.value, first + run.len - index - 1)] {
-        Run::write(&mut pieces, value, len);
-    }
+    let runs = [(run.value, index - first), (value, 1), (run.value, first + run.len - index - 1)];
+    let mut room = [0; 5];
+    let spare = runs.into_iter().fold(&mut room[..], |room, (value, len)| Run::write(room, value, len)).len();
+    let pieces = &room[..room.len() - spare];
     if pieces.len() > run.size && bytes.len() + pieces.len() - run.size > limit {
         return Ok(None);
     }
-    bytes.splice(at..at + run.size, pieces);
+    let (old_len, len) = (bytes.len(), bytes.len() + pieces.len() - run.size);
+    bytes.resize(len.max(old_len), 0);
+    bytes.copy_within(at + run.size..old_len, at + pieces.len());
+    bytes[at..][..pieces.len()].copy_from_slice(pieces);
+    bytes.truncate(len);
     join_runs(bytes, previous);
     Ok(Some(true))
 }

@@ -36,7 +36,7 @@ fn add(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
         if let Some(old) = old.filter(|_| changed.is_none())
             && sketch::is_lower(old, index, value)?
         {
-            changed = Some(old.to_vec());
+            changed.insert(Vec::with_capacity(old.len() + 3 * args.len().min(1000))).extend_from_slice(old);
         }
         if let Some(bytes) = &mut changed {
             sketch::raise(bytes, index, value, limit)?;

@@ -160,9 +160,22 @@ impl<'a> EntryMut<'a> {
     #[inline]
     pub fn put_bytes(&mut self, kind: Kind, bytes: &[u8], deadline: Option<UnixMillis>) {
         if bytes.len() > max_inline_value(self.key.bytes) {
-            return self.store(OwnedValue::new(kind, Object::Bytes(bytes.to_vec())), deadline);
+            return self.put_long_bytes(kind, bytes, deadline);
         }
         self.overwrite(kind, bytes.len(), deadline).copy_from_slice(bytes);
+    }
+
+    /// Reuses the old value's memory if that fits, which spares the system's zeroing of new pages.
+    fn put_long_bytes(&mut self, kind: Kind, bytes: &[u8], deadline: Option<UnixMillis>) {
+        let snug = bytes.len()..=bytes.len() + bytes.len() / 8;
+        let old = self.open().and_then(|(_, id)| Arc::get_mut(self.db.cells.objects.get_mut(id?)));
+        let mut buffer = match old {
+            Some(Object::Bytes(old)) if snug.contains(&old.capacity()) => std::mem::take(old),
+            _ => Vec::with_capacity(bytes.len()),
+        };
+        buffer.clear();
+        buffer.extend_from_slice(bytes);
+        self.store(OwnedValue::new(kind, Object::Bytes(buffer)), deadline);
     }
 
     /// Sets the value and the deadline.

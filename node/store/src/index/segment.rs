@@ -85,9 +85,9 @@ impl Segment {
         Self { buckets: vec![Bucket::default(); count].into(), start, len: 0, depth }
     }
 
-    /// A segment that holds `entries`, with room for one more.
+    /// A segment that holds `entries`, with enough room that the next few do not rehash it again.
     pub fn holding(start: u32, depth: u8, entries: &[(u64, u32)]) -> Self {
-        let mut segment = Self::new(start, depth, entries.len() + usize::from(!entries.is_empty()));
+        let mut segment = Self::new(start, depth, entries.len() + entries.len().div_ceil(8));
         entries.iter().for_each(|&(hash, handle)| _ = segment.insert(hash, handle));
         segment
     }
