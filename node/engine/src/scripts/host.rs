@@ -56,8 +56,8 @@ pub(crate) fn run(
     let has_failed = script.run(&mut run, *args, key_count, memory_limit, out);
     (cx.session.db, cx.session.reads_from_replica, cx.is_nested) = saved;
     cx.is_journalled = true;
+    cx.engine.watch.tally(args.spec).failures += u64::from(out.bytes[start] == b'-');
     if has_failed {
-        cx.engine.watch.tally(args.spec).failures += 1;
         cx.engine.stats.count_error(&out.bytes[start..]);
     }
     if cx.engine.scripts.busy.take().is_some() {

@@ -113,19 +113,17 @@ def timeless(reply: Reply) -> Reply:
     for at in places:
         items[at] = Reply(":", b"%d" % (-1 if (time := int(items[at].text)) < 0 else time >= LONG_IDLE))
     if items[4:] and items[4].text == b"radix-tree-nodes":
-        # Until its next sweep, Redis counts a producer whose entry it refused for want of an ID.
-        if items[7].text == b"%d-%d" % (2**64 - 1, 2**64 - 1):
-            del items[[item.text for item in items].index(b"pids-tracked") + 1]
         del items[5]
     return reply._replace(items=tuple(items))
 
 
 def apart_from_time(outcome: judges.Outcome) -> bool:
     want, got = timeless(outcome.want), timeless(outcome.got)
-    has_blocks = all(reply.items[3:] and reply.items[2].text == b"radix-tree-keys" for reply in (want, got))
-    # Redis keeps a block that XDEL and a trim have emptied between them.
-    if has_blocks and int(want.items[3].text) == int(got.items[3].text) + 1:
-        want = want._replace(items=(*want.items[:3], got.items[3], *want.items[4:]))
+    # Redis may keep an emptied block, and until its next sweep a producer whose entry it refused for want of an ID.
+    for at, (name, theirs, ours) in enumerate(zip(want.items, want.items[1:], got.items[1:], strict=False), start=1):
+        is_count = name.text in (b"radix-tree-keys", b"pids-tracked") and theirs.kind == ours.kind == ":"
+        if is_count and int(theirs.text) == int(ours.text) + 1:
+            want = want._replace(items=(*want.items[:at], ours, *want.items[at + 1 :]))
     return want == got
 
 
