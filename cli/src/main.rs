@@ -43,7 +43,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Command::parse()) else { return ExitCode::SUCCESS };
+    let args = cluster::acl::shield_rules(std::env::args_os().collect());
+    let Err(error) = run(Command::parse_from(args)) else { return ExitCode::SUCCESS };
     if error.is::<interrupt::Interrupted>() {
         eprintln!("Interrupted.");
         return interrupt::EXIT_CODE.into();

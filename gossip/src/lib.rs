@@ -20,6 +20,7 @@ mod moves;
 mod node;
 mod paxos;
 pub mod placement;
+mod policy;
 mod record;
 mod resharding;
 mod shard;
@@ -33,7 +34,7 @@ mod wire {
 }
 
 pub use admin::{Failover, Refusal, Request};
-pub use bus::{Audience, Bus, BusConfig, Event, Log, StartError, now};
+pub use bus::{Audience, Bus, BusConfig, Event, Log, StartError, login_proof, now};
 pub use context::{BusAddress, Config, Millis};
 pub use duty::{Duty, Replica, Report, Role, Step, Task, Ticket};
 pub use formation::even_share;
@@ -42,6 +43,6 @@ pub use moves::{CANCELED, Move};
 pub use resharding::SlotState;
 pub use shard::Wait;
 pub use topology::{Health, Link, Node, Shard, Topology, Traffic};
-pub use wire::{ExternalAddress, MoveId, NodeId, Profile, Roster, Shape, ShardId};
+pub use wire::{ExternalAddress, MoveId, NodeId, Policy, Rule, Profile, Roster, Shape, ShardId};
 
 const SLOTS: usize = 16_384;

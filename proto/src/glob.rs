@@ -2,22 +2,61 @@
 //!
 //! `*` matches any run of bytes, `?` one byte, `[a-c]` one of a class and `[^a-c]` one outside it, and `\` takes the
 //! next byte literally. No pattern is malformed: a class that is never closed ends with the pattern.
-//! Time is at most the product of the two lengths.
+//! The work could be the product of the two lengths, so it is rationed.
+
+use std::cell::Cell;
 
 /// As in Redis, a pattern with more runs of stars than this before its end matches nothing.
 const MOST_STARS: usize = 1000;
 
-/// Whether `pattern` matches the whole of `text`.
+/// A pattern may take this many steps for each byte of text, and for one use this many more.
+const STEPS_PER_BYTE: isize = 64;
+const SPARE_STEPS: isize = 10_000_000;
+
+/// A pattern that is tried on many texts, with one ration of work for them all.
+pub struct Matcher<'a> {
+    pattern: &'a [u8],
+    steps_left: Cell<isize>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(pattern: &'a [u8]) -> Self {
+        Self { pattern, steps_left: SPARE_STEPS.into() }
+    }
+
+    /// Once the ration is spent, nothing matches.
+    #[inline]
+    pub fn matches(&self, text: &[u8]) -> bool {
+        self.matches_folded(text, |byte| byte)
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.steps_left.get() < 0
+    }
+
+    #[inline]
+    fn matches_folded(&self, text: &[u8], fold: impl Fn(u8) -> u8 + Copy) -> bool {
+        if self.has_given_up() {
+            return false;
+        }
+        let mut steps_left = self.steps_left.get() + STEPS_PER_BYTE * text.len() as isize;
+        let is_match = search(self.pattern, text, fold, &mut steps_left);
+        self.steps_left.set(steps_left);
+        is_match
+    }
+}
+
+/// Whether `pattern` matches the whole of `text`, and that can be found within the ration.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
-    matches_folded(pattern, text, |byte| byte)
+    Matcher::new(pattern).matches(text)
 }
 
 /// As [`matches`], with ASCII letters of either case being equal.
 pub fn matches_ignore_case(pattern: &[u8], text: &[u8]) -> bool {
-    matches_folded(pattern, text, |byte| byte.to_ascii_lowercase())
+    Matcher::new(pattern).matches_folded(text, |byte| byte.to_ascii_lowercase())
 }
 
-fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 + Copy) -> bool {
+fn search(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 + Copy, steps_left: &mut isize) -> bool {
     // In Redis a run of stars matches an empty text only where the caller treats a lone `*` as "everything".
     if text.is_empty() {
         return matches!(pattern, b"" | b"*");
@@ -25,6 +64,10 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
     // Only the latest star need ever take more: whatever an earlier one could take, this one can too.
     let (mut after_star, mut stars) = (None, 0);
     while let [byte, rest_of_text @ ..] = text {
+        *steps_left -= 1;
+        if *steps_left < 0 {
+            return false;
+        }
         if let [b'*', rest @ ..] = pattern {
             if rest.is_empty() {
                 return true;
@@ -35,7 +78,7 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
             }
             pattern = rest;
             after_star = Some((pattern, text));
-        } else if let Some(rest) = match_one(pattern, *byte, fold) {
+        } else if let Some(rest) = match_one(pattern, *byte, fold, steps_left) {
             (pattern, text) = (rest, rest_of_text);
         } else if let Some((star_pattern, [_, star_text @ ..])) = after_star {
             (pattern, text) = (star_pattern, star_text);
@@ -44,11 +87,13 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
             return false;
         }
     }
-    pattern.iter().all(|&byte| byte == b'*')
+    let stars = pattern.iter().take_while(|&&byte| byte == b'*').count();
+    *steps_left -= stars as isize;
+    stars == pattern.len()
 }
 
 /// The rest of the pattern, if its first element matches `byte`.
-fn match_one(pattern: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> Option<&[u8]> {
+fn match_one<'a>(pattern: &'a [u8], byte: u8, fold: impl Fn(u8) -> u8, steps_left: &mut isize) -> Option<&'a [u8]> {
     let (matched, rest) = match pattern {
         [] => return None,
         [b'?', rest @ ..] => (true, rest),
@@ -59,6 +104,7 @@ fn match_one(pattern: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> Option<&[u8]>
         [b'[', class @ ..] => match_class(class, byte, fold),
         [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (fold(*literal) == fold(byte), rest),
     };
+    *steps_left -= (pattern.len() - rest.len() - 1) as isize;
     matched.then_some(rest)
 }
 

@@ -27,7 +27,7 @@ def parse() -> argparse.Namespace:
     add("--client-timeout", default=0.25, type=float, help="seconds a writer waits in fault scenarios")
     add("--cli", default=["redis-cli"], type=shlex.split, help="reshard: the redis-cli of --method legacy")
     add("--method", default="import", choices=reshard.METHODS, help="reshard: how slots are moved")
-    add("--seconds", default=60.0, type=float, help="chaos and reshard-faults: how long the faults go on")
+    add("--seconds", default=60.0, type=float, help="chaos, reshard-faults and soak: how long the faults go on")
     add("--nodes", default=6, type=int, help="idle: cluster size, half of it primaries")
     add("--keys", type=int, help="override the scenario's number of background keys")
     add("--keep-logs", type=Path, metavar="DIR", help="copy server logs here")

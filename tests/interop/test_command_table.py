@@ -77,6 +77,7 @@ def test_every_command_is_one_of_redis(servers):
     reference, subject = servers
     # Redis has SENTINEL only when it runs as one, BF.* only with a module, and DELIFEQ is Valkey's.
     ours = {name for name in subject.commands() if not name.startswith(("sentinel", "bf.", "delifeq"))}
+    ours -= {"acl|share", "acl|unshare", "config|share", "config|shared", "config|unshare"}
     assert ours <= reference.commands()
 
 

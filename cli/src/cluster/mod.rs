@@ -3,11 +3,13 @@
 //! A verb takes a [`Survey`] of the nodes, refuses what it can see to be a mistake, has the [`Console`] approve its
 //! plan, carries it out, and reports.
 
+pub mod acl;
 mod add_node;
 mod balance;
 mod bigkeys;
 mod call;
 mod check;
+mod config;
 mod console;
 pub mod create;
 mod data;
@@ -17,6 +19,7 @@ mod functions;
 mod hotkeys;
 mod moves;
 mod newcomer;
+mod policy;
 mod remove_node;
 mod reshard;
 mod slot_stats;
@@ -84,6 +87,10 @@ enum Verb {
     Bigkeys(bigkeys::BigKeys),
     /// Lists the keys that take most CPU time and network
     Hotkeys(hotkeys::HotKeys),
+    /// Sets, deletes or lists the users of the whole cluster, for nodes that are down or join later too
+    Acl(acl::Acl),
+    /// Sets or lists the settings of the whole cluster, for nodes that are down or join later too
+    Config(config::Config),
     /// Runs one command on every node
     Call(call::Call),
     /// Shows load, memory, lag, moves and slot heat, live
@@ -130,6 +137,8 @@ impl Verb {
             Self::Import(verb) => verb.run(console, access),
             Self::Bigkeys(verb) => verb.run(console, access),
             Self::Hotkeys(verb) => verb.run(console, access),
+            Self::Acl(verb) => verb.run(console, access),
+            Self::Config(verb) => verb.run(console, access),
             Self::Call(verb) => verb.run(console, access),
             Self::Top(verb) => verb.run(console, access),
         }

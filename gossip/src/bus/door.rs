@@ -116,6 +116,11 @@ impl Door {
     }
 }
 
+/// What a node answers to the challenge of another's port for clients, to log in there.
+pub fn login_proof(secret: &[u8], challenge: &str) -> String {
+    hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), format!("login{challenge}").as_bytes()))
+}
+
 async fn send(stream: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
     stream.write_all(bytes).await?;
     stream.flush().await

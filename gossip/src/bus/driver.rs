@@ -1,5 +1,7 @@
 //! Feeds the state machine, and carries out what it asks for.
 
+mod policy;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::net::TcpListener;
@@ -22,7 +24,7 @@ use crate::context::{BusAddress, Config, Effect, Millis, TICK};
 use crate::duty::Report;
 use crate::node::{Gossip, Input};
 use crate::topology::{self, Health, Traffic};
-use crate::wire::{Message, NodeId, State};
+use crate::wire::{Message, NodeId, Policy, State};
 
 /// Links stop being read when this many of their messages are waiting.
 const QUEUED_NEWS: usize = 256;
@@ -41,6 +43,8 @@ pub enum Command {
     Configure(Config),
     Publish(Audience),
     Log(Log),
+    /// With whether it has just been changed here.
+    Policy(Policy, bool),
     Stop,
 }
 
@@ -86,6 +90,8 @@ pub struct Driver {
     events: Vec<Event>,
     traffic: Traffic,
     assembly: Assembly,
+    /// With its digest.
+    policy: (Policy, u64),
     /// The other nodes that are online, and whether each is in this shard.
     audience: Vec<(NodeId, bool)>,
     next_refresh: Millis,
@@ -120,6 +126,7 @@ impl Driver {
             events: Vec::new(),
             traffic: Traffic::default(),
             assembly: Assembly::default(),
+            policy: (Policy::default(), Policy::default().digest()),
             audience: Vec::new(),
             next_refresh: 0,
         })
@@ -142,6 +149,7 @@ impl Driver {
                         self.step(Input::Save);
                     }
                     Some(Command::Publish(audience)) => self.forward(audience),
+                    Some(Command::Policy(policy, is_new)) => self.set_policy(policy, is_new),
                     Some(Command::Stop) | None => break,
                 },
             }
@@ -221,7 +229,9 @@ impl Driver {
                 self.events
                     .extend(self.assembly.add(peer, piece).map(|(audience, batch)| Event::Published(audience, batch)));
             }
-            News::Publication(..) => {}
+            News::Policy(peer, policy) if self.gossip.member(peer).is_some() => self.hear_policy(peer, policy),
+            News::PolicyDigest(peer, digest) if self.gossip.member(peer).is_some() => self.compare_policy(peer, digest),
+            News::Publication(..) | News::Policy(..) | News::PolicyDigest(..) => {}
             News::Closed { peer, link, refused } => {
                 let Some(links) = self.links.get_mut(&peer) else { return };
                 let closed = links.extract_if(.., |it| it.link.serial == link).count() > 0;
@@ -297,6 +307,7 @@ impl Driver {
         let refresh = now >= self.next_refresh;
         if refresh {
             self.next_refresh = now + REFRESH;
+            self.offer_policy();
             let idle = IDLE_TIMEOUTS * self.gossip.config().node_timeout;
             self.links.retain(|_, links| {
                 links.retain(|connection| now < connection.heard_at + idle);

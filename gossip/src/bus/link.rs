@@ -20,7 +20,7 @@ use super::door::Door;
 use crate::context::BusAddress;
 use crate::wire::peer_client::PeerClient;
 use crate::wire::peer_server::{Peer, PeerServer};
-use crate::wire::{Frame, Hello, Message, NodeId, Publication};
+use crate::wire::{Frame, Hello, Message, NodeId, Policy, Publication};
 
 const BUS_VERSION: u32 = 1;
 const MAX_FRAME_BYTES: usize = 4 << 20;
@@ -45,6 +45,8 @@ pub enum News {
     },
     Message(NodeId, u64, Box<Message>),
     Publication(NodeId, Publication),
+    Policy(NodeId, Policy),
+    PolicyDigest(NodeId, u64),
     Closed {
         peer: NodeId,
         link: u64,
@@ -69,15 +71,22 @@ impl Link {
     /// Takes a whole batch or none of it, and always leaves room for gossip.
     pub fn publish(&self, pieces: &[Publication]) {
         if self.frames.capacity() >= pieces.len() + QUEUED_FRAMES / 2 {
-            let frames =
-                pieces.iter().map(|piece| Frame { hello: None, message: None, publication: Some(piece.clone()) });
+            let frames = pieces.iter().map(|piece| Frame { publication: Some(piece.clone()), ..Frame::default() });
             frames.for_each(|frame| _ = self.frames.try_send(frame));
         }
     }
 
+    pub fn send_policy(&self, policy: &Policy) {
+        _ = self.frames.try_send(Frame { policy: Some(policy.clone()), ..Frame::default() });
+    }
+
+    pub fn send_policy_digest(&self, digest: u64) {
+        _ = self.frames.try_send(Frame { policy_digest: Some(digest), ..Frame::default() });
+    }
+
     /// Like the network behind it, a link may lose a message.
     pub fn send(&self, message: Message) {
-        let _ = self.frames.try_send(Frame { hello: None, message: Some(message), publication: None });
+        let _ = self.frames.try_send(Frame { message: Some(message), ..Frame::default() });
     }
 }
 
@@ -165,7 +174,7 @@ impl Switchboard {
     fn outgoing(&self, your_ip: String) -> (mpsc::Sender<Frame>, ReceiverStream<Frame>) {
         let (sender, frames) = mpsc::channel(FRAMES_PER_WRITE);
         let hello = Hello { bus_version: BUS_VERSION, from: *self.me.borrow(), your_ip };
-        sender.try_send(Frame { hello: Some(hello), message: None, publication: None }).expect("the queue is empty");
+        sender.try_send(Frame { hello: Some(hello), ..Frame::default() }).expect("the queue is empty");
         (sender, ReceiverStream::new(frames))
     }
 
@@ -214,6 +223,10 @@ impl Switchboard {
                     let _ = self.news.send(News::Message(peer, link, message.into())).await;
                 } else if let Some(piece) = frame.publication {
                     let _ = self.news.send(News::Publication(peer, piece)).await;
+                } else if let Some(policy) = frame.policy {
+                    let _ = self.news.send(News::Policy(peer, policy)).await;
+                } else if let Some(digest) = frame.policy_digest {
+                    let _ = self.news.send(News::PolicyDigest(peer, digest)).await;
                 }
             }
         };

@@ -17,6 +17,7 @@ use nix::time::ClockId;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::door::Door;
+pub use self::door::login_proof;
 use self::driver::{Command, Driver};
 pub use self::publications::Audience;
 use self::state_file::StateFile;
@@ -25,6 +26,7 @@ use crate::context::{Config, Millis};
 use crate::duty::{Duty, Report};
 use crate::node::Gossip;
 use crate::topology::Topology;
+use crate::wire::Policy;
 
 /// The time on the clock that leases use. It goes on counting while the machine is suspended.
 pub fn now() -> Millis {
@@ -80,6 +82,8 @@ pub enum StartError {
 pub enum Event {
     Topology(Arc<Topology>),
     Duty(Duty),
+    /// Another node's copy.
+    Policy(Policy),
     /// What another node gave to [`Bus::publish`].
     Published(Audience, Vec<u8>),
     /// Follows the topology and the duty that show the request's effect.
@@ -167,6 +171,11 @@ impl Bus {
     /// The next start uses this to tell whether the node is incomplete.
     pub fn set_log(&self, log: Log) {
         self.tell(Command::Log(log));
+    }
+
+    /// With `is_new`, it has just been changed on this node, and every other is told.
+    pub fn set_policy(&self, policy: Policy, is_new: bool) {
+        self.tell(Command::Policy(policy, is_new));
     }
 
     /// Links that are open stay so.

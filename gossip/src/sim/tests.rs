@@ -256,7 +256,7 @@ fn no_message_from_a_peer_panics_a_node() {
     let samples = world.overheard.take().unwrap();
     for round in 0..20_000 {
         let (sender, message) = &samples[world.rng.random_range(0..samples.len())];
-        let mut bytes = Frame { hello: None, message: Some((**message).clone()), publication: None }.encode_to_vec();
+        let mut bytes = Frame { message: Some((**message).clone()), ..Frame::default() }.encode_to_vec();
         let at = world.rng.random_range(0..bytes.len());
         bytes[at] = world.rng.random();
         if let Some(message) = Frame::decode(&bytes[..]).ok().and_then(|frame| frame.message) {

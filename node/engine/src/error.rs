@@ -247,6 +247,12 @@ pub enum CommandError {
     SortAcrossSlots(&'static str),
 
     // Users.
+    #[error("ERR nodes log in to each other as the default user until they have a cluster-secret: set that first")]
+    NodesNeedDefaultUser,
+    #[error("CHALLENGE {0}")]
+    Challenge(Box<str>),
+    #[error("ERR {0}")]
+    Sharing(Box<str>),
     #[error("NOPERM No permissions to access a {0}")]
     NoPermission(&'static str),
     #[error("ERR {0} option of SORT denied due to insufficient ACL permissions.")]
@@ -280,6 +286,12 @@ pub enum CommandError {
     NoConfigFile,
     #[error("ERR Rewriting config file: {0}")]
     Rewrite(Box<str>),
+
+    // Limits.
+    #[error("ERR the pattern takes too long to match")]
+    CostlyPattern,
+    #[error("ERR the reply is larger than lua-memory-limit")]
+    ReplyTooLargeForScript,
 
     // Memory.
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]

@@ -30,6 +30,7 @@ mod status;
 mod tracking;
 mod watch;
 
+pub use acl::NODE_LOGIN;
 pub use client::{Client, ClientId, Clients, Output, Peer, Released, Sent};
 pub use cluster::{Cluster, Service, host_to_dial};
 pub use engine::Engine;
@@ -38,7 +39,7 @@ pub use keyspace::{Garbage, Journal, Keyspace, Sweep};
 pub use moves::{Cargo, Delivery, Destination, PARCEL_BYTES};
 pub use pipeline::Progress;
 pub use replay::{Replay, ReplayError};
-pub use request::{Request, Shutdown};
+pub use request::{Request, Share, Shutdown};
 pub use scripts::{Attendant, Scripts};
 pub use slotwise_script::{Error as ScriptError, Functions};
 pub use status::{Persistence, Process, Stats, Task, Usage};

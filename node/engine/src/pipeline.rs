@@ -50,6 +50,7 @@ impl Engine {
         let mut saw_data = false;
         self.adopt_viewpoint(&client.session);
         client.session.last_active = self.now();
+        client.output.reply.ceiling = self.clients.ceiling_for(&client);
 
         while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
             let rest = &input[progress.consumed..];
@@ -156,6 +157,12 @@ impl Engine {
 
     #[inline]
     fn enforce_buffer_limits(&mut self, client: &mut Client) {
+        if client.output.reply.has_overflowed() {
+            tracing::warn!("closing client {}: its replies passed maxmemory-clients", client.session.peer.address);
+            self.stats.evicted_clients += 1;
+            client.kill();
+        }
+        client.output.reply.ceiling = usize::MAX;
         if client.session.is_over_query_limit(&self.settings, &self.acl) {
             tracing::warn!("closing client {}: its request passed the query buffer limit", client.session.peer.address);
             self.stats.query_limit_disconnections += 1;

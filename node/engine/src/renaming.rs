@@ -4,13 +4,16 @@ use slotwise_proto::commands::{Spec, lookup};
 use slotwise_proto::resp::{Args, OwnedArgs};
 use slotwise_settings::Settings;
 
+use crate::acl;
 use crate::client::Session;
 
 /// Whether the real name of a command or subcommand is closed to this client.
 #[inline]
 pub(crate) fn is_hidden(settings: &Settings, session: &Session, spec: &Spec) -> bool {
     let is_it = |command| spec.name.split('|').next() == Some(command);
-    settings.renamed_commands.iter().any(|renaming| is_it(renaming.command)) && !session.origin.is_journal()
+    settings.renamed_commands.iter().any(|renaming| is_it(renaming.command))
+        && !session.origin.is_journal()
+        && session.user != acl::NODE
 }
 
 /// Whether a request is under a real name that is closed to this client.

@@ -12,6 +12,7 @@ pub enum Request {
     LoadUsers,
     SaveUsers,
     RewriteConfig,
+    Share(Share),
     /// A `CONFIG SET` that may fail on a socket or a file.
     Configure(Vec<(Vec<u8>, Vec<u8>)>),
     /// Write a snapshot file.
@@ -28,4 +29,14 @@ pub struct Shutdown {
     pub now: bool,
     /// Stop even if the data cannot be written.
     pub force: bool,
+}
+
+/// A change to the users and settings of the whole cluster, or a question about them.
+#[derive(Debug)]
+pub enum Share {
+    /// A name, and a line of `ACL LIST` unless the user is to be deleted.
+    User(Vec<u8>, Option<Vec<u8>>),
+    Settings(Vec<(Vec<u8>, Vec<u8>)>),
+    Release(Vec<u8>),
+    List,
 }

@@ -100,6 +100,10 @@ impl Stats {
         /// Scripts can make up codes without end.
         const MOST_CODES: usize = 128;
         let Some(line) = reply.strip_prefix(b"-") else { return };
+        // That is a step of a node's login.
+        if line.starts_with(b"CHALLENGE") {
+            return;
+        }
         self.error_replies += 1;
         let word = line.split(u8::is_ascii_whitespace).next().unwrap_or_default();
         let is_code = (1..=32).contains(&word.len()) && word.iter().all(|&it| it.is_ascii_alphanumeric() || it == b'_');

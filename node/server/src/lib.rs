@@ -12,6 +12,7 @@ pub mod logging;
 mod long_script;
 mod monitoring;
 mod moves;
+mod policy;
 mod process;
 mod release;
 mod replica;

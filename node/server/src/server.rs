@@ -18,6 +18,7 @@ use crate::listener::Listeners;
 use crate::long_script::Standby;
 use crate::monitoring::Monitoring;
 use crate::moves::Courier;
+use crate::policy::Keeper;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
 use crate::signals::StopSignals;
@@ -52,6 +53,7 @@ pub struct Server {
     durability: Durability,
     cluster: Option<Membership>,
     courier: Courier,
+    policy: Keeper,
     releases: Releases,
     stopping: Option<Stopping>,
     started: Instant,
@@ -70,6 +72,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     let folder = Arc::new(Folder::open(&settings)?);
     let mut server = Server::new(settings, poll, listeners, Arc::clone(&folder))?;
     users::load(&mut server.engine)?;
+    server.policy = Keeper::load(&mut server.engine, &mut server.listeners)?;
     users::check_bus(&server.engine)?;
     server.load(folder)?;
     while !server.is_stopped {
@@ -100,6 +103,7 @@ impl Server {
             listeners,
             freeing: Freeing::start()?,
             cluster: None,
+            policy: Keeper::default(),
             releases: Releases::default(),
             stopping: None,
             started: now,
@@ -140,6 +144,7 @@ impl Server {
         if self.engine.settings.cluster_enabled {
             self.cluster = Some(Membership::start(&mut self.engine, Arc::clone(&self.waker), &recovered)?);
         }
+        self.cluster.iter().for_each(|cluster| self.policy.tell(cluster));
         self.durability.resume(&mut self.engine, recovered)?;
         self.next_turn = Instant::now();
         // Data that came from elsewhere than the log must be in the log before anything is added to it.
@@ -283,6 +288,9 @@ impl Server {
     }
 
     fn answer_requests(&mut self) {
+        if let Some(cluster) = &mut self.cluster {
+            self.policy.review(&mut self.engine, &mut self.listeners, cluster);
+        }
         if self.engine.take_new_settings() {
             self.apply_settings();
         }
@@ -295,12 +303,19 @@ impl Server {
                 Request::LoadUsers | Request::SaveUsers => {
                     let is_load = matches!(request, Request::LoadUsers);
                     let outcome = if is_load { users::load(&mut self.engine) } else { users::save(&self.engine) };
+                    if is_load {
+                        self.policy.restore_users(&mut self.engine);
+                    }
                     let outcome = outcome.map_err(|error| CommandError::AclFile(format!("{error:#}").into()));
                     self.engine.answer(client, |out| outcome.map(|()| out.ok()));
                 }
                 Request::Configure(pairs) => {
                     let outcome = self.listeners.configure(&mut self.engine, &pairs);
                     self.engine.answer(client, |out| outcome.map(|()| out.ok()));
+                }
+                Request::Share(share) => {
+                    let cluster = self.cluster.as_ref().expect("only a member asks");
+                    self.policy.answer(client, share, &mut self.engine, &mut self.listeners, cluster);
                 }
                 Request::RewriteConfig => {
                     let outcome = config_file::rewrite(&self.engine);

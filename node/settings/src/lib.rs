@@ -27,7 +27,7 @@ pub use access::{ClientMemory, Permission, Renaming};
 pub use cluster::{EndpointType, ReplicationMode, Seed};
 pub use environment::{VARIABLE_PREFIX, unknown_variables};
 pub use events::EventClasses;
-pub use live::SetError;
+pub use live::{SetError, proper_name};
 pub use load::LoadError;
 pub use rewrite::directive;
 pub use secrets::is_secret;

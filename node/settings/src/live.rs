@@ -72,3 +72,29 @@ impl Settings {
         Ok(())
     }
 }
+
+/// The current name of a setting.
+pub fn proper_name(name: &[u8]) -> Option<&'static str> {
+    declare::find(name).map(|(_, setting)| setting.names[0])
+}
+
+impl Settings {
+    /// Whether these values may go to every node of the cluster.
+    pub fn check_sharing<'a>(&self, pairs: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone) -> Result<(), SetError> {
+        const OWN: &[&str] = &["port", "tls-port", "bind", "availability-zone", "cluster-external-address"];
+        let mut changed = self.clone();
+        changed.set(pairs.clone())?;
+        let is_overheard = !self.tls_cluster && self.is_bound_beyond_loopback();
+        for (name, value) in pairs.filter_map(|(name, value)| Some((proper_name(name)?, value))) {
+            let reason = if OWN.contains(&name) || name.contains("-announce-") {
+                "each node needs its own value"
+            } else if is_overheard && crate::is_secret(name.as_bytes()) && changed.bus_secret() == Some(value) {
+                "it is the secret of the bus, and would cross that in the clear. Use tls-cluster, or set it on each node"
+            } else {
+                continue;
+            };
+            return Err(SetError::Refused { name: name.into(), reason: reason.into() });
+        }
+        Ok(())
+    }
+}

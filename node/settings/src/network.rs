@@ -45,8 +45,11 @@ impl Settings {
 
     /// Whether other machines can reach a cluster bus that has no secret.
     pub fn is_bus_exposed(&self) -> bool {
-        let is_reachable = self.bind.iter().any(|bind| !bind.ip.to_canonical().is_loopback());
-        self.cluster_enabled && is_reachable && self.bus_secret().is_none()
+        self.cluster_enabled && self.is_bound_beyond_loopback() && self.bus_secret().is_none()
+    }
+
+    pub(crate) fn is_bound_beyond_loopback(&self) -> bool {
+        self.bind.iter().any(|bind| !bind.ip.to_canonical().is_loopback())
     }
 
     /// `None` if nothing uses TLS.

@@ -14,13 +14,9 @@ pub fn is_secret(name: &[u8]) -> bool {
 }
 
 impl Settings {
-    /// The password with which this node logs in to another.
-    pub fn node_password(&self) -> Option<&[u8]> {
-        self.masterauth.as_deref().or(self.requirepass.as_deref().filter(|_| self.cluster_enabled))
-    }
-
+    /// What the nodes of a cluster prove to each other that they know.
     pub fn bus_secret(&self) -> Option<&[u8]> {
-        self.cluster_secret.as_deref().or(self.node_password())
+        self.cluster_secret.as_ref().or(self.masterauth.as_ref()).or(self.requirepass.as_ref()).map(Vec::as_slice)
     }
 
     /// Takes each secret that no directive gives from its file, or else from the environment.

@@ -309,7 +309,7 @@ settings! {
     cluster_port: u16 = 0,
     "cluster-port" as Integer(0..=65535), AtStart;
 
-    /// What a node must know to use the bus. It defaults to `masterauth`, or else to `requirepass`.
+    /// What a node must know to use the bus, or to log in to another as a node. It defaults to `masterauth`, or else to `requirepass`.
     cluster_secret: Option<Vec<u8>> = None,
     "cluster-secret" as Text, LiveUnlisted;
 
@@ -446,7 +446,7 @@ settings! {
     replicaof: Option<Primary> = None,
     "replicaof" or "slaveof" as Compound, AtStart;
 
-    /// The password that a replica gives its primary. In a cluster, it defaults to `requirepass`.
+    /// The password that a replica gives its primary. The nodes of a cluster use `cluster-secret` instead.
     masterauth: Option<Vec<u8>> = None,
     "masterauth" or "primaryauth" as Text, Live;
 

@@ -79,6 +79,20 @@ family! {
         tips: ["request_policy:all_nodes", "response_policy:all_succeeded"],
     }
 
+    Share {
+        name: "acl|share", arity: AtLeast(3), since: "8.8.0", complexity: "O(rules)",
+        summary: "As ACL SETUSER, for every node of the cluster, now and later.",
+        syntax: "username [rule...]",
+        flags: ADMIN | NO_SCRIPT | STALE,
+    }
+
+    Unshare {
+        name: "acl|unshare", arity: Exactly(3), since: "8.8.0", complexity: "O(1)",
+        summary: "As ACL DELUSER, for every node of the cluster, now and later.",
+        syntax: "username",
+        flags: ADMIN | NO_SCRIPT | STALE,
+    }
+
     Users {
         name: "acl|users", arity: Exactly(2), since: "6.0.0", complexity: "O(users)",
         summary: "Lists the names of the users.",

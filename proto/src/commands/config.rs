@@ -37,4 +37,24 @@ family! {
         flags: ADMIN | NO_SCRIPT | LOADING | STALE,
         tips: ["request_policy:all_nodes", "response_policy:all_succeeded"],
     }
+
+    Share {
+        name: "config|share", arity: AtLeast(4), since: "8.8.0", complexity: "O(settings named)",
+        summary: "As CONFIG SET, for every node of the cluster, now and later.",
+        syntax: "<data: parameter value>...",
+        flags: ADMIN | NO_SCRIPT | STALE,
+    }
+
+    Shared {
+        name: "config|shared", arity: Exactly(2), since: "8.8.0", complexity: "O(shared users and settings)",
+        summary: "Lists the users and settings that this node knows to hold for the whole cluster.",
+        flags: ADMIN | NO_SCRIPT | STALE,
+    }
+
+    Unshare {
+        name: "config|unshare", arity: Exactly(3), since: "8.8.0", complexity: "O(1)",
+        summary: "Lets each node go back to its own value of a shared setting when it next starts.",
+        syntax: "parameter",
+        flags: ADMIN | NO_SCRIPT | STALE,
+    }
 }

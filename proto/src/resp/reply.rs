@@ -14,15 +14,29 @@ pub enum Protocol {
 }
 
 /// An output buffer. An aggregate's method writes only its header; the caller then writes the items.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Reply {
     pub bytes: Vec<u8>,
     pub protocol: Protocol,
+    /// Once `bytes` is longer, strings are left out, and the owner must not use it. A short request can ask for one
+    /// long value any number of times.
+    pub ceiling: usize,
+}
+
+impl Default for Reply {
+    fn default() -> Self {
+        Self::new(Protocol::default())
+    }
 }
 
 impl Reply {
     pub fn new(protocol: Protocol) -> Self {
-        Self { bytes: Vec::new(), protocol }
+        Self { bytes: Vec::new(), protocol, ceiling: usize::MAX }
+    }
+
+    #[inline]
+    pub fn has_overflowed(&self) -> bool {
+        self.bytes.len() > self.ceiling
     }
 
     #[inline]
@@ -69,7 +83,9 @@ impl Reply {
 
     #[inline]
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
-        push_bulk(&mut self.bytes, bytes.as_ref());
+        if !self.has_overflowed() {
+            push_bulk(&mut self.bytes, bytes.as_ref());
+        }
     }
 
     /// The caller supplies the bytes and the line end.

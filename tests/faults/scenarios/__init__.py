@@ -19,6 +19,7 @@ from . import (
     reshard,
     reshard_faults,
     snapshot,
+    soak,
     terminate,
     two_primaries,
 )
@@ -38,5 +39,6 @@ SCENARIOS: dict[str, Callable[[Lab], Figures]] = {
     "reshard": reshard.run,
     "reshard-faults": reshard_faults.run,
     "snapshot": snapshot.run,
+    "soak": soak.run,
     "idle": idle.run,
 }

@@ -9,8 +9,10 @@ use std::collections::BTreeMap;
 pub(crate) use log::Refusal;
 pub(crate) use selector::{Denial, category, has_space};
 use slab::Slab;
+use slotwise_gossip::login_proof;
 use slotwise_proto::resp::Reply;
 use slotwise_settings::Settings;
+use subtle::ConstantTimeEq;
 pub(crate) use user::User;
 
 use crate::args::Args;
@@ -24,6 +26,11 @@ pub(crate) const DEFAULT_NAME: &[u8] = b"default";
 /// The number of the user as which every connection starts.
 pub(crate) const DEFAULT: usize = 0;
 
+/// The number of the user as which another node of the cluster logs in. It is not listed, and may do anything.
+pub(crate) const NODE: usize = 1;
+/// The name with which it does. No other user's can hold a space.
+pub const NODE_LOGIN: &str = "cluster node";
+
 pub(crate) struct Acl {
     /// A session holds its user's number. A user's clients are closed before its number is free again.
     pub users: Slab<User>,
@@ -34,14 +41,18 @@ pub(crate) struct Acl {
 }
 
 fn default_user() -> User {
+    almighty(DEFAULT_NAME)
+}
+
+fn almighty(name: &[u8]) -> User {
     let rules = ["on", "nopass", "~*", "&*", "+@all"].map(str::as_bytes);
-    User::new(DEFAULT_NAME, true).with_rules(rules.into_iter(), true).expect("the rules are valid")
+    User::new(name, true).with_rules(rules.into_iter(), true).expect("the rules are valid")
 }
 
 impl Default for Acl {
     fn default() -> Self {
-        let (users, numbers) =
-            ([(DEFAULT, default_user())].into_iter().collect(), [(DEFAULT_NAME.to_vec(), DEFAULT)].into());
+        let users = [(DEFAULT, default_user()), (NODE, almighty(b"(node)"))];
+        let (users, numbers) = (users.into_iter().collect(), [(DEFAULT_NAME.to_vec(), DEFAULT)].into());
         Self { users, numbers, log: log::Log::default(), requirepass: None }
     }
 }
@@ -129,6 +140,18 @@ impl Engine {
         Ok(())
     }
 
+    /// Makes a user what a line of `ACL LIST` says, or with none deletes it.
+    pub fn adopt_user(&mut self, name: &[u8], line: Option<&[u8]>) -> Outcome {
+        match line {
+            Some(line) => {
+                self.set_user(User::new(name, false).with_rules(line.split(|&byte| byte == b' ').skip(2), false)?)
+            }
+            None if name == DEFAULT_NAME => return Err(CommandError::DefaultUserStays),
+            None => _ = self.delete_user(name),
+        }
+        Ok(())
+    }
+
     /// A line for each user, by name, which [`Engine::load_users`] reads back.
     pub fn describe_users(&self) -> Vec<Vec<u8>> {
         self.acl.numbers.values().map(|&number| self.acl.users[number].describe()).collect()
@@ -176,7 +199,20 @@ impl Context<'_> {
     }
 
     pub(crate) fn log_in(&mut self, name: &[u8], password: &[u8]) -> Outcome {
-        let acl = &self.engine.acl;
+        let (acl, settings) = (&self.engine.acl, &self.engine.settings);
+        if let Some(secret) =
+            settings.bus_secret().filter(|_| settings.cluster_enabled && name == NODE_LOGIN.as_bytes())
+        {
+            // No other connection to any node gets the same challenge, so an answer that is overheard is of no use.
+            let challenge = format!("{}-{}", self.engine.run_id, self.session.id.number);
+            if password.is_empty() {
+                return Err(CommandError::Challenge(challenge.into()));
+            }
+            if login_proof(secret, &challenge).as_bytes().ct_eq(password).into() {
+                (self.session.user, self.session.is_authenticated) = (NODE, true);
+                return Ok(());
+            }
+        }
         let Some(&number) = acl.numbers.get(name).filter(|&&number| acl.users[number].accepts(password)) else {
             self.log_refusal("auth", b"AUTH", name.to_vec());
             return Err(CommandError::WrongPassword);

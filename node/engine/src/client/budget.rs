@@ -17,13 +17,17 @@ impl Default for Budget {
 impl Budget {
     #[inline]
     pub fn weigh(&mut self, client: &mut Client) {
-        let is_counted = client.session.origin == Origin::Client && !client.session.is_eviction_exempt;
-        let weight = if is_counted { client.footprint() } else { 0 };
+        let weight = if client.is_evictable() { client.footprint() } else { 0 };
         self.used = self.used - std::mem::replace(&mut client.weight, weight) + weight;
     }
 }
 
 impl Client {
+    #[inline]
+    fn is_evictable(&self) -> bool {
+        self.session.origin == Origin::Client && !self.session.is_eviction_exempt
+    }
+
     #[inline]
     pub(crate) fn footprint(&self) -> usize {
         self.session.footprint(&self.output.reply) + self.output.shared_len()
@@ -38,6 +42,12 @@ impl Clients {
     #[inline]
     pub(crate) fn weigh(&mut self, client: &mut Client) {
         self.budget.weigh(client);
+    }
+
+    /// The most replies that a client could have and stay connected.
+    #[inline]
+    pub(crate) fn ceiling_for(&self, client: &Client) -> usize {
+        if client.is_evictable() { self.budget.limit } else { usize::MAX }
     }
 
     /// Gives back the room in buffers that hold nothing.

@@ -5,7 +5,7 @@ use slotwise_proto::resp::OwnedArgs;
 
 use super::prelude::*;
 use crate::acl::{DEFAULT_NAME, Denial, User, category, has_space};
-use crate::request::Request;
+use crate::request::{self, Request};
 
 pub fn handle(command: AclCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use AclCommand::*;
@@ -31,7 +31,13 @@ pub fn handle(command: AclCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
             Some(user) => write_user(user, out),
             None => out.null(),
         },
-        SetUser => set_user(cx, args).map(|()| out.ok())?,
+        SetUser => {
+            cx.engine.set_user(changed_user(cx, args)?);
+            out.ok();
+        }
+        Share => share(cx, args, out)?,
+        Unshare if args.at(2) == DEFAULT_NAME => return Err(CommandError::DefaultUserStays),
+        Unshare => cx.share(b"acl|deluser", args, out, request::Share::User(args.at(2).into(), None))?,
         DelUser => out.integer(delete_users(cx, args)?),
         DryRun => dry_run(cx, args, out)?,
         Log if args.get(2).is_some_and(|word| word.eq_ignore_ascii_case(b"RESET")) => {
@@ -49,15 +55,22 @@ pub fn handle(command: AclCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
     Ok(())
 }
 
-fn set_user(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
+fn changed_user(cx: &Context<'_>, args: Args<'_>) -> Outcome<User> {
     let (name, all_channels) = (args.at(2), cx.engine.settings.acl_pubsub_default);
     if has_space(name) {
         return Err(CommandError::BadUserName);
     }
     let new = User::new(name, all_channels);
-    let user = cx.engine.acl.find(name).unwrap_or(&new).with_rules(args.from(3), all_channels)?;
-    cx.engine.set_user(user);
-    Ok(())
+    cx.engine.acl.find(name).unwrap_or(&new).with_rules(args.from(3), all_channels)
+}
+
+fn share(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let user = changed_user(cx, args)?;
+    let is_open = user.is_enabled && !user.needs_password && user.is_unrestricted;
+    if user.name == DEFAULT_NAME && !is_open && cx.engine.settings.bus_secret().is_none() {
+        return Err(CommandError::NodesNeedDefaultUser);
+    }
+    cx.share(b"acl|setuser", args, out, request::Share::User(user.name.clone(), Some(user.describe())))
 }
 
 fn delete_users(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<usize> {

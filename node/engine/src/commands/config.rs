@@ -1,9 +1,9 @@
 //! CONFIG.
 
-use slotwise_proto::commands::ConfigCommand;
+use slotwise_proto::commands::{ConfigCommand, lookup_full_name};
 
 use super::prelude::*;
-use crate::request::Request;
+use crate::request::{Request, Share};
 
 pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     match command {
@@ -32,6 +32,13 @@ pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out:
             cx.engine.apply_settings();
             out.ok();
         }
+        ConfigCommand::Share if !args.len().is_multiple_of(2) => return Err(CommandError::Syntax),
+        ConfigCommand::Share => {
+            let pairs = (2..args.len()).step_by(2).map(|at| (args.at(at).into(), args.at(at + 1).into()));
+            cx.share(b"config|set", args, out, Share::Settings(pairs.collect()))?;
+        }
+        ConfigCommand::Unshare => cx.share(b"config|set", args, out, Share::Release(args.at(2).into()))?,
+        ConfigCommand::Shared => cx.share(b"config|get", args, out, Share::List)?,
         ConfigCommand::ResetStat => {
             cx.engine.reset_stats();
             out.ok();
@@ -41,4 +48,14 @@ pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out:
         ConfigCommand::Help => super::help::help(args, out)?,
     }
     Ok(())
+}
+
+impl Context<'_> {
+    /// Whoever may not do a thing on one node, with the command `local_form`, may not do it on all.
+    pub(super) fn share(&mut self, local_form: &[u8], args: Args<'_>, out: &Reply, share: Share) -> Outcome {
+        self.authorize(args.with_spec(lookup_full_name(local_form).expect("the command exists")))?;
+        self.engine.cluster.as_ref().ok_or(CommandError::ClusterDisabled)?;
+        self.defer(out, Request::Share(share));
+        Ok(())
+    }
 }

@@ -166,5 +166,5 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         });
         (next, written)
     });
-    Ok(())
+    options.verdict()
 }

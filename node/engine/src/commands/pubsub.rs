@@ -73,8 +73,9 @@ fn list(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, topic: Topic) -> 
         return Err(args.wrong_subcommand_arity());
     }
     let names = cx.engine.pubsub.active_names(topic);
-    out.bulks(names.filter(|name| args.get(2).is_none_or(|pattern| glob::matches(pattern, name))).collect::<Vec<_>>());
-    Ok(())
+    let pattern = args.get(2).map(glob::Matcher::new);
+    out.bulks(names.filter(|name| pattern.as_ref().is_none_or(|pattern| pattern.matches(name))).collect::<Vec<_>>());
+    pattern.as_ref().map_or(Ok(()), super::scan::verdict)
 }
 
 fn count_listeners(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, topic: Topic) {

@@ -1,13 +1,13 @@
 //! What SCAN, HSCAN, SSCAN and ZSCAN share.
 
 use slotwise_proto::commands::{HashCommand, Id, KeyCommand};
-use slotwise_proto::glob;
+use slotwise_proto::glob::Matcher;
 
 use super::prelude::*;
 
 pub struct ScanOptions<'a> {
     pub count: usize,
-    pattern: Option<&'a [u8]>,
+    pattern: Option<Matcher<'a>>,
     /// SCAN only.
     pub type_name: Option<&'a [u8]>,
     /// False for HSCAN's NOVALUES.
@@ -34,7 +34,9 @@ impl<'a> ScanOptions<'a> {
                     count @ 1.. => parsed.count = count as usize,
                     _ => return Err(CommandError::Syntax),
                 },
-                b"MATCH" => parsed.pattern = Some(options.value()?).filter(|&pattern| pattern != b"*"),
+                b"MATCH" => {
+                    parsed.pattern = Some(options.value()?).filter(|&pattern| pattern != b"*").map(Matcher::new)
+                }
                 b"TYPE" if args.spec.id == Id::Key(KeyCommand::Scan) => parsed.type_name = Some(options.value()?),
                 b"NOVALUES" if args.spec.id == Id::Hash(HashCommand::HScan) => parsed.with_values = false,
                 b"NOVALUES" => return Err(CommandError::NoValuesOutsideHash),
@@ -46,8 +48,18 @@ impl<'a> ScanOptions<'a> {
 
     #[inline]
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
+        self.pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
     }
+
+    /// For after the walk.
+    pub fn verdict(&self) -> Outcome {
+        self.pattern.as_ref().map_or(Ok(()), verdict)
+    }
+}
+
+/// Fails if some names went untried.
+pub fn verdict(pattern: &Matcher<'_>) -> Outcome {
+    if pattern.has_given_up() { Err(CommandError::CostlyPattern) } else { Ok(()) }
 }
 
 /// Writes one page of a scan. `items` writes bulk strings, and returns the next cursor and how many it wrote.

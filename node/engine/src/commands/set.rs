@@ -192,7 +192,7 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         });
         (next, written)
     });
-    Ok(())
+    options.verdict()
 }
 
 fn read_operands<'c>(cx: &'c mut Context<'_>, args: Args<'_>, keys: Range<usize>) -> Outcome<Vec<Operand<'c>>> {

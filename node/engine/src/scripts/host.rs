@@ -165,7 +165,9 @@ impl Host for Run<'_, '_> {
         let settings = &self.cx.engine.settings;
         let translated = renaming::translate(settings, words);
         let words = translated.as_ref().map_or(words, |request| request.args());
-        let outcome = match dispatch::resolve(words) {
+        let start = out.bytes.len();
+        out.ceiling = settings.lua_memory_limit;
+        let mut outcome = match dispatch::resolve(words) {
             Some(spec) if translated.is_none() && renaming::is_hidden(settings, self.cx.session, spec) => {
                 Err(CommandError::UnknownInScript)
             }
@@ -173,6 +175,10 @@ impl Host for Run<'_, '_> {
             None if dispatch::find(words).is_some() => Err(CommandError::ArityInScript),
             None => Err(CommandError::UnknownInScript),
         };
+        if out.has_overflowed() {
+            out.bytes.truncate(start);
+            outcome = Err(CommandError::ReplyTooLargeForScript);
+        }
         if let Err(error) = outcome {
             dispatch::find(words).inspect(|spec| self.cx.engine.watch.tally(spec).rejections += 1);
             dispatch::write_error(self.cx, &error, out);

@@ -13,8 +13,10 @@ fn is_secret(args: Args<'_>, at: usize) -> bool {
     match args.spec.id {
         Id::Connection(ConnectionCommand::Auth) => at >= 1,
         Id::Connection(ConnectionCommand::Hello) => follows("auth", 1) || follows("auth", 2),
-        Id::Acl(AclCommand::SetUser | AclCommand::GetUser | AclCommand::DelUser) => at >= 2,
-        Id::Config(ConfigCommand::Set) => at > 2 && slotwise_settings::is_secret(args.at(at - 1)),
+        Id::Acl(AclCommand::SetUser | AclCommand::Share | AclCommand::GetUser | AclCommand::DelUser) => at >= 2,
+        Id::Config(ConfigCommand::Set | ConfigCommand::Share) => {
+            at > 2 && slotwise_settings::is_secret(args.at(at - 1))
+        }
         _ if args.spec.name == "migrate" => follows("auth", 1) || follows("auth2", 1) || follows("auth2", 2),
         _ if args.spec.name == "replconf" => follows("slotwise-ticket", 1),
         _ if args.spec.name == "cluster|syncslots" => follows("begin", 2),

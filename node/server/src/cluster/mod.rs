@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use mio::Waker;
 use slotwise_engine::{ClientId, Cluster, Engine, Service};
-use slotwise_gossip::{Audience, Bus, BusConfig, Event, Log, Millis, MoveId, Refusal, Request, Topology, now};
+use slotwise_gossip::{Audience, Bus, BusConfig, Event, Log, Millis, MoveId, Policy, Refusal, Request, Topology, now};
 use slotwise_settings::AppendFsync;
 
 use self::post::Post;
@@ -34,6 +34,9 @@ pub struct Membership {
     served_at: Millis,
     askers: HashMap<u64, Asker>,
     last_token: u64,
+    /// For the keeper of the policy.
+    pub heard_policy: Option<Policy>,
+    pub was_reset: bool,
 }
 
 /// Who waits for an answer from the bus.
@@ -46,6 +49,7 @@ enum Asker {
 enum Purpose {
     Bump { from: u64 },
     ResetReplica,
+    ResetPrimary,
     Import(MoveId),
     Other,
 }
@@ -70,8 +74,19 @@ impl Membership {
             tracing::warn!("This node holds keys but no slots, so it takes no part in forming a cluster");
         }
         let askers = HashMap::new();
-        let membership =
-            Self { bus, bus_port, started_empty, topology, post, log: None, served_at: now(), askers, last_token: 0 };
+        let membership = Self {
+            bus,
+            bus_port,
+ started_empty,
+            topology,
+            post,
+            log: None,
+            served_at: now(),
+            askers,
+            last_token: 0,
+            heard_policy: None,
+            was_reset: false,
+        };
         membership.publish(engine);
         Ok(membership)
     }
@@ -81,11 +96,16 @@ impl Membership {
         self.bus.set_secret(engine.settings.bus_secret().unwrap_or_default());
     }
 
+    pub fn set_policy(&self, policy: Policy, is_new: bool) {
+        self.bus.set_policy(policy, is_new);
+    }
+
     pub fn request(&mut self, client: ClientId, request: Request) {
         let topology = &self.topology;
         let purpose = match request {
             Request::BumpEpoch => Purpose::Bump { from: topology.my_shard().epoch },
             Request::Reset { .. } if !topology.is_primary(topology.myself()) => Purpose::ResetReplica,
+            Request::Reset { .. } => Purpose::ResetPrimary,
             Request::Import(id, _) => Purpose::Import(id),
             _ => Purpose::Other,
         };
@@ -134,6 +154,7 @@ impl Membership {
                     engine.deliver_forwarded(&messages, audience == Audience::Shard)
                 }
                 Event::Duty(duty) => self.post.adopt(duty, &self.topology, engine, durability),
+                Event::Policy(policy) => _ = self.heard_policy.get_or_insert_default().merge(policy),
                 Event::Answer(token, outcome) => self.answer(engine, token, outcome),
             }
             self.post.aim(&self.topology, engine, durability);
@@ -215,6 +236,9 @@ impl Membership {
 
     fn answer(&mut self, engine: &mut Engine, token: u64, outcome: Result<(), Refusal>) {
         let Some(Asker::Client(client, purpose)) = self.askers.remove(&token) else { return };
+        if let (Purpose::ResetReplica | Purpose::ResetPrimary, Ok(_)) = (&purpose, &outcome) {
+            (self.was_reset, self.heard_policy) = (true, None);
+        }
         if let (Purpose::ResetReplica, Ok(())) = (&purpose, &outcome) {
             engine.discard_data();
         }

@@ -26,7 +26,7 @@ pub fn handle(command: KeyCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
             cx.engine.keyspace.usage.is_touching = !cx.session.leaves_no_trace;
         }
         Type => out.simple(cx.inspect(args.key(1)).map_or("none", |entry| entry.value.kind.type_name())),
-        Keys => keys(cx, args.at(1), out),
+        Keys => keys(cx, args.at(1), out)?,
         Scan => scan(cx, args, out)?,
         RandomKey => random_key(cx, out),
         Rename => transfer::rename(cx, args, out, false)?,
@@ -69,17 +69,18 @@ fn encoding(entry: Entry<'_>) -> &'static str {
     }
 }
 
-fn keys(cx: &mut Context<'_>, pattern: &[u8], out: &mut Reply) {
-    let mut count = 0;
+fn keys(cx: &mut Context<'_>, pattern: &[u8], out: &mut Reply) -> Outcome {
+    let (matcher, mut count) = (glob::Matcher::new(pattern), 0);
     out.counted(Reply::array, |out| {
         walk(cx, 0, usize::MAX, |entry| {
-            if pattern == b"*" || glob::matches(pattern, entry.key) {
+            if pattern == b"*" || matcher.matches(entry.key) {
                 out.bulk(entry.key);
                 count += 1;
             }
         });
         count
     });
+    super::scan::verdict(&matcher)
 }
 
 fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
@@ -95,7 +96,7 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         });
         (next, count)
     });
-    Ok(())
+    options.verdict()
 }
 
 /// Visits live keys from a cursor on. The expired ones that it meets are deleted, like any that a reply hides.

@@ -242,7 +242,7 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         });
         (next, written)
     });
-    Ok(())
+    options.verdict()
 }
 
 /// A finite score as C's `%.17g`, which is how ZSCAN alone prints those of a big sorted set.
