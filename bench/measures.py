@@ -11,7 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, ClassVar, Protocol
 
-from servers import Server, wait_until
+from secured import Authority
+from servers import Server, reserve_ports, wait_until
 
 SLOW_SECONDS = 300
 
@@ -50,9 +51,10 @@ class Rig:
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
-    def run(self, server: Server, load: Load, *flags: str | int) -> dict[str, Any]:
+    def run(self, server: Server, load: Load, *flags: str | int, port: int | None = None) -> dict[str, Any]:
         options = {
-            **{"port": server.port, "pid": server.process.pid, "connections": load.connections, "depth": load.depth},
+            **{"port": port or server.port, "pid": server.process.pid},
+            **{"connections": load.connections, "depth": load.depth},
             **{"requests": self.scaled(load.requests), "keys": self.scaled(load.keys)},
             **{"range": load.range, "value-size": load.value_size},
         }
@@ -93,6 +95,24 @@ class Cpu:
         for load in self.before_each:
             rig.run(server, load)
         return float(rig.run(server, self.load, "--seed", repeat)["cpu_ns_per_op"])
+
+
+@dataclass(frozen=True)
+class TlsCpu:
+    """As `Cpu`, over TLS. The server must be standalone."""
+
+    unit: ClassVar[str] = "ns/request"
+    needs_fresh_server: ClassVar[bool] = False
+    load: Load
+
+    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
+        authority, port = Authority(server.dir / "tls"), reserve_ports(server.cleanup)
+        with server.connect() as connection:
+            files = (word.removeprefix("--") for word in authority.directives())
+            connection.ok("CONFIG", "SET", *files, "tls-auth-clients", "no", "tls-port", port)
+        return float(
+            rig.run(server, self.load, "--seed", repeat, "--cacert", str(authority.ca), port=port)["cpu_ns_per_op"]
+        )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from measures import (
     Pause,
     ReplicatedCpu,
     ReplicatedLatency,
+    TlsCpu,
     fill,
 )
 
@@ -84,6 +85,10 @@ ROWS = [
     Row("SET, depth 32", pipelined(SET), STRINGS, ratio=2.5),
     Row("GET, depth 1", one_at_a_time(GET), STRINGS, ratio=1.15),
     Row("SET, depth 1", one_at_a_time(SET), STRINGS, ratio=1.15),
+    Row("TLS: GET, depth 32", TlsCpu(pipelined(GET).load), STRINGS, LOG_OFF, ratio=1),
+    Row("TLS: SET, depth 32", TlsCpu(pipelined(SET).load), STRINGS, LOG_OFF, ratio=1),
+    Row("TLS: GET, depth 1", TlsCpu(one_at_a_time(GET).load), STRINGS, LOG_OFF, ratio=1),
+    Row("TLS: SET, depth 1", TlsCpu(one_at_a_time(SET).load), STRINGS, LOG_OFF, ratio=1),
     Row("INCR, depth 32", pipelined("INCR key:{k}"), [fill("SET key:{k} 0", M)], ratio=2),
     Row("HSET, depth 32", pipelined("HSET key:{k} field:{r} {v}", SMALL), HASHES, ratio=2),
     Row("HGET, depth 32", pipelined("HGET key:{k} field:{r}", SMALL), HASHES, ratio=2),

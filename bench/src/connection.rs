@@ -1,10 +1,10 @@
 //! One connection, with at most one batch of requests in flight.
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
+use std::io::{ErrorKind, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use slotwise_net::{Stream, Tls};
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(20);
 
@@ -18,7 +18,7 @@ pub struct Tally {
 }
 
 pub struct Connection {
-    socket: TcpStream,
+    socket: Stream,
     output: Vec<u8>,
     sent: usize,
     input: Vec<u8>,
@@ -28,10 +28,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(port: u16) -> Result<Self> {
-        let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).with_context(|| format!("port {port}"))?;
-        socket.set_nodelay(true)?;
-        socket.set_nonblocking(true)?;
+    pub fn open(port: u16, tls: Option<&Tls>) -> Result<Self> {
+        let dialled =
+            slotwise_net::dial("127.0.0.1", port, tls, SILENCE_LIMIT).with_context(|| format!("port {port}"))?;
+        let mut socket = dialled.stream.into_inner();
+        socket.stop_blocking(&mut Vec::new())?;
         let input = vec![0; 1 << 16];
         Ok(Self { socket, output: Vec::new(), sent: 0, input, filled: 0, awaited: 0, batch_started: Instant::now() })
     }
@@ -73,14 +74,15 @@ impl Connection {
     }
 
     fn receive(&mut self, tally: &mut Tally) -> Result<()> {
-        if self.filled == self.input.len() {
-            self.input.resize(self.filled * 2, 0);
+        if self.filled > self.input.len() / 2 {
+            self.input.resize(self.input.len() * 2, 0);
         }
-        match self.socket.read(&mut self.input[self.filled..]) {
-            Ok(0) => bail!("the server closed a connection"),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
-            read => self.filled += read?,
+        let received = self.socket.receive(&mut self.input[self.filled..])?;
+        ensure!(!received.is_over, "the server closed a connection");
+        if received.count == 0 {
+            return Ok(());
         }
+        self.filled += received.count;
         let (bytes, mut at) = (&self.input[..self.filled], 0);
         while let Some(end) = reply_end(bytes, at) {
             match &bytes[at..end] {

@@ -8,10 +8,12 @@ mod requests;
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
+use slotwise_net::{Tls, TlsSettings};
 
 use crate::connection::{Connection, Tally};
 use crate::requests::{Requests, Shape};
@@ -21,6 +23,9 @@ use crate::requests::{Requests, Shape};
 struct Options {
     #[arg(long, default_value_t = 6379)]
     port: u16,
+    /// Uses TLS, trusting this certificate.
+    #[arg(long)]
+    cacert: Option<PathBuf>,
     /// The server's process, for `cpu_ns_per_op` (Linux only).
     #[arg(long)]
     pid: Option<u32>,
@@ -70,9 +75,12 @@ fn drain(socket: &mut TcpStream, buffer: &mut [u8]) -> Result<()> {
 fn main() -> Result<()> {
     let options = Options::parse();
     let mut requests = Requests::new(options.shape);
+    let tls = options.cacert.is_some().then(Tls::default);
+    let settings = TlsSettings { authorities: options.cacert.into_iter().collect(), ..TlsSettings::default() };
+    tls.iter().try_for_each(|tls| tls.configure(&settings))?;
     let mut connections =
-        (0..options.connections).map(|_| Connection::open(options.port)).collect::<Result<Vec<_>>>()?;
-    let mut probe = options.probe.then(|| Connection::open(options.port)).transpose()?;
+        (0..options.connections).map(|_| Connection::open(options.port, tls.as_ref())).collect::<Result<Vec<_>>>()?;
+    let mut probe = options.probe.then(|| Connection::open(options.port, tls.as_ref())).transpose()?;
     let mut subscribers = (0..options.subscribers).map(|_| subscribe(options.port)).collect::<Result<Vec<_>>>()?;
     let mut discarded = vec![0; 1 << 18];
 

@@ -55,6 +55,9 @@ pub struct Options {
     /// The most megabytes of requests, and of replies, that are kept for one client
     #[arg(long, default_value_t = 1024, value_parser = value_parser!(u16).range(1..=4000))]
     client_buffer_limit: u16,
+    /// The megabytes of memory beyond which that limit falls to 2 [default: half of the machine's or container's]
+    #[arg(long, value_name = "MEGABYTES", value_parser = value_parser!(u32).range(1..))]
+    maxmemory_clients: Option<u32>,
     #[arg(long, default_value_t = 50_000, value_parser = value_parser!(u32).range(1..))]
     maxclients: u32,
     /// Closes a client that has been idle for this many seconds
@@ -137,6 +140,11 @@ impl Options {
             threads: self.threads.map_or(cores.min(4), usize::from),
             timeout: Duration::from_millis(self.timeout.into()),
             buffer_limit: usize::from(self.client_buffer_limit) << 20,
+            memory_limit: match self.maxmemory_clients {
+                Some(megabytes) => (megabytes as usize) << 20,
+                None => slotwise_server::available_memory().unwrap_or(usize::MAX) / 2,
+            },
+            used_memory: slotwise_store::memory::heap_bytes,
             max_clients: self.maxclients as usize,
             idle_timeout: self.idle_timeout.map(|seconds| Duration::from_secs(seconds.into())),
             reads_from_replicas: self.read_from_replicas,

@@ -49,6 +49,9 @@ pub struct Config {
     pub timeout: Duration,
     /// The most input, and the most replies, that are kept for one client.
     pub buffer_limit: usize,
+    /// While `used_memory` says more than this, a client with large buffers is closed or refused.
+    pub memory_limit: usize,
+    pub used_memory: fn() -> usize,
     pub max_clients: usize,
     /// Closes a client that has sent nothing for this long, unless it is subscribed or blocked.
     pub idle_timeout: Option<Duration>,

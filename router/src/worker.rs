@@ -33,6 +33,8 @@ pub struct Worker {
     pub logins: Semaphore,
     /// Picks the shard for requests that any can answer. It changes when one of them fails.
     pub responsive: Cell<usize>,
+    /// The most input, and the most replies, that one client may have now.
+    pub buffer_limit: Cell<usize>,
 }
 
 /// Starts a thread that serves the sockets sent to it, each with whether it is to use TLS.
@@ -49,7 +51,8 @@ async fn run(common: Arc<Common>, mut sockets: mpsc::UnboundedReceiver<(Socket, 
     let mut maps = common.topology.maps.clone();
     let (lanes, watchdog, desks, listeners, responsive) = Default::default();
     let (map, logins) = (Arc::clone(&maps.borrow_and_update()).into(), Semaphore::new(CONCURRENT_LOGINS));
-    let worker = Rc::new(Worker { common, map, lanes, watchdog, desks, listeners, logins, responsive });
+    let buffer_limit = common.config.buffer_limit.into();
+    let worker = Rc::new(Worker { common, buffer_limit, map, lanes, watchdog, desks, listeners, logins, responsive });
     // The future that `block_on` runs is polled whenever any task is, so the chores are a task of their own.
     spawn_local(async move {
         let mut ticks = tokio::time::interval(TICK);
@@ -87,6 +90,11 @@ impl Worker {
 
     fn tick(&self) {
         const LANE_LIFE: u32 = 300;
+        /// Enough for a round of replies.
+        const SHARE_WHEN_SHORT: usize = 2 << 20;
+        let config = &self.common.config;
+        let is_short = (config.used_memory)() > config.memory_limit;
+        self.buffer_limit.set(config.buffer_limit.min(if is_short { SHARE_WHEN_SHORT } else { usize::MAX }));
         self.watchdog.patrol(self);
         self.lanes.borrow_mut().retain(|_, lane| {
             lane.unused_ticks.set(if Rc::strong_count(lane) > 1 { 0 } else { lane.unused_ticks.get() + 1 });

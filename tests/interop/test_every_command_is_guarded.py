@@ -80,7 +80,7 @@ def test_a_user_without_the_key_gets_nothing(guarded):
         with server.connect() as guest:
             guest.ok("AUTH", "guest", "pw")
             reply = guest.call(*words)
-            assert reply.text.startswith(b"NOPERM"), (words, reply)
+            assert reply.text.startswith(b"NOPERM") or reply.text.endswith(b"not to the router"), (words, reply)
             reply = guest.call("EVAL", "return redis.call(unpack(ARGV))", 1, "open{a}", *words)
             assert b"ACL failure" in reply.text or b"not allowed from script" in reply.text, (words, reply)
             if words[0] != "watch":

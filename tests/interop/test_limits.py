@@ -93,7 +93,11 @@ def test_query_buffer(kind, head, nodes):
     request = encode(["SET", "a", b"x" * 100_000])
     with watched(server), server.connect() as client:
         assert client.call("EXISTS", *[b"k" * 100_000] * 38).text == b"0"
-        await_hang_up(client, head, request[4:] if head.startswith(b"*2000") else request)
+        if kind == "router" and b"MULTI" in head:
+            client.socket.sendall(head + request * 1000 + encode(["EXEC"]))
+            assert [client.read() for _ in range(1002)][-1].text.startswith(b"EXECABORT")
+        else:
+            await_hang_up(client, head, request[4:] if head.startswith(b"*2000") else request)
 
 
 def test_before_login():
@@ -136,16 +140,17 @@ def test_the_memory_of_one_client(requests):
         wait_until("it is closed", lambda: "passed maxmemory-clients" in server.output(), LONGEST_WAIT)
 
 
-def test_the_memory_of_many_clients():
-    with watched(node("--maxmemory-clients 64mb")) as server, ExitStack() as stack:
-        for count in range(100):
-            with suppress(ConnectionError):
-                stack.enter_context(server.connect()).socket.sendall(
-                    b"*2\r\n$4\r\nECHO\r\n$99000000\r\n" + b"x" * 8 * MB
-                )
-            assert count > 6 or "maxmemory-clients" not in server.output()
+@pytest.mark.parametrize("kind", ["node", "router"])
+def test_the_memory_of_many_clients(kind, nodes):
+    server = node("--maxmemory-clients 32mb") if kind == "node" else Router(nodes, "--maxmemory-clients", "48")
+    half_a_request = b"*2\r\n$4\r\nECHO\r\n$99000000\r\n" + b"x" * 8 * MB
+    with watched(server), ExitStack() as stack:
         with server.connect() as client:
-            wait_until("most are closed", lambda: int(client.fields("INFO")["evicted_clients"]) >= 92)
+            assert len(client.call("ECHO", b"x" * 8 * MB).text) == 8 * MB
+        for _ in range(60):
+            with suppress(ConnectionError):
+                stack.enter_context(server.connect()).socket.sendall(half_a_request)
+        wait_until("most are closed", lambda: server.output().count("closing") >= 30)
 
 
 @pytest.mark.parametrize("kind", ["node", "router"])

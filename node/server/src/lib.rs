@@ -27,6 +27,8 @@ use anyhow::Context;
 use nix::sys::stat::{Mode, umask};
 use slotwise_settings::Settings;
 
+pub use crate::process::available_memory;
+
 /// Runs a node on this thread until it is shut down.
 pub fn run(mut settings: Settings) -> anyhow::Result<()> {
     std::env::set_current_dir(&settings.dir).with_context(|| format!("cannot use dir {:?}", settings.dir))?;

@@ -9,8 +9,13 @@ use slotwise_engine::{Process, Usage};
 pub fn describe() -> Process {
     let executable = std::env::current_exe().unwrap_or_default();
     let (id, started) = (std::process::id(), unix_time().as_millis() as i64);
-    let available_memory = memory_limit().into_iter().chain(machine_memory()).min().unwrap_or(0);
+    let available_memory = available_memory().unwrap_or(0);
     Process { id, executable, started, available_memory, clock: unix_time, usage }
+}
+
+/// The bytes that the machine has, or the container if that is less.
+pub fn available_memory() -> Option<usize> {
+    memory_limit().into_iter().chain(machine_memory()).min()
 }
 
 fn machine_memory() -> Option<usize> {

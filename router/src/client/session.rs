@@ -78,7 +78,7 @@ impl Session {
 
     pub fn input_limit(&self) -> usize {
         const BEFORE_LOGIN: usize = 1 << 20;
-        if self.is_admitted { self.worker().common.config.buffer_limit } else { BEFORE_LOGIN }
+        if self.is_admitted { self.worker().buffer_limit.get() } else { BEFORE_LOGIN }
     }
 
     /// Moves the client to the connections that suit its new state.

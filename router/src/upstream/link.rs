@@ -249,7 +249,7 @@ impl Shared {
         }
         let refusal = state.refusal.take().filter(|_| reply.starts_with(b"-EXECABORT"));
         let answer = Answer::Reply(refusal.as_deref().unwrap_or(reply));
-        waiter.inbox.deliver(waiter.index as usize, answer, self.worker.common.config.buffer_limit);
+        waiter.inbox.deliver(waiter.index as usize, answer, self.worker.buffer_limit.get());
         state.waiters.pop_front();
         Ok(())
     }
