@@ -43,6 +43,6 @@ pub use moves::{CANCELED, Move};
 pub use resharding::SlotState;
 pub use shard::Wait;
 pub use topology::{Health, Link, Node, Shard, Topology, Traffic};
-pub use wire::{ExternalAddress, MoveId, NodeId, Policy, Rule, Profile, Roster, Shape, ShardId};
+pub use wire::{ExternalAddress, MoveId, NodeId, Policy, Profile, Roster, Rule, Shape, ShardId};
 
 const SLOTS: usize = 16_384;

@@ -14,6 +14,7 @@ DOCS_PROSE = {b"summary", b"complexity", b"history", b"doc_flags", b"replaced_by
 ARGUMENT_PROSE = {b"name", b"display_text", b"summary", b"since", b"deprecated_since"}
 # Our argument trees for these say more exactly what is accepted.
 OWN_SYNTAX = {"client|kill", "debug", "migrate", "cluster|migration", "cluster|syncslots"}
+CLUSTER_WIDE = {"acl|share", "acl|unshare", "config|share", "config|shared", "config|unshare"}
 # The commands of Redis that we lack, as glob patterns.
 OMITTED = {
     "vector sets": "v*",
@@ -77,8 +78,7 @@ def test_every_command_is_one_of_redis(servers):
     reference, subject = servers
     # Redis has SENTINEL only when it runs as one, BF.* only with a module, and DELIFEQ is Valkey's.
     ours = {name for name in subject.commands() if not name.startswith(("sentinel", "bf.", "delifeq"))}
-    ours -= {"acl|share", "acl|unshare", "config|share", "config|shared", "config|unshare"}
-    assert ours <= reference.commands()
+    assert ours - CLUSTER_WIDE <= reference.commands()
 
 
 def test_exactly_the_listed_commands_are_left_out(servers):
@@ -101,6 +101,5 @@ def test_the_listings_agree_with_each_other(servers):
 @pytest.mark.parametrize("by", ["ACLCAT HASH", "aclcat dangerous", "ACLCAT none", "PATTERN OBJ*", "MODULE none"])
 def test_list_filters_match_redis(servers, by):
     want, got = ask_both(servers, 2, "COMMAND", "LIST", "FILTERBY", *by.split())
-    assert {item.text.decode() for item in got.items} == {item.text.decode() for item in want.items} & servers[
-        1
-    ].commands()
+    want, got = ({item.text.decode() for item in reply.items} for reply in (want, got))
+    assert got - CLUSTER_WIDE == want & servers[1].commands()

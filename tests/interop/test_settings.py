@@ -1,5 +1,11 @@
 """Redis's own configuration works here."""
 
+import os
+import re
+from pathlib import Path
+
+import pytest
+
 from servers import peer_program
 
 # Safer than Redis's, or particular to each running server.
@@ -18,9 +24,22 @@ def test_defaults_are_those_of_redis(slotwise, redis_server):
     assert {name for name in ours.keys() & theirs.keys() if ours[name] != theirs[name]} == OWN_VALUES
 
 
-def test_the_stock_config_file_loads_with_one_warning(start):
-    stock = peer_program("redis-server").parents[1] / "etc" / "redis.conf"
-    node = start("slotwise", stock)
+def stock_config(version: str) -> Path:
+    if version == "8":
+        return peer_program("redis-server").parents[1] / "etc" / "redis.conf"
+    home = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    return Path(os.environ.get("SLOTWISE_CACHE", home / "slotwise")) / f"redis-config-{version}" / "etc" / "redis.conf"
+
+
+@pytest.mark.parametrize("version", ["6.2.6", "7.2.11", "8"])
+@pytest.mark.parametrize("is_mangled", [False, True])
+def test_the_stock_config_file_loads_with_one_warning(start, tmp_path, version, is_mangled):
+    """`.ci/install configs` fetches the older files."""
+    text, file = stock_config(version).read_bytes(), tmp_path / "redis.conf"
+    if is_mangled:
+        text = re.sub(rb"(?m)^[a-z-]+", lambda name: name[0].upper(), text).replace(b"\n", b"\r\n")
+    file.write_bytes(text)
+    node = start("slotwise", file)
     assert settings(node)[b"appendonly"] == b"no"
     assert node.output().count("have no effect") == 1
 

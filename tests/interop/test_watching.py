@@ -107,3 +107,15 @@ def test_a_rewritten_config_file_brings_back_settings_and_users(start: Start, tm
         assert (client.call("ACL", "LIST"), client.call("CONFIG", "GET", "*")) == before
         assert client.call("KEYS", "*").kind == "-"
     assert file.read_text().startswith("# Mine\n")
+
+
+def test_a_blocked_command_is_counted_once_when_it_ends(slotwise: Server):
+    with slotwise.connect() as waiter, slotwise.connect() as client:
+        waiter.send(("BLPOP", "a", 0), ("BLPOP", "a", 0.01))
+        wait_until("it waits", lambda: client.fields("INFO")["blocked_clients"] == "1")
+        assert "cmdstat_blpop" not in client.fields("INFO", "commandstats")
+        client.call("LPUSH", "a", 1)
+        assert [waiter.read().kind for _ in range(2)] == ["*", "*nil"]
+        assert client.fields("INFO", "commandstats")["cmdstat_blpop"].startswith("calls=2,")
+        client.send(("CLIENT", "REPLY", "SKIP"), ("CLIENT", "REPLY", "ON"), ("PING",))
+        assert client.read().text == b"OK"

@@ -246,8 +246,9 @@ impl Engine {
     /// Ends a client's wait for keys with a null, or with an error. Says whether it was waiting.
     pub(crate) fn unblock(&mut self, client: ClientId, error: Option<CommandError>) -> bool {
         self.resume(client, |cx, args, out| {
+            cx.count_given_up(args, error.is_some());
             match error {
-                Some(error) => fail(cx, args, &error, out),
+                Some(error) => dispatch::write_error(cx, &error, out),
                 None => out.null_array(),
             }
             true
@@ -273,7 +274,7 @@ impl Engine {
             self.resume(client, |cx, args, out| match dispatch::check_place(cx, args) {
                 Ok(_) => false,
                 Err(error) => {
-                    fail(cx, args, &if error == CommandError::ReadOnly { CommandError::Demoted } else { error }, out);
+                    reject(cx, args, &if error == CommandError::ReadOnly { CommandError::Demoted } else { error }, out);
                     true
                 }
             });
@@ -322,13 +323,13 @@ fn retry(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> bool {
             false
         }
         Err(error) => {
-            fail(cx, args, &error, out);
+            reject(cx, args, &error, out);
             true
         }
     }
 }
 
-fn fail(cx: &mut Context<'_>, args: Args<'_>, error: &CommandError, out: &mut Reply) {
-    cx.engine.watch.tally(args.spec).failures += 1;
+fn reject(cx: &mut Context<'_>, args: Args<'_>, error: &CommandError, out: &mut Reply) {
+    cx.engine.watch.tally(args.spec).rejections += 1;
     dispatch::write_error(cx, error, out);
 }

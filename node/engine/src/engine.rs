@@ -176,6 +176,8 @@ impl Engine {
     pub fn count_turn(&mut self, began: Duration) {
         let took = self.watch.read_clock().saturating_sub(began.as_nanos() as Nanos);
         self.stats.turns += 1;
+        self.stats.most_turn_requests =
+            self.stats.most_turn_requests.max(std::mem::take(&mut self.stats.turn_requests));
         self.stats.turn_time += took;
         self.stats.longest_turn = self.stats.longest_turn.max(took);
     }

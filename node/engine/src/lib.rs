@@ -43,6 +43,7 @@ pub use request::{Request, Share, Shutdown};
 pub use scripts::{Attendant, Scripts};
 pub use slotwise_script::{Error as ScriptError, Functions};
 pub use status::{Persistence, Process, Stats, Task, Usage};
+pub use watch::stalls::Chore;
 pub use watch::{Tally, Watch};
 
 /// The version of Redis whose behaviour we have. Clients choose features by it.

@@ -68,6 +68,7 @@ impl Engine {
                 self.execute_batch(&mut client, &scratch, rest, replies_before + REPLY_SHARE, &mut saw_data, attendant);
             progress.consumed += scratch.batch.consumed_by(ran);
             client.session.traffic.commands += ran as u64;
+            self.stats.turn_requests += ran as u64;
             if ran < count {
                 client.parser.reset();
                 progress.yielded = client.session.is_runnable();

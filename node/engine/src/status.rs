@@ -90,6 +90,11 @@ pub struct Stats {
     pub(crate) turns: u64,
     pub(crate) turn_time: Nanos,
     pub(crate) longest_turn: Nanos,
+    /// Requests in the present turn, and in the turn that had the most.
+    pub(crate) turn_requests: u64,
+    pub(crate) most_turn_requests: u64,
+    /// The time spent on each [`crate::Chore`].
+    pub(crate) chore_times: [Nanos; 2],
     pub(crate) rates: Rates,
 }
 

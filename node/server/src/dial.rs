@@ -20,7 +20,7 @@ pub fn node(settings: &Settings, host: &str, port: u16, timeout: Duration) -> an
             let user = settings.masteruser.as_deref().map(str::as_bytes);
             let words: Vec<_> = [Some(&b"AUTH"[..]), user, Some(password)].into_iter().flatten().collect();
             if let Value::Error(text) = connection.call(&words)? {
-                bail!("masterauth was refused: {text:?}");
+                bail!("Unable to AUTH to MASTER with masterauth: {text:?}");
             }
         }
         _ => {}

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use mio::{Events, Poll, Token, Waker};
-use slotwise_engine::{ClientId, CommandError, Engine, Released, Request, Shutdown};
+use slotwise_engine::{Chore, ClientId, CommandError, Engine, Released, Request, Shutdown};
 use slotwise_settings::Settings;
 
 use crate::cluster::Membership;
@@ -185,7 +185,7 @@ impl Server {
         }
         self.do_upkeep();
         self.courier.collect(&mut self.engine);
-        self.engine.monitored("aof-write", |engine| self.durability.commit(engine));
+        self.engine.monitored(Chore::Logging, |engine| self.durability.commit(engine));
         self.answer_requests();
         self.cluster.iter_mut().for_each(|cluster| cluster.post.work(&mut self.engine, &mut self.durability));
         self.durability.advance(&mut self.engine, &mut self.connections);
@@ -272,7 +272,7 @@ impl Server {
             self.has_upkeep = true;
         }
         while self.has_upkeep && now.elapsed() < UPKEEP_SHARE {
-            self.engine.monitored("expire-cycle", |engine| self.has_upkeep = engine.upkeep_step());
+            self.engine.monitored(Chore::Upkeep, |engine| self.has_upkeep = engine.upkeep_step());
         }
         let garbage = self.engine.keyspace.take_garbage();
         if !garbage.is_empty() {

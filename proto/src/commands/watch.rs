@@ -5,7 +5,7 @@ family! {
 
     Debug {
         name: "debug", arity: AtLeast(2), since: "1.0.0", complexity: "Depends on the subcommand.",
-        summary: "With `SLEEP seconds`, stalls the node, to try out alerts. It needs `enable-debug-command`.",
+        summary: "`SLEEP seconds` stalls the node, and `OBJECT key` describes a key. It needs `enable-debug-command`.",
         syntax: "subcommand [argument...]",
         flags: ADMIN | NO_SCRIPT | LOADING | STALE,
     }

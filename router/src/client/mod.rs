@@ -12,6 +12,7 @@ use std::task::Poll;
 pub use round::{LARGEST_SHARED, Round, Slots, order_for, slots_of};
 pub use session::{ReplyMode, Session};
 use slotwise_net::ends_of;
+use slotwise_proto::commands::{ClientCommand, Id, find};
 use slotwise_proto::resp::{Args, Batch, Parser, Reply, RequestLimits};
 use socket2::Socket;
 
@@ -183,6 +184,8 @@ impl Client {
             self.session.reply_mode = ReplyMode::On;
         }
         let next = commands::run(&mut self.session, request, &mut desk.out).await;
+        // CLIENT REPLY ON is answered even after SKIP.
+        let was_skipping = was_skipping && find(request).is_none_or(|spec| spec.id != Id::Client(ClientCommand::Reply));
         let is_silent = (was_skipping || self.session.reply_mode == ReplyMode::Off) && !matches!(next, Next::Pushed);
         if is_silent {
             desk.out.bytes.truncate(before);

@@ -150,14 +150,21 @@ impl Context<'_> {
         let (time, times_all) = (watch.read_clock().saturating_sub(began), watch.times_all);
         let tally = watch.tally(args.spec);
         match tally.untimed {
-            // It was counted when it blocked.
-            _ if self.is_retry => tally.time += time,
+            // It is counted when its wait for keys ends.
+            _ if self.session.state == State::Blocked && (self.is_retry || self.session.wait.is_some()) => {}
             1.. if time < NOTABLE => tally.untimed -= 1,
             _ => tally.record(time, !times_all, settings.latency_tracking),
         }
         if times_all || time >= NOTABLE {
             self.report_call(args, Cost { time, input: args.wire().len() as u64, output: reply_len as u64 });
         }
+    }
+
+    /// Counts a blocked command that is answered without running again.
+    pub(crate) fn count_given_up(&mut self, args: Args<'_>, has_failed: bool) {
+        let tally = self.engine.watch.tally(args.spec);
+        tally.record(0, false, self.engine.settings.latency_tracking);
+        tally.failures += u64::from(has_failed);
     }
 
     #[cold]

@@ -7,6 +7,13 @@ use crate::engine::Engine;
 
 const SAMPLES_KEPT: usize = 160;
 
+/// The work of a turn that is no command.
+#[derive(Clone, Copy)]
+pub enum Chore {
+    Logging,
+    Upkeep,
+}
+
 pub(crate) type Stalls = BTreeMap<&'static str, History>;
 
 #[derive(Clone, Copy)]
@@ -36,14 +43,16 @@ impl Engine {
         history.stalls.drain(..history.stalls.len().saturating_sub(SAMPLES_KEPT));
     }
 
-    /// Does some work, and records it as a stall of this kind if it takes long.
+    /// Does a chore and adds up its time, which may be a stall.
     #[inline]
-    pub fn monitored(&mut self, kind: &'static str, work: impl FnOnce(&mut Self)) {
-        let began = (!self.settings.latency_monitor_threshold.is_zero()).then(|| self.watch.read_clock());
-        work(self);
-        if let Some(began) = began {
-            let took = self.watch.read_clock().saturating_sub(began);
-            self.note_stall(kind, Duration::from_nanos(took));
+    pub fn monitored(&mut self, chore: Chore, work: impl FnOnce(&mut Self)) {
+        if matches!(chore, Chore::Logging) && self.keyspace.journal.pending().is_empty() {
+            return work(self);
         }
+        let began = self.watch.read_clock();
+        work(self);
+        let took = self.watch.read_clock().saturating_sub(began);
+        self.stats.chore_times[chore as usize] += took;
+        self.note_stall(["aof-write", "expire-cycle"][chore as usize], Duration::from_nanos(took));
     }
 }

@@ -77,7 +77,7 @@ impl Membership {
         let membership = Self {
             bus,
             bus_port,
- started_empty,
+            started_empty,
             topology,
             post,
             log: None,

@@ -24,7 +24,8 @@ pub fn handle(command: ClientCommand, cx: &mut Context<'_>, args: Args<'_>, out:
         ClientCommand::Kill => listing::kill(cx, args, out)?,
         ClientCommand::Reply => match (&*keyword(args.at(2)), cx.session.reply_mode) {
             (b"ON", _) => {
-                cx.session.reply_mode = ReplyMode::On;
+                // It is answered even after SKIP.
+                (cx.session.reply_mode, cx.has_pushed) = (ReplyMode::On, true);
                 out.ok();
             }
             (b"OFF", _) | (b"SKIP", ReplyMode::Off) => cx.session.reply_mode = ReplyMode::Off,

@@ -199,6 +199,10 @@ fn stats(engine: &Engine, report: &mut Report) {
 }
 
 fn turns(engine: &Engine, report: &mut Report) {
+    let [logging, upkeep] = engine.stats.chore_times;
+    report.field("eventloop_duration_aof_sum", logging / 1000);
+    report.field("eventloop_duration_cron_sum", upkeep / 1000);
+    report.field("eventloop_cmd_per_cycle_max", engine.stats.most_turn_requests);
     report.field("eventloop_duration_max", engine.stats.longest_turn / 1000);
 }
 

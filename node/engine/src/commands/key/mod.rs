@@ -60,7 +60,7 @@ pub fn handle(command: KeyCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
     Ok(())
 }
 
-fn encoding(entry: Entry<'_>) -> &'static str {
+pub(super) fn encoding(entry: Entry<'_>) -> &'static str {
     /// Redis embeds a string only if it fits in a cache line with its key.
     const MAX_EMBEDDED: usize = 41;
     match (entry.value.encoding(), entry.value.string()) {

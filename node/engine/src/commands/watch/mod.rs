@@ -35,9 +35,18 @@ fn debug(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
             std::thread::sleep(Duration::try_from_secs_f64(args.double(2)?).unwrap_or_default());
             out.ok();
         }
+        (b"OBJECT", 3) => {
+            let entry = cx.inspect(args.key(2)).ok_or(CommandError::NoSuchKey)?;
+            let (access, encoding) = (entry.access, super::key::encoding(entry));
+            let idle = cx.engine.keyspace.usage.idle_seconds(access) as i64;
+            let used = cx.now() / 1000 - idle;
+            out.simple(format_args!("Value refcount:1 encoding:{encoding} lru:{used} lru_seconds_idle:{idle}"));
+        }
         (b"HELP", 2) => {
-            out.array(3);
+            out.array(5);
             out.simple("DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:");
+            out.simple("OBJECT key");
+            out.simple("    Gives a key's encoding, and when it was last used.");
             out.simple("SLEEP seconds");
             out.simple("    Stalls the node.");
         }
