@@ -34,12 +34,12 @@ def test_a_slow_call_is_logged_among_many_that_go_untimed(slotwise: Server):
     with slotwise.connect() as client:
         client.call("SETRANGE", "large", 50_000_000, "x")
         client.ok("CONFIG", "SET", "slowlog-log-slower-than", 1000, "latency-monitor-threshold", 1)
-        requests = [*[("GET", "small")] * 5000, ("GET", "large")]
+        requests = [*[("GETRANGE", "small", 0, -2)] * 5000, ("GETRANGE", "large", 0, -2)]
         client.send(*requests)
         for _ in requests:
             client.read()
-        assert ["GET", "large"] in [entry[3] for entry in plain(client.call("SLOWLOG", "GET", -1))]
-        assert "fast-command" in [event[0] for event in plain(client.call("LATENCY", "LATEST"))]
+        assert ["GETRANGE", "large", "0", "-2"] in [entry[3] for entry in plain(client.call("SLOWLOG", "GET", -1))]
+        assert "command" in [event[0] for event in plain(client.call("LATENCY", "LATEST"))]
 
 
 def test_no_secret_reaches_a_monitor_the_slow_log_or_the_log(start: Start):
