@@ -74,3 +74,11 @@ pub fn retry<T>(patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> R
         }
     }
 }
+
+/// As [`retry`], for as long as the failure is a node's passing refusal with these words.
+pub fn retry_while<T>(refusal: &str, patience: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    retry(patience, || match attempt() {
+        Err(error) if error.to_string().contains(refusal) => Err(error),
+        outcome => Ok(outcome),
+    })?
+}

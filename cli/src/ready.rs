@@ -18,7 +18,7 @@ pub struct Ready {
 
 impl Ready {
     pub fn run(self) -> Result<()> {
-        let (address, mut remote) = (&self.address, self.access.load()?.connect(&self.address)?);
+        let (address, mut remote) = (&self.address, self.access.or_that_of_a_node().load()?.connect(&self.address)?);
         let cluster = Fields::new(remote.try_call(&["CLUSTER", "INFO"])?.text().unwrap_or_default().into());
         if cluster.get("cluster_my_slots_served").is_none() {
             // A router asks every primary, and a node that is loading refuses.

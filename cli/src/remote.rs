@@ -120,6 +120,16 @@ pub fn read_password(path: &Path) -> Result<String> {
 }
 
 impl Access {
+    /// Without a password of its own, takes the one that a node with this environment requires.
+    pub fn or_that_of_a_node(mut self) -> Self {
+        if self.password.is_none() && self.password_file.is_none() {
+            let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+            self.password = variable("SLOTWISE_REQUIREPASS");
+            self.password_file = variable("SLOTWISE_REQUIREPASS_FILE").map(PathBuf::from);
+        }
+        self
+    }
+
     /// Reads the files that the options name.
     pub fn load(mut self) -> Result<Self> {
         self.password = self.password_file.as_deref().map(read_password).transpose()?.or(self.password);

@@ -62,10 +62,7 @@ pub fn promote(survey: &Survey, heir: &Node, option: Option<&str>) -> Result<Sur
     let (mut remote, request) = (survey.connect(heir)?, ["CLUSTER", "FAILOVER"].into_iter().chain(option));
     let request: Vec<_> = request.collect();
     // A replica that has just restarted is listed as in sync a moment before it may stand.
-    interrupt::retry(AGREEMENT, || match remote.call(&request) {
-        Err(error) if error.to_string().contains("Wait until it is in sync") => Err(error),
-        outcome => Ok(outcome),
-    })??;
+    interrupt::retry_while("Wait until it is in sync", AGREEMENT, || remote.call(&request))?;
     let shard = survey.shard_of(heir);
     let copies: Vec<_> =
         shard.nodes().filter(|node| option.is_none() && node.is_in_sync && node.visit.is_ok()).collect();

@@ -104,7 +104,8 @@ struct Running<'a> {
 impl<'a> Running<'a> {
     fn start(survey: &Survey, part: Move<'a>) -> Result<Self> {
         let (mut target, request) = (survey.connect(part.to)?, part.slots.after(&["CLUSTER", "MIGRATION", "IMPORT"]));
-        let id = target.text(&request)?;
+        // The target may not have heard yet that the source's last move has ended.
+        let id = interrupt::retry_while("already in progress", AGREEMENT, || target.text(&request))?;
         Ok(Self { part, target, task: Task { id, ..Task::parse(&Value::Null) } })
     }
 

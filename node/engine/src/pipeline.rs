@@ -114,7 +114,7 @@ impl Engine {
     /// Makes the keyspace treat expired keys and reads as this client's commands need.
     #[inline]
     pub(crate) fn adopt_viewpoint(&mut self, session: &Session) {
-        self.keyspace.set_replaying(self.relays_a_journal(session));
+        self.keyspace.set_replaying(session.relays_a_journal());
         self.keyspace.usage.is_touching = !session.leaves_no_trace;
     }
 

@@ -51,7 +51,9 @@ fn mistakes_are_refused_before_anything_changes() {
     let restore = format!("restore {folder} --map-db 3:1");
     new[0].client().ok("CONFIG SET maxmemory 3mb");
     assert_refused(&new[0], &restore, "maxmemory");
-    new[0].client().ok("CONFIG SET maxmemory 0");
+    new[0].client().ok("CONFIG SET maxmemory 0 proto-max-bulk-len 2mb");
+    assert_refused(&new[0], &restore, "\"large:string\" has");
+    new[0].client().ok("CONFIG SET proto-max-bulk-len 4mb");
     let sound = fs::read(&first).unwrap();
     let mut damaged = sound.clone();
     damaged[sound.len() / 2] ^= 1;
@@ -90,7 +92,7 @@ fn an_interrupted_restore_continues() {
 
 #[test]
 fn an_import_keeps_a_key_that_was_given_more_time_while_the_import_lagged() {
-    let (server, nodes) = (Node::start(&[]), form_cluster(2, 0, &[]));
+    let (server, nodes) = (Node::start(&[]), form_cluster(2, 0, &["--timeout", "1"]));
     let (mut source, router) = (server.client(), Router::start(&nodes, &[]));
     fill(&mut source);
     assert_refused(&nodes[0], &format!("import --from {}", nodes[1].address()), "is a node of the cluster");

@@ -66,10 +66,20 @@ fn settings_come_from_the_environment_unless_a_directive_gives_them() {
     let mut refused = node(&[("SLOTWISE_MAXMEMORY", "1.5gb")]);
     assert!(!refused.wait().success() && refused.output().contains("SLOTWISE_MAXMEMORY"));
 
-    let variables = [("SLOTWISE_CLUSTER_ENABLED", "yes"), ("SLOTWISE_CLUSTER_SHARDS", "1"), ("SLOTWISE_DIR", "")];
+    let variables = [
+        ("SLOTWISE_CLUSTER_ENABLED", "yes"),
+        ("SLOTWISE_CLUSTER_SHARDS", "1"),
+        ("SLOTWISE_DIR", ""),
+        ("SLOTWISE_REQUIREPASS", "p"),
+    ];
     let running = node(&[&variables[..], &[("SLOTWISE_MAXCLIENTS", "50"), ("SLOTWISE_MAXMEMROY", "1gb")]].concat());
     let address = SocketAddr::from((Ipv4Addr::LOCALHOST, ports.first()));
-    wait_until("it is a cluster by itself", || run_cli(&["ready", &address.to_string()]).status.success());
-    assert_eq!(Client::connect(address).texts("CONFIG GET maxclients")[1], "70");
+    wait_until("it is a cluster by itself", || {
+        let mut ready = slotwise();
+        ready.args(["ready", &address.to_string()]).env("SLOTWISE_REQUIREPASS", "p").output().unwrap().status.success()
+    });
+    let mut client = Client::connect(address);
+    client.ok("AUTH p");
+    assert_eq!(client.texts("CONFIG GET maxclients")[1], "70");
     assert!(running.output().contains("SLOTWISE_MAXMEMROY"));
 }

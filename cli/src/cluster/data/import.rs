@@ -192,7 +192,7 @@ impl Job<'_> {
             thread::sleep(Duration::from_millis(10));
         }
         self.bar.finish_and_clear();
-        self.target.finish(&mut Loader::open(&self.target.survey, false)?)
+        self.target.finish()
     }
 
     /// Says whether the source was written to after the cut-over.

@@ -128,7 +128,7 @@ impl Restore {
         Pass::run("Restoring", &target, &inputs, load).inspect_err(|_| {
             eprintln!("The cluster holds part of the data. Run this again, without --replace, to continue.")
         })?;
-        target.finish(&mut loader)?;
+        target.finish()?;
         console.report(&Report {
             keys: contents.iter().map(|it| it.keys).sum(),
             expired_keys: contents.iter().map(|it| it.expired_keys).sum(),

@@ -143,9 +143,9 @@ impl Target {
         Ok(())
     }
 
-    pub fn finish(&self, loader: &mut Loader<'_>) -> Result<()> {
+    pub fn finish(&self) -> Result<()> {
         self.require_no_eviction()?;
-        loader.call(Spot::of(0, MARKER), &[b"DEL", MARKER]).map(drop)
+        Loader::open(&self.survey.again()?, false)?.call(Spot::of(0, MARKER), &[b"DEL", MARKER]).map(drop)
     }
 }
 

@@ -373,6 +373,7 @@ impl Clients {
             let is_resting = client.session.origin == Origin::Client
                 && !client.session.is_subscribed()
                 && !client.session.is_monitor
+                && !client.session.is_importer
                 && client.is_runnable()
                 && client.output.unsent_len() == 0;
             if is_slow || (timeout > 0 && idle > timeout && is_resting) {

@@ -140,6 +140,8 @@ pub struct Session {
     pub subscriptions: [usize; 3],
     pub is_tracking: bool,
     pub is_monitor: bool,
+    /// It passes on the journal of a server that is being imported.
+    pub(crate) is_importer: bool,
     pub traffic: Traffic,
     /// `CLIENT NO-TOUCH` and `CLIENT NO-EVICT`.
     pub leaves_no_trace: bool,
@@ -180,6 +182,7 @@ impl Session {
             subscriptions: [0; 3],
             is_tracking: false,
             is_monitor: false,
+            is_importer: false,
             traffic: Traffic::default(),
             leaves_no_trace: false,
             is_eviction_exempt: false,
@@ -188,6 +191,12 @@ impl Session {
             is_input_over: false,
             deferred: VecDeque::new(),
         }
+    }
+
+    /// Whether its commands have run elsewhere already, and come in the forms that a journal has.
+    #[inline]
+    pub(crate) fn relays_a_journal(&self) -> bool {
+        self.origin.is_journal() || self.is_importer
     }
 
     #[inline]

@@ -174,7 +174,7 @@ fn replconf(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
             return Ok(());
         }
         Some(b"SLOTWISE-IMPORT") if args.len() == 3 && args.at(2) == b"1" => {
-            if !cx.engine.replication.importers.contains(&cx.session.id) {
+            if !std::mem::replace(&mut cx.session.is_importer, true) {
                 cx.engine.replication.importers.push(cx.session.id);
             }
             cx.engine.apply_expiry();

@@ -17,7 +17,7 @@ use slotwise_settings::Primary;
 use slotwise_store::{Db, UnixMillis};
 pub(crate) use wait::Waiter;
 
-use crate::client::{ClientId, Origin, Peer, ReplyMode, Session};
+use crate::client::{ClientId, Origin, Peer, ReplyMode};
 use crate::engine::{Engine, random_id};
 use crate::keyspace::JournalMode;
 
@@ -253,12 +253,6 @@ impl Engine {
             self.clients
                 .push(link, |out| encode_request(&mut out.bytes, &words[..if on_disk.is_some() { 5 } else { 3 }]));
         }
-    }
-
-    /// Whether a client's commands have run elsewhere already, and come in the forms that a journal has.
-    #[inline]
-    pub(crate) fn relays_a_journal(&self, session: &Session) -> bool {
-        session.origin.is_journal() || self.replication.importers.contains(&session.id)
     }
 
     pub(crate) fn forget_link(&mut self, id: ClientId) {

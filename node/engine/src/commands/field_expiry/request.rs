@@ -94,7 +94,7 @@ impl Access {
         };
         let (mut lifetime, mut must_exist, mut fields, mut at) = (None, None, None, 2);
         // Valkey lets an option be repeated, with the last one counting, and its records keep the repeats.
-        let is_strict = !cx.engine.relays_a_journal(cx.session);
+        let is_strict = !cx.session.relays_a_journal();
         while at < args.len() {
             let word = keyword(args.at(at));
             match (&*word, TimeForm::of_option(&word)) {
@@ -128,7 +128,7 @@ fn deadline(cx: &Context<'_>, args: Args<'_>, at: usize, form: TimeForm) -> Outc
     match form.deadline(amount, cx.now()) {
         Some(deadline @ ..=LATEST_FIELD_DEADLINE) => Ok(deadline),
         // Valkey's records may hold later deadlines than this one, which lies in the year 4199.
-        Some(_) if cx.engine.relays_a_journal(cx.session) => Ok(LATEST_FIELD_DEADLINE),
+        Some(_) if cx.session.relays_a_journal() => Ok(LATEST_FIELD_DEADLINE),
         _ => Err(CommandError::InvalidExpireTime(args.spec.name)),
     }
 }

@@ -54,8 +54,7 @@ struct Request<'a> {
 impl<'a> Request<'a> {
     #[inline]
     fn parse(cx: &Context<'_>, args: Args<'a>, adds: bool) -> Outcome<Self> {
-        let (mut request, mut options, is_replayed) =
-            (Self::default(), args.options(2), cx.engine.relays_a_journal(cx.session));
+        let (mut request, mut options, is_replayed) = (Self::default(), args.options(2), cx.session.relays_a_journal());
         let (mut threshold, mut limit, mut references) = (None, None, None);
         while let Some(option) = options.next_keyword() {
             match (&*option, options.remaining()) {
@@ -145,7 +144,7 @@ pub fn add(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let fields = (0..word_count / 2).map(|pair| (args.at(first + 2 * pair), args.at(first + 2 * pair + 1)));
     let digest = matches!(request.sender, Some((_, None))).then(|| content_digest(fields.clone())).unwrap_or_default();
     let sender = request.sender.map(|(producer, message)| (producer, message.unwrap_or(&digest)));
-    let (retention, is_replayed) = (default_retention(cx), cx.engine.relays_a_journal(cx.session));
+    let (retention, is_replayed) = (default_retention(cx), cx.session.relays_a_journal());
 
     let append = |stream: &mut Stream, effects: &mut Effects<'_>| -> Outcome<Option<StreamId>> {
         if let Some((producer, message)) = sender.filter(|_| request.wanted == Wanted::Next) {

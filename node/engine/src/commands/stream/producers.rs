@@ -53,7 +53,7 @@ pub fn configure(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outco
 }
 
 pub fn record(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let (retention, is_replayed) = (default_retention(cx), cx.engine.relays_a_journal(cx.session));
+    let (retention, is_replayed) = (default_retention(cx), cx.session.relays_a_journal());
     let (producer, message, id) = (args.at(2), args.at(3), id::exact(args.at(4))?);
     if let Some((_, role)) = [(producer, "producer"), (message, "idempotent")].iter().find(|(name, _)| name.is_empty())
     {
