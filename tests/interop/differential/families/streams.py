@@ -119,10 +119,10 @@ def timeless(reply: Reply) -> Reply:
 
 def apart_from_time(outcome: judges.Outcome) -> bool:
     want, got = timeless(outcome.want), timeless(outcome.got)
-    # Redis may keep an emptied block, and until its next sweep a producer whose entry it refused for want of an ID.
+    # Redis may keep an emptied block, and until its next sweep each producer that it refused for want of an ID.
     for at, (name, theirs, ours) in enumerate(zip(want.items, want.items[1:], got.items[1:], strict=False), start=1):
-        is_count = name.text in (b"radix-tree-keys", b"pids-tracked") and theirs.kind == ours.kind == ":"
-        if is_count and int(theirs.text) == int(ours.text) + 1:
+        most = {b"radix-tree-keys": 1, b"pids-tracked": 4}.get(name.text)
+        if most and theirs.kind == ours.kind == ":" and 0 < int(theirs.text) - int(ours.text) <= most:
             want = want._replace(items=(*want.items[:at], ours, *want.items[at + 1 :]))
     return want == got
 
