@@ -100,7 +100,7 @@ pub enum Refusal {
     OwnedAlready,
     #[error("all slot states must be STABLE to start a slot migration task.")]
     NotStable,
-    #[error("the slots' owner is offline")]
+    #[error("the slots' owner does not answer")]
     SourceDown,
     #[error("another ASM task is already in progress: this shard is importing in task {0}")]
     Importing(MoveId),
@@ -129,6 +129,8 @@ struct Pending {
     /// It is done, and is answered when this save is.
     saving: Option<SaveId>,
     next_reminder: Millis,
+    /// The node that was last asked for its directory, and whether it has sent it.
+    consulted: Option<(NodeId, bool)>,
 }
 
 /// The machines that a request may act on.
@@ -155,7 +157,14 @@ impl Admin {
             proposed: None,
             saving: None,
             next_reminder: 0,
+            consulted: None,
         });
+    }
+
+    pub fn updated(&mut self, from: NodeId, update: &Update) {
+        if let Some((node, has_answered)) = self.queue.front_mut().and_then(|pending| pending.consulted.as_mut()) {
+            *has_answered |= *node == from && update.is_last;
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -168,6 +177,11 @@ impl Admin {
                 Poll::Ready(outcome) => outcome,
                 Poll::Pending if parts.cx.now >= pending.deadline => Err(match pending.request {
                     Request::ConfirmOwner(slot, _) if pending.proposed.is_none() => Refusal::NotTheOwner(slot),
+                    Request::Import(..)
+                        if pending.proposed.is_none() && matches!(pending.consulted, Some((_, false))) =>
+                    {
+                        Refusal::SourceDown
+                    }
                     _ => Refusal::Undecided,
                 }),
                 Poll::Pending => return,
@@ -213,6 +227,9 @@ impl Pending {
             Request::Reset { hard } => reset(parts, hard),
             Request::SaveConfig => {}
             Request::Import(id, _) if parts.cx.my_record().import.as_ref().is_some_and(|it| it.id == id) => {}
+            Request::Import(_, ref slots) if let Some(&slot) = slots.first() => {
+                return if self.has_consulted_owner(parts.cx, slot) { self.edit_record(parts) } else { Poll::Pending };
+            }
             Request::TakeSlots(id, _)
                 if let Some(import) = parts.cx.my_record().import.as_ref().filter(|it| it.id == id) =>
             {
@@ -277,6 +294,18 @@ impl Pending {
         self.proposed = Some(edited.clone());
         shard.propose(cx, edited);
         Poll::Pending
+    }
+
+    /// A move may have ended a moment ago. A request that did not know of it would be refused.
+    fn has_consulted_owner(&mut self, cx: &mut Context, slot: u16) -> bool {
+        let owner = cx.directory.owner(slot).map(|shard| cx.directory.primary_of(shard));
+        let Some(owner) = owner.filter(|&owner| owner != cx.me && !cx.directory.is_offline(owner)) else { return true };
+        let has_answered = self.consulted == Some((owner, true));
+        if !has_answered && (self.consulted != Some((owner, false)) || cx.now >= self.next_reminder) {
+            (self.consulted, self.next_reminder) = (Some((owner, false)), cx.now + REMINDER);
+            cx.send(owner, Message::Update(Update { wanted: u64::MAX, ..Update::default() }));
+        }
+        has_answered
     }
 
     fn confirm_owner(&mut self, parts: &mut Parts, slot: u16, node: NodeId) -> Progress {

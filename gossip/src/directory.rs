@@ -235,7 +235,7 @@ fn updates<'a>(
         let members: Vec<_> = members.by_ref().take(ENTRIES_PER_UPDATE).cloned().collect();
         let records: Vec<_> = records.by_ref().take(ENTRIES_PER_UPDATE).cloned().collect();
         let last = members.len().max(records.len()) < ENTRIES_PER_UPDATE;
-        updates.push(Update { members, records, wanted: 0 });
+        updates.push(Update { members, records, ..Update::default() });
         if last {
             return updates;
         }

@@ -180,7 +180,9 @@ fn correct(cx: &mut Context, rumour: &Member) {
 }
 
 fn send_contents(cx: &mut Context, to: NodeId, buckets: u64, mut wanted: u64) {
-    for update in cx.directory.contents(buckets) {
+    let mut updates = cx.directory.contents(buckets);
+    updates.last_mut().into_iter().for_each(|update| update.is_last = true);
+    for update in updates {
         cx.send(to, Message::Update(Update { wanted: std::mem::take(&mut wanted), ..update }));
     }
 }

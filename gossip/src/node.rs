@@ -189,7 +189,7 @@ impl Gossip {
     }
 
     fn receive(&mut self, from: NodeId, message: &Message) {
-        let Self { cx, detector, membership, formation, voter, shard, .. } = self;
+        let Self { cx, detector, membership, formation, voter, shard, admin, .. } = self;
         match message {
             Message::Meet(meet) => membership.met(cx, from, meet),
             Message::Welcome(welcome) => membership.welcomed(cx, from, welcome, formation.welcomed(from, welcome)),
@@ -204,7 +204,10 @@ impl Gossip {
                 detector.answered(cx, from, pong.offset);
                 membership.repair(cx, from, pong);
             }
-            Message::Update(update) => membership.updated(cx, from, update),
+            Message::Update(update) => {
+                membership.updated(cx, from, update);
+                admin.updated(from, update);
+            }
             Message::Suspect(suspect) => detector.reported(cx, from, suspect.node),
             Message::Inquiry(inquiry) => detector.inquired(cx, from, inquiry.node),
             Message::Prepare(prepare) => voter.prepare(cx, from, prepare),

@@ -11,24 +11,16 @@ use slotwise_settings::BUS_PORT_OFFSET;
 use super::node_id;
 use crate::commands::prelude::*;
 
-pub fn parse(
-    command: ClusterCommand,
-    topology: &Topology,
-    has_keys: bool,
-    disowned: &[Slot],
-    args: Args<'_>,
-) -> Outcome<Request> {
+pub fn parse(command: ClusterCommand, topology: &Topology, cx: &Context<'_>, args: Args<'_>) -> Outcome<Request> {
     use ClusterCommand::*;
+    let has_keys = cx.engine.keyspace.dbs().iter().any(|db| !db.is_empty());
     let would_lose_keys = has_keys && topology.is_primary(topology.myself());
     Ok(match command {
-        AddSlots | AddSlotsRange
-            if let Ok(slots) = slots(topology, args, command == AddSlotsRange, false)
-                && slots == disowned =>
-        {
-            Request::TakeSlots(MoveId::random(&mut rand::rng()), slots)
-        }
-        AddSlots | AddSlotsRange => Request::AddSlots(slots(topology, args, command == AddSlotsRange, true)?),
-        DelSlots | DelSlotsRange => Request::DelSlots(slots(topology, args, command == DelSlotsRange, false)?),
+        AddSlots | AddSlotsRange => match slots(topology, cx, args, command == AddSlotsRange, true)? {
+            slots if slots == cx.session.disowned_slots => Request::TakeSlots(MoveId::random(&mut rand::rng()), slots),
+            slots => Request::AddSlots(slots),
+        },
+        DelSlots | DelSlotsRange => Request::DelSlots(slots(topology, cx, args, command == DelSlotsRange, false)?),
         FlushSlots if has_keys => return Err(CommandError::FlushSlotsWithKeys),
         FlushSlots => Request::FlushSlots,
         SetConfigEpoch => {
@@ -53,11 +45,13 @@ pub fn parse(
     })
 }
 
-fn slots(topology: &Topology, args: Args<'_>, ranges: bool, adding: bool) -> Outcome<Vec<Slot>> {
+fn slots(topology: &Topology, cx: &Context<'_>, args: Args<'_>, ranges: bool, adding: bool) -> Outcome<Vec<Slot>> {
     if ranges && !args.len().is_multiple_of(2) {
         return Err(args.wrong_arity());
     }
     slot_list(args.from(2), ranges, |slot| match (adding, topology.owner(slot)) {
+        // An earlier command of the transaction may change the owners first. The bus checks them again.
+        _ if cx.is_nested || !cx.session.disowned_slots.is_empty() => Ok(()),
         (true, Some(_)) => Err(Refusal::SlotBusy(slot).into()),
         (false, None) => Err(Refusal::SlotUnassigned(slot).into()),
         _ => Ok(()),

@@ -56,17 +56,21 @@ pub fn handle(command: ClusterCommand, cx: &mut Context<'_>, args: Args<'_>, out
             let request = set_slot::parse(topology, &cx.engine.keyspace, args)?;
             cx.defer(out, Request::Cluster(request));
         }
-        _ => match change::parse(command, topology, has_keys(cx), &cx.session.disowned_slots, args)? {
-            // In Redis this only makes the node forget their owner for a moment, so that it can claim them.
-            slotwise_gossip::Request::DelSlots(slots) if !slots.iter().any(|&slot| topology.is_local(slot)) => {
-                cx.session.disowned_slots = slots;
-                out.ok();
-            }
-            request => {
-                cx.session.disowned_slots = Vec::new();
-                cx.defer(out, Request::Cluster(request));
-            }
-        },
+        _ => {
+            let request = change::parse(command, topology, cx, args)?;
+            let is_elsewhere = |&slot: &Slot| topology.owner(slot).is_some() && !topology.is_local(slot);
+            cx.session.disowned_slots = match request {
+                // In Redis this only makes the node forget their owner for a moment, so that it can claim them.
+                slotwise_gossip::Request::DelSlots(slots) if slots.iter().all(is_elsewhere) => {
+                    out.ok();
+                    slots
+                }
+                request => {
+                    cx.defer(out, Request::Cluster(request));
+                    Vec::new()
+                }
+            };
+        }
     }
     Ok(())
 }
@@ -79,10 +83,6 @@ fn slot(number: i64) -> Option<Slot> {
 fn db_with_slot<'a>(cx: &'a Context<'_>, slot: Slot) -> Option<&'a Db> {
     let number = cx.session.db;
     (number == 0 || database_slot(number) == slot).then(|| cx.engine.keyspace.db(number))
-}
-
-fn has_keys(cx: &Context<'_>) -> bool {
-    cx.engine.keyspace.dbs().iter().any(|db| !db.is_empty())
 }
 
 fn unknown_node(word: &[u8]) -> CommandError {
