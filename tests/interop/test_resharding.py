@@ -12,8 +12,8 @@ from servers import HOST, Server, peer_program, wait_until
 from test_cluster import CLUSTERED, call
 
 KEYS = 3000
-# Words whose effect depends on chance or on the time.
-UNREPEATABLE = frozenset({b"SPOP", b"*", b"XCLAIM", b"XAUTOCLAIM", b"CLAIM", b"FLUSHALL"})
+# Words whose effect depends on chance, on the time, or on a move.
+UNREPEATABLE = frozenset({b"SPOP", b"*", b"XCLAIM", b"XAUTOCLAIM", b"CLAIM", b"FLUSHALL", b"WATCH"})
 
 
 def test_a_database_that_keeps_moving_under_random_writes_equals_one_that_stays(start):

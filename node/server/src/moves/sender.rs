@@ -21,7 +21,7 @@ use slotwise_store::SnapshotChunk;
 
 use crate::dial;
 
-const UNCONFIRMED_PARCELS: usize = 3;
+const UNCONFIRMED_PARCELS: usize = 6;
 const QUEUED_PARCELS: usize = 2;
 /// How long the target may take to connect or to confirm. Its disk may have much to flush.
 const TIMEOUT: Duration = Duration::from_secs(10);
