@@ -29,7 +29,7 @@ pub enum Request {
     BumpEpoch,
     /// Asks the slots' owner for them and their keys. It is answered when the move has begun.
     Import(MoveId, Vec<u16>),
-    /// Asks the slots' owner for them alone. It is answered when the move has ended.
+    /// Asks the slots' owner for them alone. It is answered when they have been given.
     TakeSlots(MoveId, Vec<u16>),
     SetSlotState(u16, SlotState),
     /// Waits until this node has heard that the slot is that node's, or is about to be.
@@ -235,7 +235,7 @@ impl Pending {
             {
                 return match (import.has_ended, &import.failure) {
                     (true, Some(failure)) => refuse(Refusal::NotHandedOver(failure.clone())),
-                    (has_ended, _) => done_when(has_ended),
+                    (has_ended, _) => done_when(has_ended || parts.cx.directory.epoch_given(import).is_some()),
                 };
             }
             Request::ConfirmOwner(slot, node) => return self.confirm_owner(parts, slot, node),
@@ -256,10 +256,11 @@ impl Pending {
             return Poll::Pending;
         }
         let mut edited = record.successor();
+        edited.adopt_slots(&cx.directory);
         match &self.request {
             Request::AddSlots(slots) => {
                 check_slots(cx, slots, |slot, owner| owner.map(|_| Refusal::SlotBusy(slot)))?;
-                edited.set_claims(slots, Some(record.epoch));
+                edited.set_claims(&ranges_of(slots), Some(record.epoch));
                 edited.close_slots(&ranges_of(slots));
             }
             Request::Found(roster) => {
@@ -272,7 +273,7 @@ impl Pending {
                     None => Some(Refusal::SlotUnassigned(slot)),
                     Some(owner) => (owner != record.shard).then_some(Refusal::SlotElsewhere(slot)),
                 })?;
-                edited.set_claims(slots, None);
+                edited.set_claims(&ranges_of(slots), None);
             }
             Request::SetConfigEpoch(_) if cx.directory.member_count() > 1 => return refuse(Refusal::NotAlone),
             Request::SetConfigEpoch(_) if record.epoch != 0 => return refuse(Refusal::EpochSet),
@@ -280,11 +281,13 @@ impl Pending {
             Request::BumpEpoch => {
                 let rivals = cx.directory.records().filter(|other| other.shard != record.shard);
                 let above_all = rivals.map(|other| other.epoch).max().unwrap_or(0).saturating_add(1);
-                edited.set_epoch(above_all.max(record.epoch));
+                edited.set_epoch(above_all.max(edited.epoch));
             }
             Request::Import(id, slots) | Request::TakeSlots(id, slots) => {
                 let is_by_key = matches!(self.request, Request::TakeSlots(..));
-                let Some(import) = resharding::import(cx, *id, slots, is_by_key)? else { return Poll::Pending };
+                let Some(import) = resharding::import(cx, &edited, *id, slots, is_by_key)? else {
+                    return Poll::Pending;
+                };
                 edited.import = Some(import.into());
             }
             Request::SetSlotState(slot, state) => resharding::set_state(cx, &mut edited, *slot, *state)?,
@@ -298,7 +301,7 @@ impl Pending {
 
     /// A move may have ended a moment ago. A request that did not know of it would be refused.
     fn has_consulted_owner(&mut self, cx: &mut Context, slot: u16) -> bool {
-        let owner = cx.directory.owner(slot).map(|shard| cx.directory.primary_of(shard));
+        let owner = cx.directory.owners().get(slot).map(|shard| cx.directory.primary_of(shard));
         let Some(owner) = owner.filter(|&owner| owner != cx.me && !cx.directory.is_offline(owner)) else { return true };
         let has_answered = self.consulted == Some((owner, true));
         if !has_answered && (self.consulted != Some((owner, false)) || cx.now >= self.next_reminder) {
@@ -311,7 +314,7 @@ impl Pending {
     fn confirm_owner(&mut self, parts: &mut Parts, slot: u16, node: NodeId) -> Progress {
         let cx = &mut *parts.cx;
         let Some(&Member { shard, .. }) = cx.directory.member(node) else { return refuse(Refusal::UnknownNode(node)) };
-        if cx.directory.owner(slot) == Some(shard) {
+        if cx.directory.owners().get(slot) == Some(shard) {
             return if cx.my_record().open_slot(slot).is_some() { self.edit_record(parts) } else { DONE };
         }
         // A tool may tell the new owner last. Until then, ASK leads clients there.
@@ -366,7 +369,7 @@ fn check_slots(
         return Err(Refusal::InvalidSlot);
     }
     let owners = cx.directory.owners();
-    slots.iter().find_map(|&slot| objection(slot, owners[usize::from(slot)])).map_or(Ok(()), Err)
+    slots.iter().find_map(|&slot| objection(slot, owners.get(slot))).map_or(Ok(()), Err)
 }
 
 fn replicate(Parts { cx, shard, .. }: &mut Parts, primary: NodeId) -> Progress {
@@ -379,7 +382,7 @@ fn replicate(Parts { cx, shard, .. }: &mut Parts, primary: NodeId) -> Progress {
         return refuse(Refusal::ReplicateReplica);
     } else if target.shard == record.shard {
         return DONE;
-    } else if record.primary == cx.me && cx.directory.owners().contains(&Some(record.shard)) {
+    } else if record.primary == cx.me && cx.directory.owners().runs().iter().any(|run| run.1 == record.shard) {
         return refuse(Refusal::NotEmpty);
     } else if record.is_moving() {
         return Poll::Pending;

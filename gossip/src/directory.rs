@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use crate::SLOTS;
+use crate::owners::Owners;
 use crate::wire::{Claim, Member, NodeId, Record, ShardId, SlotRange, Update};
 
 /// Two directories find their differences by comparing this many digests; one bit of a `u64` names each.
@@ -106,20 +106,11 @@ impl Directory {
         }))
     }
 
-    /// The shard with the highest (epoch, id) that claims the slot.
-    pub fn owner(&self, slot: u16) -> Option<ShardId> {
-        let claims = self.claims().filter(|(claim, _)| (claim.first..=claim.last).contains(&slot.into()));
-        claims.map(|(claim, shard)| (claim.epoch, shard)).max().map(|(_, shard)| shard)
-    }
-
-    /// [`Directory::owner`] of every slot.
-    pub fn owners(&self) -> Vec<Option<ShardId>> {
-        let mut claims: Vec<_> = self.claims().collect();
+    /// A slot's owner is the shard with the highest (epoch, id) that claims it.
+    pub fn owners(&self) -> Owners {
+        let (mut claims, mut owners): (Vec<_>, _) = (self.claims().collect(), Owners::default());
         claims.sort_unstable_by_key(|&(claim, shard)| (claim.epoch, shard));
-        let mut owners = vec![None; SLOTS];
-        for (claim, shard) in claims {
-            owners[claim.first as usize..=claim.last as usize].fill(Some(shard));
-        }
+        claims.into_iter().for_each(|(claim, shard)| owners.set(claim.range(), Some(shard)));
         owners
     }
 

@@ -18,6 +18,7 @@ mod id;
 mod membership;
 mod moves;
 mod node;
+mod owners;
 mod paxos;
 pub mod placement;
 mod policy;

@@ -76,6 +76,26 @@ impl Record {
         self.export.as_ref().is_some_and(|export| !export.is_cleared && contains(&export.slots, slot))
     }
 
+    /// Ends the import, if the source has given the slots up, and claims them.
+    pub fn adopt_slots(&mut self, directory: &Directory) {
+        let Some(import) = self.import.as_mut().filter(|import| !import.has_ended) else { return };
+        let Some(epoch) = directory.epoch_given(import) else { return };
+        (import.has_ended, import.failure) = (true, None);
+        let arrived = import.slots.clone();
+        // One epoch for all that the shard owns keeps its claims few, however many moves brought them.
+        let owned = directory.owners().runs().into_iter().filter(|&(_, owner)| owner == self.shard);
+        self.epoch = self.epoch.max(epoch);
+        self.set_claims(&owned.map(|(range, _)| range).chain(arrived.clone()).collect::<Vec<_>>(), Some(self.epoch));
+        self.close_slots(&arrived);
+    }
+
+    /// Whether only a key-by-key move leads to this record from `base`. A resharding makes thousands of such steps.
+    pub fn is_step_by_key(&self, base: &Self) -> bool {
+        (self.reign, &self.in_sync, &self.voters) == (base.reign, &base.in_sync, &base.voters)
+            && (self.open_slots != base.open_slots
+                || self.import != base.import && self.import.as_ref().is_some_and(|import| import.is_by_key))
+    }
+
     pub fn close_slots(&mut self, ranges: &[SlotRange]) {
         self.open_slots.retain(|open| !contains(ranges, open.slot as u16));
     }
@@ -101,6 +121,11 @@ impl Directory {
     pub fn requests_to<'a>(&'a self, source: &'a Record) -> impl Iterator<Item = (&'a Record, &'a Import)> {
         let requests = self.live_records().filter_map(|record| Some((record, record.open_import()?)));
         requests.filter(|(_, import)| import.source == source.shard && import.serial == source.next_export_serial())
+    }
+
+    /// The epoch at which the source has given the slots up, if it has.
+    pub fn epoch_given(&self, import: &Import) -> Option<u64> {
+        Some(import.verdict(self.record(import.source)?)?.ok()?.epoch)
     }
 
     /// Whether the operator has forgotten every node that could speak for the shard.

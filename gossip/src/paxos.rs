@@ -101,7 +101,14 @@ impl Proposer {
         let mut proposer = Self::new(cx, wish.clone());
         (proposer.ballot.nonce, proposer.phase) = (cx.rng.random(), Phase::Accepting(wish));
         proposer.retry_at = cx.now + FIRST_RETRY;
-        proposer.ask(cx);
+        let mut voters = proposer.base.voters.clone();
+        if proposer.wish.is_step_by_key(&proposer.base) {
+            // Each voter flushes its disk, so no more are asked than it takes. The next try asks them all.
+            voters.sort_by_key(|&voter| (voter != cx.me, cx.directory.is_offline(voter)));
+            let enough = (1..voters.len()).find(|&count| proposer.base.is_quorum(|it| voters[..count].contains(&it)));
+            voters.truncate(enough.unwrap_or(voters.len()));
+        }
+        proposer.ask(cx, voters);
         proposer
     }
 
@@ -130,11 +137,11 @@ impl Proposer {
             self.phase = Phase::Preparing(None);
             self.agreed.clear();
         }
-        self.ask(cx);
+        self.ask(cx, self.base.voters.clone());
     }
 
     /// Sends the current phase's request to the voters that have not answered it.
-    fn ask(&self, cx: &mut Context) {
+    fn ask(&self, cx: &mut Context, mut voters: Vec<NodeId>) {
         let (base, ballot) = (self.base.clone(), self.ballot);
         let message = match &self.phase {
             Phase::Preparing(_) => Message::Prepare(Prepare { base, ballot }),
@@ -142,7 +149,8 @@ impl Proposer {
                 Message::Accept(Accept { base, proposal: Proposal { ballot, record: record.clone() } })
             }
         };
-        cx.send_all(self.base.voters.iter().copied().filter(|voter| !self.agreed.contains(voter)).collect(), message);
+        voters.retain(|voter| !self.agreed.contains(voter));
+        cx.send_all(voters, message);
     }
 
     pub fn promised(&mut self, cx: &mut Context, from: NodeId, promise: &Promise) {
@@ -162,7 +170,7 @@ impl Proposer {
         if self.base.is_quorum(|voter| self.agreed.contains(&voter)) {
             self.phase = Phase::Accepting(highest.take().map_or_else(|| self.wish.clone(), |earlier| earlier.record));
             self.agreed.clear();
-            self.ask(cx);
+            self.ask(cx, self.base.voters.clone());
         }
     }
 

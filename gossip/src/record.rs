@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::SLOTS;
-use crate::wire::{Claim, Member, NodeId, Profile, Record, ShardId, Stamp};
+use crate::owners::Runs;
+use crate::wire::{Claim, Member, NodeId, Profile, Record, ShardId, SlotRange, Stamp};
 
 pub const MAX_VOTERS: usize = 7;
 const MAX_NAME_BYTES: usize = 256;
@@ -31,21 +32,12 @@ impl Record {
     }
 
     /// Claims these slots at an epoch, or gives them up.
-    pub fn set_claims(&mut self, slots: &[u16], epoch: Option<u64>) {
-        let mut epochs = vec![None; SLOTS];
-        for claim in &self.claims {
-            epochs[claim.first as usize..=claim.last as usize].fill(Some(claim.epoch));
-        }
-        for &slot in slots {
-            epochs[usize::from(slot)] = epoch;
-        }
-        self.claims.clear();
-        let mut first = 0;
-        for run in epochs.chunk_by(|a, b| a == b) {
-            let end = first + run.len() as u32;
-            self.claims.extend(run[0].map(|epoch| Claim { first, last: end - 1, epoch }));
-            first = end;
-        }
+    pub fn set_claims(&mut self, slots: &[SlotRange], epoch: Option<u64>) {
+        let mut epochs = Runs::default();
+        self.claims.iter().for_each(|claim| epochs.set(claim.range(), Some(claim.epoch)));
+        slots.iter().for_each(|&range| epochs.set(range, epoch));
+        let claim = |(SlotRange { first, last }, epoch)| Claim { first, last, epoch };
+        self.claims = epochs.runs().into_iter().map(claim).collect();
     }
 
     pub fn set_epoch(&mut self, epoch: u64) {

@@ -14,9 +14,15 @@ pub enum SlotState {
 }
 
 /// The request for these slots, or `None` if this shard must first finish with another move.
-pub fn import(cx: &Context, id: MoveId, slots: &[u16], is_by_key: bool) -> Result<Option<Import>, Refusal> {
-    let (record, owners, ranges) = (cx.my_record(), cx.directory.owners(), ranges_of(slots));
-    let owner = |&slot: &u16| owners.get(usize::from(slot)).ok_or(Refusal::InvalidSlot)?.ok_or(Refusal::NoOwner(slot));
+pub fn import(
+    cx: &Context,
+    record: &Record,
+    id: MoveId,
+    slots: &[u16],
+    is_by_key: bool,
+) -> Result<Option<Import>, Refusal> {
+    let (owners, ranges) = (cx.directory.owners(), ranges_of(slots));
+    let owner = |&slot: &u16| owners.get(slot).ok_or(Refusal::NoOwner(slot));
     let owners: Vec<_> = slots.iter().map(owner).collect::<Result<_, _>>()?;
     let source = owners.first().and_then(|&shard| cx.directory.record(shard)).ok_or(Refusal::InvalidSlot)?;
     let is_open = |open: &OpenSlot| contains(&ranges, open.slot as u16);

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use crate::SLOTS;
 use crate::context::{Context, Millis};
 use crate::detector::Detector;
 use crate::moves::Move;
 use crate::resharding::SlotState;
 use crate::shard::Wait;
-use crate::wire::{NodeId, Profile, ShardId};
+use crate::wire::{NodeId, OpenSlot, Profile, ShardId, SlotRange};
 
 const UNOWNED: u32 = u32::MAX;
 
@@ -128,17 +129,15 @@ impl Topology {
             });
         }
 
-        let mut owners = Vec::new();
-        for run in directory.owners().chunk_by(|a, b| a == b) {
-            let (first, end) = (owners.len(), owners.len() + run.len());
-            let owner = run[0].map(|shard| shard_index[&shard]);
-            owners.resize(end, owner.map_or(UNOWNED, |index| index as u32));
-            if let Some(index) = owner {
-                shards[index].slots.push(first as u16..=(end - 1) as u16);
-            }
+        let (owned, mut owners) = (directory.owners(), vec![UNOWNED; SLOTS]);
+        for (SlotRange { first, last }, shard) in owned.runs() {
+            owners[first as usize..=last as usize].fill(shard_index[&shard] as u32);
+            shards[shard_index[&shard]].slots.push(first as u16..=last as u16);
         }
         let (current_epoch, traffic) = (directory.highest_epoch(), Traffic::default());
-        let open_slots = cx.my_record().open_slots.iter().map(|open| {
+        let open_slots = cx.my_record().open_slots.iter();
+        let has_arrived = |open: &OpenSlot| open.is_importing && owned.get(open.slot as u16) == Some(cx.myself().shard);
+        let open_slots = open_slots.filter(|open| !has_arrived(open)).map(|open| {
             let state = if open.is_importing { SlotState::ImportingFrom } else { SlotState::MigratingTo };
             (open.slot as u16, state(directory.primary_of(open.peer)))
         });

@@ -16,7 +16,15 @@ impl Default for SlotSet {
 
 impl SlotSet {
     pub fn of(ranges: &[RangeInclusive<Slot>]) -> Self {
-        ranges.iter().cloned().flatten().collect()
+        let mut set = Self::default();
+        for range in ranges {
+            let (first, last) = (usize::from(*range.start()), usize::from(*range.end()));
+            for at in first / 64..=last / 64 {
+                set.0[at] |=
+                    (u64::MAX << first.saturating_sub(at * 64)) & (u64::MAX >> (at * 64 + 63).saturating_sub(last));
+            }
+        }
+        set
     }
 
     #[inline]
@@ -33,6 +41,10 @@ impl SlotSet {
     pub fn set(&mut self, slot: Slot, is_member: bool) {
         let (word, bit) = (&mut self.0[usize::from(slot) % SLOT_COUNT / 64], slot % 64);
         *word = *word & !(1 << bit) | u64::from(is_member) << bit;
+    }
+
+    pub fn is_subset(&self, other: &Self) -> bool {
+        self.0.iter().zip(&*other.0).all(|(mine, theirs)| mine & !theirs == 0)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,10 +1,9 @@
 //! Atomic moves of slots, on real nodes. `tests/faults` strikes them at random moments, and cuts the network.
 
-use std::fs;
 use std::ops::RangeInclusive;
 
 use slotwise_proto::slot::database_slot;
-use slotwise_tests::{Client, Node, Value, form_cluster, wait_for, wait_until};
+use slotwise_tests::{Client, Node, Value, cluster_node, form_cluster, wait_for, wait_until};
 
 /// The slot of the tag `{b}`, which the first of two or three shards owns.
 const SLOT: u16 = 3300;
@@ -127,16 +126,17 @@ fn databases_scripts_and_waiting_clients_follow_their_slot() {
 
 #[test]
 fn the_target_neither_shows_nor_expires_nor_evicts_keys_that_are_not_yet_its_own() {
-    // A third node, because the source can vote alone when there are two.
-    let nodes = form_cluster(3, 0, &["--cluster-node-timeout", "30000"]);
+    let patient = ["--cluster-node-timeout", "30000"];
+    let (nodes, voters) = (form_cluster(2, 0, &patient), [(); 3].map(|()| cluster_node(&patient)));
+    voters.iter().for_each(|voter| voter.client().ok(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port())));
+    nodes.iter().for_each(|node| node.wait_for_cluster("cluster_shard_voters", "5"));
     let (mut source, mut target) = (nodes[0].client(), nodes[1].client());
     fill(&nodes[0], 100);
     source.ok("SET {b}fleeting value PX 1000");
-    // The pause keeps that key from expiring on the source. Nodes that cannot write their state file cast no votes.
+    // The pause keeps that key from expiring on the source.
     source.ok("CLIENT PAUSE 600000 WRITE");
     let id = begin_held_move(&nodes[1]);
-    let blocks = [0, 2].map(|at| nodes[at].dir().join("nodes.conf.tmp"));
-    blocks.iter().for_each(|path| wait_until("the draft's name is taken", || fs::create_dir(path).is_ok()));
+    voters.iter().for_each(|voter| voter.process.signal("STOP"));
     target.ok("CLIENT UNPAUSE");
     wait_until("the target has the keys", || nodes[1].move_field(&id, "state").as_deref() == Some("takeover"));
 
@@ -149,7 +149,7 @@ fn the_target_neither_shows_nor_expires_nor_evicts_keys_that_are_not_yet_its_own
     assert!(source.error("GET {b}1").starts_with("CLUSTERDOWN"));
 
     target.ok("CONFIG SET maxmemory 0");
-    blocks.iter().for_each(|path| fs::remove_dir(path).unwrap());
+    voters.iter().for_each(|voter| voter.process.signal("CONT"));
     assert_eq!(nodes[1].outcome_of(&id).0, "completed");
     assert_eq!(target.texts("KEYS *").len(), 100);
 }

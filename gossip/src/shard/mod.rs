@@ -298,10 +298,12 @@ impl Shard {
         let seat = &mut self.seat;
         let old = std::mem::replace(&mut seat.record, cx.my_record().clone());
         let record = &seat.record;
+        if seat.pledge.stood.is_some() || !record.is_step_by_key(&old) {
+            cx.save();
+        }
         (seat.proposer, seat.pledge.stood) = (None, None);
-        let save = cx.save();
         if (old.shard, old.reign) != (record.shard, record.reign) {
-            seat.pledged = save;
+            seat.pledged = cx.save();
             info!("Node {} is the primary of shard {}", record.primary, record.shard);
         }
         if old.in_sync != record.in_sync {

@@ -2,10 +2,13 @@
 
 use tracing::{info, warn};
 
-use crate::context::{Context, Rule};
+use crate::context::{Context, Millis, Rule};
 use crate::duty::{Report, Step, Task};
 use crate::moves::{contains, printable, slots_in, spans};
 use crate::wire::{Export, Import, MoveId, OpenSlot, Record, ShardId, SlotRange};
+
+/// A slot that came key by key is seldom the last, and the vote that opens the next can adopt it too.
+const NEXT_SLOT: Millis = 40;
 
 /// Lives for one reign.
 #[derive(Default)]
@@ -39,8 +42,8 @@ enum Change {
     MarkCleared,
     /// Asks the source to call the move off, if the task fails.
     Withdraw,
-    /// With the epoch of the new claims.
-    Adopt(u64),
+    /// Not before this time.
+    Adopt(Millis),
     EndImport(String),
 }
 
@@ -86,13 +89,13 @@ impl Mover {
                 }
                 (Change::MarkCleared, _) => next.export.as_mut()?.is_cleared = true,
                 (Change::Withdraw, Err(failure)) => next.import.as_mut()?.failure = Some(printable(failure)),
-                (Change::Adopt(epoch), _) => adopt(&mut next, *epoch)?,
+                (Change::Adopt(due), _) if cx.now >= *due => next.adopt_slots(&cx.directory),
                 (Change::EndImport(failure), _) => {
                     let import = next.import.as_mut()?;
                     import.failure.get_or_insert_with(|| failure.clone());
                     import.has_ended = true;
                 }
-                (Change::None | Change::Withdraw, _) => return None,
+                (Change::None | Change::Withdraw | Change::Adopt(_), _) => return None,
             }
             Some(next)
         })
@@ -149,7 +152,7 @@ fn obstacle(cx: &Context, record: &Record, export: &Export) -> Option<String> {
         "the source's primary changed"
     } else if import.target_reign != target.reign {
         "the target's primary changed"
-    } else if slots_in(&import.slots).into_iter().any(|slot| owners[usize::from(slot)] != Some(record.shard)) {
+    } else if slots_in(&import.slots).into_iter().any(|slot| owners.get(slot) != Some(record.shard)) {
         "the source no longer owns the slots"
     } else if !import.is_by_key && record.open_slots.iter().chain(&target.open_slots).any(is_open) {
         "a slot is being moved key by key"
@@ -163,27 +166,18 @@ fn commit(cx: &Context, next: &mut Record, export: &Export) {
     if !export.is_by_key {
         info!("Giving the slots of move {} to shard {}", export.id, export.target);
     }
-    next.set_claims(&slots_in(&export.slots), None);
+    next.set_claims(&export.slots, None);
     next.close_slots(&export.slots);
     let epoch = cx.directory.highest_epoch().saturating_add(1);
     // Keys that MIGRATE has left behind are the operator's to move.
     next.export = Some(Export { epoch, is_cleared: export.is_by_key, ..export.clone() }.into());
 }
 
-fn adopt(next: &mut Record, epoch: u64) -> Option<()> {
-    let import = next.import.as_mut()?;
-    (import.has_ended, import.failure) = (true, None);
-    let slots = import.slots.clone();
-    next.epoch = next.epoch.max(epoch);
-    next.set_claims(&slots_in(&slots), Some(epoch));
-    next.close_slots(&slots);
-    Some(())
-}
-
 fn plan_import(cx: &Context, record: &Record, import: &Import) -> Plan {
     let task = |step, change| Plan::after(import.id, &import.slots, step, change);
     match cx.directory.record(import.source).and_then(|source| import.verdict(source)) {
-        Some(Ok(export)) => Plan::now(Change::Adopt(export.epoch)),
+        Some(Ok(_)) if import.is_by_key => Plan::now(Change::Adopt(cx.now + NEXT_SLOT)),
+        Some(Ok(_)) => Plan::now(Change::Adopt(cx.now)),
         Some(Err(failure)) if !import.is_by_key && is_owned_elsewhere(cx, record.shard, &import.slots) => {
             task(Step::Discard, Change::EndImport(failure.into()))
         }
@@ -200,5 +194,5 @@ fn plan_import(cx: &Context, record: &Record, import: &Import) -> Plan {
 /// If not, the copy here may be the last: the other shard has been forgotten, or a takeover has undone a record.
 fn is_owned_elsewhere(cx: &Context, mine: ShardId, slots: &[SlotRange]) -> bool {
     let owners = cx.directory.owners();
-    slots_in(slots).into_iter().all(|slot| owners[usize::from(slot)].is_some_and(|owner| owner != mine))
+    slots_in(slots).into_iter().all(|slot| owners.get(slot).is_some_and(|owner| owner != mine))
 }

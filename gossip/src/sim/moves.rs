@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rand::RngExt;
+use rand::seq::IndexedRandom;
 
 use super::checker::Entry;
 use super::world::World;
@@ -85,6 +86,11 @@ impl Moves {
 
 impl World {
     pub fn request_move(&mut self, host: usize) {
+        // Slots without keys go by the votes of a key-by-key move meanwhile.
+        if self.rng.random_bool(0.3) {
+            let (id, slot) = (MoveId::random(&mut self.rng), *[1, 16_382].choose(&mut self.rng).unwrap());
+            self.request(host, Request::TakeSlots(id, vec![slot]));
+        }
         let slots = WATCHED.into_iter().filter(|_| self.rng.random_bool(0.6)).collect();
         let id = MoveId::random(&mut self.rng);
         self.request(host, Request::Import(id, slots));
@@ -93,7 +99,8 @@ impl World {
     /// The data's thread takes in the latest topology, and its duty.
     pub(super) fn brief_carrier(&mut self, index: usize) {
         let cx = self.gossip(index).context();
-        let owned = WATCHED.into_iter().filter(|&slot| cx.directory.owner(slot) == Some(cx.myself().shard)).collect();
+        let owned =
+            WATCHED.into_iter().filter(|&slot| cx.directory.owners().get(slot) == Some(cx.myself().shard)).collect();
         let host = &mut self.hosts[index];
         let (reign, tasks) = match &host.data.duty.role {
             Role::Lead { reign, tasks, .. } => (Some(*reign), &tasks[..]),
@@ -134,6 +141,7 @@ impl World {
                     self.send_parcel(index, self.host_of[&to], Parcel::Keys { id: task.id, key, slots });
                     State::Paused(self.now)
                 }
+                (Step::Pause, _) => State::Done,
                 (_, State::Paused(since)) if self.now > since + PATIENCE => State::Failed,
                 // As CLUSTER MIGRATION CANCEL does, at any moment.
                 (Step::Receive { .. } | Step::Await, _) if self.rng.random_ratio(1, 60) => State::Failed,

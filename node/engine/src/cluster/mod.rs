@@ -187,9 +187,8 @@ impl Engine {
         self.review_moves(&topology);
         self.review_open_slots();
         // Nobody would tell a client that the keys in its cache have changed on their new node.
-        let has_lost =
-            |old: Cluster| old.topology.my_shard().slots.iter().cloned().flatten().any(|slot| !topology.is_local(slot));
-        if old.is_some_and(has_lost) {
+        let owned = |topology: &Topology| SlotSet::of(&topology.my_shard().slots);
+        if old.is_some_and(|old| !owned(&old.topology).is_subset(&owned(&topology))) {
             self.invalidate_everything();
         }
     }
