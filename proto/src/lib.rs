@@ -9,6 +9,9 @@ pub mod resp;
 pub mod slot;
 mod slot_set;
 
+/// The name of a router's connections. Many clients share one, so a node does not hold it up for a slot that moves.
+pub const ROUTER_NAME: &str = "slotwise-router";
+
 /// Property tests replay the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

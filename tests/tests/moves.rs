@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use slotwise_proto::slot::database_slot;
-use slotwise_tests::{Client, Node, Value, cluster_node, form_cluster, wait_for, wait_until};
+use slotwise_tests::{Client, Node, Router, Value, cluster_node, form_cluster, key_in_shard, wait_for, wait_until};
 
 /// The slot of the tag `{b}`, which the first of two or three shards owns.
 const SLOT: u16 = 3300;
@@ -146,12 +146,20 @@ fn the_target_neither_shows_nor_expires_nor_evicts_keys_that_are_not_yet_its_own
     assert!(target.error("SET {c}own value").starts_with("OOM"));
     assert_eq!((keys_in_slot(&nodes[1]), target.integer("DBSIZE")), (101, 0));
     assert_eq!((target.texts("KEYS *").len(), target.call("RANDOMKEY")), (0, Value::Null));
+    // The paused slots hold up no other slot of a router's shared connection.
+    source.ok("CLIENT UNPAUSE");
+    let router = Router::start(&nodes, &["--threads", "1", "--timeout", "600000"]);
+    let mut waiting = router.client();
+    waiting.send_raw(b"STRLEN {b}1\r\n");
+    wait_until("the router is turned away", || source.text("INFO errorstats").contains("errorstat_"));
+    assert_eq!(router.client().call(&format!("GET {}", key_in_shard(0, 4))), Value::Null);
     assert!(source.error("GET {b}1").starts_with("CLUSTERDOWN"));
 
     target.ok("CONFIG SET maxmemory 0");
     voters.iter().for_each(|voter| voter.process.signal("CONT"));
     assert_eq!(nodes[1].outcome_of(&id).0, "completed");
     assert_eq!(target.texts("KEYS *").len(), 100);
+    assert_eq!(waiting.connection.receive().unwrap(), Value::Integer(1000));
 }
 
 #[test]

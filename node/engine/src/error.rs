@@ -150,6 +150,8 @@ pub enum CommandError {
     Ask(u16, Box<str>),
     #[error("TRYAGAIN Multiple keys request during rehashing of slot")]
     TryAgain,
+    #[error("TRYAGAIN Slot is changing hands")]
+    SlotChangingHands,
     #[error("CROSSSLOT Keys in request don't hash to the same slot")]
     CrossSlot,
     #[error("CLUSTERDOWN Hash slot not served")]

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use slotwise_net::AsyncStream;
+use slotwise_proto::ROUTER_NAME;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
@@ -161,6 +162,9 @@ impl Shared {
             }
             greeting.extend(tracking.greeting(frame::text(&id)));
         }
+        // It fails without a login that the node needs, and then each request gets that error by itself.
+        let required = greeting.len();
+        greeting.push(encode(&["HELLO", if profile.is_resp3 { "3" } else { "2" }, "SETNAME", ROUTER_NAME]));
         let tls = self.worker.common.config.node_tls();
         let mut socket = AsyncStream::dial(&self.node.host, self.node.port, tls).await.map_err(|_| None)?;
         _ = SockRef::from(socket.socket()).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(30)));
@@ -168,7 +172,7 @@ impl Shared {
         let mut replies = Vec::new();
         while frame::sequence(&replies).count() < greeting.len() {
             socket.read_buf(&mut replies).await.ok().filter(|&count| count > 0).ok_or(None)?;
-            if let Some(error) = frame::sequence(&replies).find(|reply| reply.starts_with(b"-")) {
+            if let Some(error) = frame::sequence(&replies).take(required).find(|reply| reply.starts_with(b"-")) {
                 return Err(Some(error.to_vec()));
             }
         }

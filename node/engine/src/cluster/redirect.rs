@@ -1,8 +1,9 @@
 //! What becomes of a command whose slot is not simply served here: it is redirected, waits, or runs after all.
 
 use slotwise_gossip::{Health, Node, SlotState};
+use slotwise_proto::ROUTER_NAME;
 use slotwise_proto::commands::{Flags, Id, ServerCommand};
-use slotwise_proto::slot::{Slot, SlotSet};
+use slotwise_proto::slot::Slot;
 use slotwise_store::{Key, UnixMillis};
 
 use super::{Cluster, Service};
@@ -14,11 +15,16 @@ use crate::error::{CommandError, Outcome};
 
 /// How long commands wait for the vote on a move before they are refused, or sent back to the source.
 const PATIENCE: UnixMillis = 3000;
+/// A router's requests wait only this long, and then in the router, where they hold up nobody else.
+const ROUTER_PATIENCE: UnixMillis = 20;
 
-/// The slots that the source of a move may just have given to this shard.
-fn awaited_slots(engine: &Engine) -> Option<&SlotSet> {
-    let incoming = engine.moves.incoming.as_ref()?;
-    (engine.now() < incoming.awaited_since? + PATIENCE).then_some(&incoming.slots)
+/// Whether a command that meets a vote on its slots, which has been awaited `since` then, should still wait.
+fn may_wait(engine: &Engine, session: &Session, since: Option<UnixMillis>) -> Outcome<bool> {
+    match since.map(|since| engine.now() - since) {
+        None | Some(PATIENCE..) => Ok(false),
+        Some(ROUTER_PATIENCE..) if session.name == ROUTER_NAME => Err(CommandError::SlotChangingHands),
+        Some(_) => Ok(true),
+    }
 }
 
 impl Cluster {
@@ -47,6 +53,7 @@ impl Cluster {
                 return Err(CommandError::Moved(slot, self.address(engine, session, topology.primary(owner))?));
             }
         }
+        let awaited_since = engine.moves.incoming.as_ref().and_then(|incoming| incoming.awaited_since);
         let is_flush = matches!(args.spec.id, Id::Server(ServerCommand::FlushAll | ServerCommand::FlushDb));
         match (self.is_primary, self.service) {
             (false, _) if writes => Err(CommandError::ReadOnly),
@@ -54,7 +61,7 @@ impl Cluster {
                 Self::admit_flush(engine)
             }
             // A router that has heard of the vote first would take a scan here for one of the new slots too.
-            (true, Service::Open) if slot.is_none() && !writes && awaited_slots(engine).is_some() => {
+            (true, Service::Open) if slot.is_none() && !writes && may_wait(engine, session, awaited_since)? => {
                 Ok(Admission::Later)
             }
             (false, _) | (true, Service::Open) => Ok(Admission::Now),
@@ -74,7 +81,7 @@ impl Cluster {
         let (moves, is_local) = (&engine.moves, self.topology.is_local(slot));
         let leaving = moves.outgoing.as_ref().filter(|it| is_local && it.slots.contains(slot));
         if let Some(since) = leaving.and_then(|it| it.paused_at) {
-            return if engine.now() < since + PATIENCE {
+            return if may_wait(engine, session, Some(since))? {
                 Ok(Some(Admission::Later))
             } else {
                 Err(CommandError::ClusterDown)
@@ -90,7 +97,8 @@ impl Cluster {
             }
         }
         // The source may know before we do that the slot is ours, and would send the client straight back.
-        Ok(awaited_slots(engine).filter(|slots| !is_local && slots.contains(slot)).map(|_| Admission::Later))
+        let arriving = moves.incoming.as_ref().filter(|it| !is_local && it.slots.contains(slot));
+        Ok(may_wait(engine, session, arriving.and_then(|it| it.awaited_since))?.then_some(Admission::Later))
     }
 
     /// Refuses keys of one slot that a key-by-key move has taken away or split. Says whether they are served here

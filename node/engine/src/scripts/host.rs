@@ -112,7 +112,13 @@ impl Run<'_, '_> {
         let (engine, db) = (&*self.cx.engine, self.cx.session.db);
         match dispatch::check_place(self.cx, args) {
             Ok(Admission::Now) => {}
-            Ok(Admission::Later) | Err(CommandError::Moved(..) | CommandError::Ask(..) | CommandError::TryAgain) => {
+            Ok(Admission::Later)
+            | Err(
+                CommandError::Moved(..)
+                | CommandError::Ask(..)
+                | CommandError::TryAgain
+                | CommandError::SlotChangingHands,
+            ) => {
                 return Err(CommandError::NonLocalKeyInScript);
             }
             Err(CommandError::CrossSlot) => return Err(CommandError::CrossSlotCommandInScript(args.spec.name)),
