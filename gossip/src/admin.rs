@@ -265,7 +265,7 @@ impl Pending {
             }
             Request::Found(roster) => {
                 check_slots(cx, &roster.slots(0), |slot, owner| owner.map(|_| Refusal::SlotBusy(slot)))?;
-                edited.set_claims(&roster.slots(0), Some(record.epoch));
+                edited.set_claims(&ranges_of(&roster.slots(0)), Some(record.epoch));
                 edited.roster = Some(roster.clone().into());
             }
             Request::DelSlots(slots) => {

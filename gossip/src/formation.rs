@@ -73,7 +73,8 @@ impl Formation {
         let record = cx.my_record();
         let has_role = record.primary != cx.me || !record.claims.is_empty();
         // Other shards' claims can arrive before the roster does, but the claim to the first slot comes with it.
-        let is_too_late = cx.directory.owner(0).is_some() || cx.directory.records().any(|it| it.roster.is_some());
+        let is_too_late =
+            cx.directory.owners().get(0).is_some() || cx.directory.records().any(|it| it.roster.is_some());
         if has_role || (is_too_late && role.is_none()) {
             retire(cx);
             return None;
@@ -98,7 +99,7 @@ impl Formation {
             return (!record.claims.is_empty()).then_some(Request::Replicate(record.primary));
         }
         let (slots, owners) = (roster.slots(shard), cx.directory.owners());
-        if slots.iter().any(|&slot| owners[usize::from(slot)].is_some()) {
+        if slots.iter().any(|&slot| owners.get(slot).is_some()) {
             warn!("Another shard has been given this node's slots, so it stays empty");
             retire(cx);
             return None;

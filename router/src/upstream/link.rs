@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -52,6 +52,29 @@ struct State {
     is_closed: bool,
     may_block: bool,
     silence: Duration,
+    gathering: Gathering,
+}
+
+/// A write costs far more than a look at the clients' sockets. So a few small requests wait while each look brings more.
+#[derive(Default)]
+struct Gathering {
+    bytes: usize,
+    looks: u8,
+}
+
+impl Gathering {
+    const MOST_LOOKS: u8 = 4;
+    const ENOUGH_BYTES: usize = 1024;
+
+    /// If so, the task runs again once the runtime has polled its sockets.
+    #[inline]
+    fn goes_on(&mut self, cx: &mut Context<'_>, unsent: usize) -> bool {
+        let goes_on = (self.bytes + 1..Self::ENOUGH_BYTES).contains(&unsent)
+            && self.looks < Self::MOST_LOOKS
+            && pin!(tokio::task::yield_now()).poll(cx).is_pending();
+        *self = if goes_on { Self { bytes: unsent, looks: self.looks + 1 } } else { Self::default() };
+        goes_on
+    }
 }
 
 struct Waiter {
@@ -217,7 +240,8 @@ impl Shared {
             self.state.borrow_mut().silence = Duration::ZERO;
         }
         let state = &mut *self.state.borrow_mut();
-        while state.cursor < state.output.len() && !state.is_closed {
+        let is_gathering = state.gathering.goes_on(cx, state.output.len() - state.cursor);
+        while state.cursor < state.output.len() && !state.is_closed && !is_gathering {
             let Poll::Ready(count) = Pin::new(&mut *socket).poll_write(cx, &state.output[state.cursor..]) else {
                 break;
             };
@@ -229,7 +253,7 @@ impl Shared {
             state.base += std::mem::take(&mut state.cursor);
             state.output.shrink_to(KEPT_BYTES.max(2 * state.output.len()));
         }
-        state.waker = Some(cx.waker().clone());
+        state.waker = (!is_gathering).then(|| cx.waker().clone());
         Ok(())
     }
 
