@@ -4,7 +4,9 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::world::{Host, Setup, Weather, World};
+use crate::SLOTS;
 use crate::admin::Request;
+use crate::topology::Shard;
 use crate::wire::Shape;
 
 const SHAPE: Shape = Shape { shards: 3, replicas: 1 };
@@ -30,7 +32,7 @@ fn shard_sizes(world: &mut World) -> Vec<usize> {
 
 fn is_formed(world: &mut World) -> bool {
     let host = world.running()[0];
-    let is_covered = world.gossip(host).context().directory.owners().iter().all(Option::is_some);
+    let is_covered = world.gossip(host).topology().shards.iter().map(Shard::slot_count).sum::<usize>() == SLOTS;
     is_covered && !world.gossip(host).topology().is_forming && world.is_settled() && shard_sizes(world) == [2; 3]
 }
 

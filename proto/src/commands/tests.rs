@@ -111,6 +111,7 @@ Where Redis shows an accident of its implementation, the replies differ:
 | `SORT ... ALPHA` | Compares all the bytes. | Without `STORE`, stops at a zero byte. |
 | `XADD` with a producer, on a stream that has run out of IDs | Changes nothing. | Counts the producer in `pids-tracked`. |
 | `SAVE` | Other clients are served meanwhile. | Blocks the server. |
+| `MIGRATE` | Other clients are served meanwhile. Refused in a transaction or a script. | Blocks the server. |
 | `FLUSHALL SYNC`, `DEL` of a large value | The memory is freed in the background. | Freed before the reply. |
 | `notify-keyspace-events` with `a`, `S`, `T`, `I` or `V` | Refused: there are no arrays and no events for single fields. | Accepted. |
 | `SRANDMEMBER` and its kin with a count below -10,000,000 | Refused. | Replies until memory runs out. |
