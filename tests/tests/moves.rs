@@ -131,6 +131,7 @@ fn the_target_neither_shows_nor_expires_nor_evicts_keys_that_are_not_yet_its_own
     voters.iter().for_each(|voter| voter.client().ok(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port())));
     nodes.iter().for_each(|node| node.wait_for_cluster("cluster_shard_voters", "5"));
     let (mut source, mut target) = (nodes[0].client(), nodes[1].client());
+    let router = Router::start(&nodes, &["--threads", "1", "--timeout", "600000"]);
     fill(&nodes[0], 100);
     source.ok("SET {b}fleeting value PX 1000");
     // The pause keeps that key from expiring on the source.
@@ -140,19 +141,19 @@ fn the_target_neither_shows_nor_expires_nor_evicts_keys_that_are_not_yet_its_own
     target.ok("CLIENT UNPAUSE");
     wait_until("the target has the keys", || nodes[1].move_field(&id, "state").as_deref() == Some("takeover"));
 
-    target.ok("SET {c}own value PX 1500");
-    wait_until("keys expire", || target.field("INFO stats", "expired_keys") == "1");
-    target.ok("CONFIG SET maxmemory-policy allkeys-random maxmemory 1");
-    assert!(target.error("SET {c}own value").starts_with("OOM"));
-    assert_eq!((keys_in_slot(&nodes[1]), target.integer("DBSIZE")), (101, 0));
-    assert_eq!((target.texts("KEYS *").len(), target.call("RANDOMKEY")), (0, Value::Null));
     // The paused slots hold up no other slot of a router's shared connection.
     source.ok("CLIENT UNPAUSE");
-    let router = Router::start(&nodes, &["--threads", "1", "--timeout", "600000"]);
     let mut waiting = router.client();
     waiting.send_raw(b"STRLEN {b}1\r\n");
-    wait_until("the router is turned away", || source.text("INFO errorstats").contains("errorstat_"));
+    wait_until("the router is turned away", || source.text("INFO errorstats").contains("errorstat_TRYAGAIN"));
     assert_eq!(router.client().call(&format!("GET {}", key_in_shard(0, 4))), Value::Null);
+
+    target.ok("SET {a}own value PX 1500");
+    wait_until("keys expire", || target.field("INFO stats", "expired_keys") == "1");
+    target.ok("CONFIG SET maxmemory-policy allkeys-random maxmemory 1");
+    assert!(target.error("SET {a}own value").starts_with("OOM"));
+    assert_eq!((keys_in_slot(&nodes[1]), target.integer("DBSIZE")), (101, 0));
+    assert_eq!((target.texts("KEYS *").len(), target.call("RANDOMKEY")), (0, Value::Null));
     assert!(source.error("GET {b}1").starts_with("CLUSTERDOWN"));
 
     target.ok("CONFIG SET maxmemory 0");
