@@ -62,3 +62,11 @@ def test_an_acl_file_is_read_saved_and_refused_whole(start: Start, tmp_path):
         path.write_bytes(b"")
         admin.ok("ACL", "LOAD")
         assert reader.input.read() == b""
+
+
+def test_an_aclfile_is_read_as_any_editor_saves_it(start: Start, tmp_path):
+    file = tmp_path / "users.acl"
+    file.write_bytes(b"\xef\xbb\xbfUSER ann on >pw +ping\r\n\r\n# note\ruser bob on >pw +ping\r")
+    with start("slotwise", "--aclfile", str(file)).connect() as client:
+        client.ok("AUTH", "ann", "pw")
+        client.ok("AUTH", "bob", "pw")

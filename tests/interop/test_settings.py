@@ -52,3 +52,10 @@ def test_every_directive_of_redis_is_known(start, redis_server):
     }
     node = start("slotwise", *(word.decode() for name, value in given.items() for word in (b"--" + name, value)))
     assert settings(node)[b"maxclients"] == given[b"maxclients"]
+
+
+@pytest.mark.parametrize("how", ["save", "nosave now"])
+def test_a_signal_stops_the_node_as_the_settings_say(start, how):
+    node = start("slotwise", "--appendonly", "no", "--save", "900 1" * (how != "save"), "--shutdown-on-sigterm", how)
+    assert node.stop() == 0
+    assert (node.dir / "dump.rdb").exists() == (how == "save")

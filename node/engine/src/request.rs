@@ -1,5 +1,7 @@
 //! What commands ask of the server, which has the files and sockets.
 
+pub use slotwise_settings::Shutdown;
+
 /// The server answers each with [`crate::Engine::answer`]. The client waits until then; others are served.
 #[derive(Debug)]
 pub enum Request {
@@ -19,16 +21,6 @@ pub enum Request {
     Save,
     /// Become a replica, or with `None` a primary. Roles change only between turns, when the journal has been taken.
     Follow(Option<slotwise_settings::Primary>),
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Shutdown {
-    /// Whether to write a snapshot first, if the client said.
-    pub save: Option<bool>,
-    /// Do not wait for replicas to catch up.
-    pub now: bool,
-    /// Stop even if the data cannot be written.
-    pub force: bool,
 }
 
 /// A change to the users and settings of the whole cluster, or a question about them.

@@ -132,7 +132,7 @@ impl Server {
                 break recovered?;
             }
             self.next_turn = Instant::now() + TICK;
-            self.is_stopped = self.serve_clients()?;
+            self.is_stopped = self.serve_clients()?.is_some();
             if self.is_stopped {
                 return Ok(());
             }
@@ -180,8 +180,8 @@ impl Server {
     }
 
     fn turn(&mut self) -> anyhow::Result<()> {
-        if self.serve_clients()? {
-            self.begin_stopping(None, Shutdown::default());
+        if let Some(how) = self.serve_clients()? {
+            self.begin_stopping(None, how);
         }
         self.do_upkeep();
         self.courier.collect(&mut self.engine);
@@ -211,8 +211,8 @@ impl Server {
         Ok(())
     }
 
-    /// Waits for something to happen, and runs what clients have sent. Says whether a signal asks the node to stop.
-    fn serve_clients(&mut self) -> anyhow::Result<bool> {
+    /// Waits for something to happen, and runs what clients have sent. Says how to stop, if a signal asks for that.
+    fn serve_clients(&mut self) -> anyhow::Result<Option<Shutdown>> {
         let is_busy = self.connections.is_busy()
             || self.has_upkeep
             || self.cluster.as_ref().is_some_and(|cluster| cluster.post.is_busy(&self.engine))
@@ -226,11 +226,11 @@ impl Server {
         }
         self.turn_began = process::unix_time();
         self.engine.set_time(self.turn_began);
-        let (mut has_callers, mut is_signalled) = (self.connections.has_callers, false);
+        let (mut has_callers, mut stop) = (self.connections.has_callers, None);
         for event in std::mem::take(&mut self.postponed).iter().chain(&self.events) {
             match event.token() {
                 LISTENERS => has_callers = true,
-                SIGNALS => is_signalled |= self.signals.take(),
+                SIGNALS => stop = self.signals.take(&self.engine.settings).or(stop),
                 WAKER => self.durability.log.collect(),
                 _ => _ = self.connections.note(&mut self.engine, event),
             }
@@ -250,7 +250,7 @@ impl Server {
             postponed: &mut self.postponed,
         };
         self.connections.serve(&mut self.engine, Some(&mut standby));
-        Ok(is_signalled)
+        Ok(stop)
     }
 
     fn accept(&mut self) {

@@ -3,6 +3,7 @@
 use mio::{Interest, Registry, Token};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook_mio::v1_0::Signals;
+use slotwise_settings::{Settings, Shutdown};
 
 pub struct StopSignals(Signals);
 
@@ -14,8 +15,13 @@ impl StopSignals {
         Ok(Self(signals))
     }
 
-    /// Whether a signal to stop has come since the last call.
-    pub fn take(&mut self) -> bool {
-        self.0.pending().filter(|signal| [SIGTERM, SIGINT].contains(signal)).count() > 0
+    /// How to stop, if a signal has asked for that since the last call.
+    pub fn take(&mut self, settings: &Settings) -> Option<Shutdown> {
+        let how = |signal| match signal {
+            SIGTERM => Some(settings.shutdown_on_sigterm),
+            SIGINT => Some(settings.shutdown_on_sigint),
+            _ => None,
+        };
+        self.0.pending().filter_map(how).last()
     }
 }

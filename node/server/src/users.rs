@@ -15,8 +15,7 @@ pub fn load(engine: &mut Engine) -> anyhow::Result<()> {
     let words = |line: &[u8]| -> Vec<_> {
         line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect()
     };
-    let lines = text
-        .split(|&byte| byte == b'\n')
+    let lines = slotwise_settings::lines(&text)
         .map(|line| if line.trim_ascii_start().starts_with(b"#") { Vec::new() } else { words(line) });
     engine.load_users(&lines.collect::<Vec<_>>()).map_err(|(line, cause)| anyhow!("{}:{line}: {cause}", path.display()))
 }

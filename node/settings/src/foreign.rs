@@ -49,7 +49,7 @@ pub(crate) const IGNORED: &str = "
     repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp
     replica-announced replica-full-sync-buffer-limit replica-ignore-disk-write-errors
     replica-ignore-maxmemory replica-lazy-flush sanitize-dump-payload server-cpulist server_cpulist
-    set-proc-title shutdown-on-sigint shutdown-on-sigterm
+    set-proc-title
     slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
     socket-mark-id
     supervised syslog-enabled syslog-facility syslog-ident

@@ -17,6 +17,7 @@ mod load;
 mod network;
 mod rewrite;
 mod secrets;
+mod shutdown;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -28,9 +29,10 @@ pub use cluster::{EndpointType, ReplicationMode, Seed};
 pub use environment::{VARIABLE_PREFIX, unknown_variables};
 pub use events::EventClasses;
 pub use live::{SetError, proper_name};
-pub use load::LoadError;
+pub use load::{LoadError, lines};
 pub use rewrite::directive;
 pub use secrets::is_secret;
+pub use shutdown::Shutdown;
 pub use table::Settings;
 pub use values::{
     AppendFsync, BindAddress, BufferLimit, EvictionOrder, EvictionPolicy, EvictionScope, LogLevel, OutputBufferLimits,

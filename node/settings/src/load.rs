@@ -51,7 +51,7 @@ impl Settings {
             }
             None => {}
         }
-        for words in options(args.map(OsString::into_encoded_bytes))? {
+        for words in options(args.map(OsString::into_encoded_bytes)) {
             loader.apply(&words, COMMAND_LINE)?;
         }
         loader.finish()
@@ -66,7 +66,8 @@ pub(crate) fn read_alone(text: &[u8], folder: &Path) -> Result<Settings, LoadErr
     Ok(Settings { dir: loader.dir(), ..loader.settings })
 }
 
-pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// The lines of a text file, whichever system saved it.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     // A bare CR ends a line too, or one comment could hide the rest of the file.
     let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
@@ -74,7 +75,7 @@ pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Groups arguments into directives, each a name and its values.
-fn options(args: impl Iterator<Item = Vec<u8>>) -> Result<Vec<Vec<Vec<u8>>>, LoadError> {
+fn options(args: impl Iterator<Item = Vec<u8>>) -> Vec<Vec<Vec<u8>>> {
     let mut directives: Vec<Vec<Vec<u8>>> = Vec::new();
     for arg in args {
         // A name and its values may share an argument, as in "--port 7000".
@@ -87,10 +88,11 @@ fn options(args: impl Iterator<Item = Vec<u8>>) -> Result<Vec<Vec<Vec<u8>>>, Loa
         match (option.filter(|words| !is_value(words)), directives.last_mut()) {
             (Some(words), _) => directives.push(words),
             (None, Some(directive)) => directive.push(arg),
-            (None, None) => return Err(LoadError::new(COMMAND_LINE, "after the config file, expected --directive")),
+            // As in Redis, the first directive can do without its dashes.
+            (None, None) => directives.push(vec![arg]),
         }
     }
-    Ok(directives)
+    directives
 }
 
 fn is_known(name: &[u8]) -> bool {

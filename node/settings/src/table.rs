@@ -12,6 +12,7 @@ use crate::cluster::{EndpointType, ReplicationMode, Seed};
 use crate::events::{EventClasses, Letters};
 use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, SecretLines, Text, YesNo};
 use crate::network::{CLIENT_AUTH_NAMES, Octal};
+use crate::shutdown::Shutdown;
 use crate::values::{AppendFsync, BindAddress, EvictionPolicy, LogLevel, OutputBufferLimits, Primary, SavePoint};
 use crate::watching::{LogFormat, Percentiles, SlotMetrics};
 
@@ -441,6 +442,14 @@ settings! {
     /// The most seconds for which a stopping node waits for its replicas to catch up.
     shutdown_timeout: Duration = Duration::from_secs(10),
     "shutdown-timeout" as Seconds(0..=I32_MAX), Live;
+
+    /// How SIGTERM stops the node: `default`, or some of the words of `SHUTDOWN`.
+    shutdown_on_sigterm: Shutdown = Shutdown::default(),
+    "shutdown-on-sigterm" as Compound, Live;
+
+    /// The same for SIGINT.
+    shutdown_on_sigint: Shutdown = Shutdown::default(),
+    "shutdown-on-sigint" as Compound, Live;
 
     /// `host port` of a primary to copy.
     replicaof: Option<Primary> = None,
