@@ -72,6 +72,7 @@ EXEMPT = {
     "monitor": "messages come unasked; test_watching.py checks them",
     "memory|[dmps]*": "replies describe each server's own allocator",
     "config|rewrite": "it needs a config file; test_watching.py checks it",
+    "config|*share*": "Redis lacks them; test_secured_cluster.py checks them",
     "debug": "both servers refuse it by default",
     "migrate": "it needs a second server; test_resharding.py moves keys with it",
     "*asking": "only a cluster node has a use for it",
