@@ -76,6 +76,7 @@ impl Watch {
         commands::all_with_subcommands().zip(&*self.tallies).filter(|(_, tally)| tally.is_used())
     }
 
+    #[inline(always)]
     pub(crate) fn tally(&mut self, spec: &Spec) -> &mut Tally {
         &mut self.tallies[spec.index()]
     }
