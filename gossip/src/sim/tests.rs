@@ -79,17 +79,17 @@ macro_rules! each_rule_is_needed {
 
 each_rule_is_needed! {
     rule_1_is_needed_to_await_replicas: AwaitReplicas from 15,
-    rule_2_is_needed_to_drop_by_vote: DropByVote from 108,
-    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1420,
+    rule_2_is_needed_to_drop_by_vote: DropByVote from 167,
+    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1434,
     rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands from 20,
     rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 204,
     rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 1,
-    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 361,
+    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 379,
 }
 
 #[test]
 fn rule_5_is_needed_to_distrust_a_log() {
-    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 8);
+    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 12);
 }
 
 #[test]
