@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from routed import Router, cluster
-from servers import Server, wait_until
+from servers import HOST, Server, reserve_ports, wait_until
 from wire import OK, Connection, encode
 
 MB = 1 << 20
@@ -217,6 +217,43 @@ def test_strangers_on_the_bus():
         with Connection(bus, LONGEST_WAIT) as silent, Connection(bus, LONGEST_WAIT) as loud:
             await_hang_up(loud, b"", b"\xff" * MB)
             await_hang_up(silent, b"")
+
+
+def test_a_replica_that_does_not_read():
+    limits = "--repl-backlog-size 1mb --client-output-buffer-limit replica 16mb 0 0"
+    with watched(node(limits)) as server, server.connect() as replica, server.connect() as client:
+
+        def replicas_after(megabytes: int) -> list[str]:
+            for _ in range(megabytes):
+                client.ok("SET", "a", b"x" * MB)
+            return [value for name, value in client.fields("INFO", "replication").items() if name == "slave0"]
+
+        replica.send(("SYNC",))
+        wait_until("it has its copy", lambda: "state=online" in "".join(replicas_after(0)))
+        assert replicas_after(15)
+        replicas_after(500)
+        wait_until("it is closed", lambda: not replicas_after(0))
+
+
+def test_users_of_the_whole_cluster():
+    def share(name: str, patterns: int) -> bytes:
+        return client.call("ACL", "SHARE", name, *(f"~{number:01000}" for number in range(patterns))).text
+
+    with watched(node("--cluster-enabled yes")) as server, server.connect() as client:
+        assert b"limit of 1 MB" in share("far-over", 4000)
+        assert share("just-under", 1000) == b"OK"
+        assert client.call("ACL", "GETUSER", "far-over").items == ()
+
+
+def test_the_metrics_port():
+    with ExitStack() as stack:
+        address = (HOST, reserve_ports(stack))
+        stack.enter_context(watched(node(f"--metrics-port {address[1]}")))
+        with Connection(address, LONGEST_WAIT) as loud:
+            await_hang_up(loud, b"GET /metrics HTTP/1.1\r\nPadding: ", b"x" * MB)
+        *_, last = [stack.enter_context(Connection(address, LONGEST_WAIT)) for _ in range(300)]
+        last.socket.sendall(b"GET /livez HTTP/1.1\r\nPadding: " + b"x" * 16_000 + b"\r\n\r\n")
+        assert last.input.readline() == b"HTTP/1.1 200 OK\r\n"
 
 
 def test_a_node_holds_ten_thousand_clients():

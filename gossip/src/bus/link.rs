@@ -267,3 +267,37 @@ impl Peer for Switchboard {
         Ok(Response::new(Box::pin(frames.map(Ok))))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_frame_over_the_limit_closes_its_link() {
+        let switchboard = |high| {
+            let ((_, me), (news, heard)) =
+                (tokio::sync::watch::channel(NodeId { high, ..NodeId::default() }), mpsc::channel(8));
+            (Switchboard { me, news, door: Door::new(Vec::new(), None) }, heard)
+        };
+        let ((near, _unheard), (far, mut heard)) = (switchboard(1), switchboard(2));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = BusAddress { host: "127.0.0.1".into(), port: listener.local_addr().unwrap().port() };
+        far.listen(listener).unwrap();
+        let link = near.dial(*far.me.borrow(), vec![address]);
+        link.publish(
+            &[MAX_FRAME_BYTES - 100, 10 * MAX_FRAME_BYTES]
+                .map(|len| Publication { bytes: vec![0; len], ..Publication::default() }),
+        );
+
+        let (mut lengths, mut open) = (Vec::new(), Vec::new());
+        loop {
+            match heard.recv().await.unwrap() {
+                News::Opened(_, link) => open.push(link),
+                News::Publication(_, piece) => lengths.push(piece.bytes.len()),
+                News::Closed { .. } => break,
+                _ => {}
+            }
+        }
+        assert_eq!(lengths, [MAX_FRAME_BYTES - 100]);
+    }
+}

@@ -25,6 +25,8 @@ use crate::keyspace::{Foreign, Sweep};
 #[derive(Default)]
 pub struct Moves {
     pub outgoing: Option<Outgoing>,
+    /// As the server last said.
+    pub idle_migrate_connections: usize,
     pub(crate) incoming: Option<Incoming>,
     pub(crate) history: History,
     pub(crate) migrations: Migrations,

@@ -69,6 +69,7 @@ impl Courier {
         if !self.idle.is_empty() {
             self.idle.retain(|_, (_, used)| used.elapsed() < KEPT_FOR);
         }
+        engine.moves.idle_migrate_connections = self.idle.len();
     }
 }
 

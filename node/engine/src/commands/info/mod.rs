@@ -164,6 +164,7 @@ fn stats(engine: &Engine, report: &mut Report) {
         report.field(format_args!("instantaneous_{name}_kbps"), format_args!("{:.2}", rate.per_second as f64 / 1024.0));
     }
     report.field("rejected_connections", stats.rejected_connections);
+    report.field("migrate_cached_sockets", engine.moves.idle_migrate_connections);
     report.field("sync_full", stats.full_syncs);
     report.field("sync_partial_ok", stats.partial_syncs);
     report.field("sync_partial_err", stats.refused_partial_syncs);
