@@ -224,7 +224,13 @@ impl World {
         self.moves.changes.insert(entry, change);
         // Without a lease, the shard's other writes need not be here yet or any more.
         let required = if self.is_serving(index) { self.checker.acknowledged(shard) } else { 0 };
-        self.hosts[index].data.execute(Some(entry), required);
-        self.hosts[index].data.log.len()
+        let data = &mut self.hosts[index].data;
+        // Clients are stopped before an operator's takeover, after which the shard's history is no longer promised.
+        if self.clients_active {
+            data.execute(Some(entry), required)
+        } else {
+            data.log.push(entry)
+        }
+        data.log.len()
     }
 }

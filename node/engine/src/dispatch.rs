@@ -39,7 +39,7 @@ pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> 
             Err(CommandError::OnlyPubSub(args.spec.name))
         }
         Ok(_) if is_queued => transaction::check_queueable(args).map(|()| Admission::Now),
-        Ok(Admission::Now) if args.spec.id == EXEC => transaction::admit_queued(cx),
+        Ok(Admission::Now) if matches!(args.spec.id, EXEC) => transaction::admit_queued(cx),
         admission => admission,
     };
     match (admission, &mut cx.session.transaction) {
@@ -184,7 +184,7 @@ fn is_paused(cx: &Context<'_>, args: Args<'_>) -> bool {
 }
 
 /// Whether there is memory, a disk and enough replicas for a write. Outside a step, it evicts to make room.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_capacity(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     let needs_memory = args.spec.flags.contains(Flags::DENY_OOM);
     if !cx.is_nested && cx.engine.make_room(args.wire().len()) == Room::None && needs_memory {

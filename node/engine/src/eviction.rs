@@ -27,7 +27,7 @@ pub(crate) enum Room {
 
 impl Engine {
     /// How far the data is over `maxmemory`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn excess_memory(&mut self) -> usize {
         let limit = self.settings.maxmemory;
         if limit == 0 || self.used_memory() <= limit {
@@ -47,7 +47,7 @@ impl Engine {
 
     /// Evicts until the data fits, or for one step. A step frees at least twice `incoming` bytes, so that writes
     /// cannot outrun it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_room(&mut self, incoming: usize) -> Room {
         match self.excess_memory() {
             0 => Room::Enough,

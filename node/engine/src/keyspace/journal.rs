@@ -87,7 +87,7 @@ impl Journal {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record_wire(&mut self, db: usize, request: &[u8]) {
         if self.is_recording() {
             self.next_record(db).extend_from_slice(request);

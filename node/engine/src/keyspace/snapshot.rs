@@ -98,7 +98,7 @@ impl Keyspace {
 
     /// Whether the command would change a heavy value that the snapshot is writing out. Running it now would still
     /// be right, but would copy the value while every client waits.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn must_wait_for_snapshot(&mut self, db: usize, args: Args<'_>) -> bool {
         self.snapshot.is_running
             && args.spec.keys_and_flags(*args).any(|(position, flags)| {

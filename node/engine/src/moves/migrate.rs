@@ -54,9 +54,14 @@ pub struct Migrations {
 }
 
 impl Migrations {
-    #[inline]
+    #[inline(always)]
     pub fn holds_back(&self, db: usize, args: Args<'_>) -> bool {
-        !self.locked.is_empty() && args.keys().any(|key| self.locked.contains(&(db, key.hash)))
+        !self.locked.is_empty() && self.locks_any(db, args)
+    }
+
+    #[cold]
+    fn locks_any(&self, db: usize, args: Args<'_>) -> bool {
+        args.keys().any(|key| self.locked.contains(&(db, key.hash)))
     }
 }
 
