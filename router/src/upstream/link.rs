@@ -63,8 +63,8 @@ struct Gathering {
 }
 
 impl Gathering {
-    const MOST_LOOKS: u8 = 4;
-    const ENOUGH_BYTES: usize = 1024;
+    const MOST_LOOKS: u8 = 8;
+    const ENOUGH_BYTES: usize = 2048;
 
     /// If so, the task runs again once the runtime has polled its sockets.
     #[inline]
