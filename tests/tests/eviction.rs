@@ -66,13 +66,15 @@ fn lru_ranks_keys_in_a_cache_that_turns_over_within_a_second() {
     let (_node, mut client) = limited("allkeys-lru");
     let names = |prefix: &str, count: usize| (0..count).map(|key| format!(" {prefix}:{key}")).collect::<String>();
     let fill = |prefix: &str, count| format!("MSET{}", names(prefix, count).replace(' ', " v ").split_off(2) + " v");
+    // Until evictions have made the clock finer, the keys of one second are equally old.
+    (0..50).for_each(|round| client.ok(&fill(&format!("{round:0>100}"), 500)));
     client.ok(&fill("hot", 1000));
-    for round in 0..150 {
+    for round in 50..200 {
         client.ok(&fill(&format!("{round:0>100}"), 500));
         client.integer(&format!("TOUCH{}", names("hot", 1000)));
     }
     assert!(client.field("INFO stats", "evicted_keys").parse::<usize>().unwrap() > 50_000);
-    assert!(client.integer(&format!("EXISTS{}", names("hot", 1000))) > 950);
+    assert!(client.integer(&format!("EXISTS{}", names("hot", 1000))) > 990);
 }
 
 #[test]
