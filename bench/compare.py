@@ -10,55 +10,88 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import applications
 import families
 import proxies
-from measures import Rig, pinned
-from rows import ROWS, Row
+import rows
+import shapes
+from measures import Cpu, Rig, pinned
+from rows import Row
 from servers import Product, Server, build, wait_until
-from wire import Connection
 
 PRODUCTS: tuple[Product, ...] = ("slotwise", "redis", "valkey")
 LAST_SLOT = 16383
+GROUPS: dict[str, Sequence[Row]] = {
+    "core": rows.ROWS,
+    "shapes": shapes.ROWS,
+    "applications": applications.ROWS,
+    "families": families.ROWS,
+    "router": proxies.ROWS,
+}
+
+Result = tuple[Row, list[float]]
 
 
-@contextmanager
-def prepared(rig: Rig, row: Row, products: Sequence[Product]) -> Iterator[list[Server]]:
-    """The servers start together, since a peer takes two seconds to open its cluster."""
-    with ExitStack() as running:
-        launcher = pinned(rig.server_core)
-        servers = [running.enter_context(Server(product, *row.directives, launcher=launcher)) for product in products]
-        connections = [running.enter_context(server.connect()) for server in servers]
-        members = [each for each in connections if each.fields("INFO", "cluster")["cluster_enabled"] == "1"]
-        for member in members:
-            member.ok("CLUSTER", "ADDSLOTSRANGE", 0, LAST_SLOT)
-        for server, connection in zip(servers, connections, strict=True):
-            if connection in members:
-                wait_until("the cluster is up", partial(is_up, connection))
-            for load in row.setup:
-                rig.run(server, load)
-        yield servers
+def start(running: ExitStack, rig: Rig, row: Row, products: Sequence[Product]) -> list[Server]:
+    launcher = pinned(rig.server_core)
+    servers = [running.enter_context(Server(product, *row.directives, launcher=launcher)) for product in products]
+    for server in filter(is_member, servers):
+        with server.connect() as connection:
+            connection.ok("CLUSTER", "ADDSLOTSRANGE", 0, LAST_SLOT)
+    return servers
 
 
-def is_up(connection: Connection) -> bool:
-    return connection.fields("CLUSTER", "INFO")["cluster_state"] == "ok"
+def fill(rig: Rig, row: Row, servers: Sequence[Server]) -> None:
+    for server in servers:
+        if is_member(server):
+            wait_until("the cluster is up", partial(is_up, server))
+        for load in row.setup:
+            rig.run(server, load)
 
 
-def medians(rig: Rig, row: Row, products: Sequence[Product], repeats: int) -> list[float]:
-    figures: dict[Product, list[float]] = {product: [] for product in (products if row.has_peers else products[:1])}
-    if row.measure.needs_fresh_server:
-        for repeat, product in itertools.product(range(repeats), figures):
-            with prepared(rig, row, [product]) as (server,):
-                figures[product].append(row.measure(rig, server, repeat))
-    else:
-        with prepared(rig, row, list(figures)) as servers:
-            for repeat, server in itertools.product(range(repeats), servers):
-                figures[server.product].append(row.measure(rig, server, repeat))
-    return [median(each) for each in figures.values()]
+def is_member(server: Server) -> bool:
+    with server.connect() as connection:
+        return connection.fields("INFO", "cluster")["cluster_enabled"] == "1"
+
+
+def is_up(server: Server) -> bool:
+    with server.connect() as connection:
+        return connection.fields("CLUSTER", "INFO")["cluster_state"] == "ok"
+
+
+def data_of(row: Row) -> object:
+    """Neighbouring rows for which this is equal are measured on the same servers."""
+    return (row.setup, row.directives, row.has_peers) if row.setup and not row.measure.needs_fresh_server else row
+
+
+def medians(rig: Rig, chosen: Sequence[Row], products: Sequence[Product], repeats: int) -> Iterator[Result]:
+    """A peer takes two seconds to open its cluster, so each set of servers idles while the one before is measured."""
+    runs = [list(each) for _, each in itertools.groupby(chosen, data_of)]
+    firsts = [run[0] for run in runs for _ in range(repeats if run[0].measure.needs_fresh_server else 1)]
+    with ExitStack() as everything:
+
+        def started(row: Row) -> tuple[ExitStack, list[Server]]:
+            running = everything.enter_context(ExitStack())
+            return running, start(running, rig, row, products if row.has_peers else products[:1])
+
+        def filled() -> Iterator[list[Server]]:
+            pairs = itertools.pairwise(itertools.chain(map(started, firsts), [(ExitStack(), [])]))
+            for row, ((running, servers), _) in zip(firsts, pairs, strict=True):
+                with running:
+                    fill(rig, row, servers)
+                    yield servers
+
+        supply = filled()
+        for run in runs:
+            shared = [] if run[0].measure.needs_fresh_server else next(supply)
+            for row in run:
+                figures = [[row.measure(rig, each, n) for each in shared or next(supply)] for n in range(repeats)]
+                yield row, [median(each) for each in zip(*figures, strict=True)]
 
 
 def ratio_of(ours: float, *peers: float) -> float | None:
@@ -78,7 +111,7 @@ def cells(row: Row, columns: int, ours: float, *peers: float) -> list[str]:
 
 def print_line(name: str, *others: str) -> None:
     *figures, target = others
-    print(f"| {name:44} | {' | '.join(f'{cell:>10}' for cell in figures)} | {target:13} |", flush=True)
+    print(f"| {name:52} | {' | '.join(f'{cell:>10}' for cell in figures)} | {target:13} |", flush=True)
 
 
 def print_header(*names: str) -> None:
@@ -87,26 +120,33 @@ def print_header(*names: str) -> None:
     print_line(*["---"] * len(names))
 
 
-def print_table(columns: Sequence[str], results: Iterable[tuple[Row, list[float]]]) -> None:
-    """Ends with the geometric mean of each family that has a row among them."""
+def print_table(columns: Sequence[str], results: Iterable[Result]) -> None:
+    """Ends with the geometric mean of each kind of row."""
     ratios: dict[str, list[float]] = defaultdict(list)
     print_header("Row", "Unit", *columns, "Ratio", "Target")
     for row, figures in results:
         print_line(*cells(row, len(columns), *figures))
-        if row in families.ROWS and (ratio := ratio_of(*figures)):
-            ratios[row.name.partition(":")[0]].append(ratio)
+        if ratio := ratio_of(*figures):
+            for kind in kinds_of(row):
+                ratios[kind].append(ratio)
     if ratios:
-        print_header("Family", "Rows", "Worst", "Geo. mean", "Target")
-    for family, each in ratios.items():
-        mean = geometric_mean(each)
-        target = f"{families.MEAN_RATIO}x: {'met' if mean >= families.MEAN_RATIO else 'MISSED'}"
-        print_line(family, str(len(each)), f"{min(each):.2f}x", f"{mean:.2f}x", target)
+        print_header("Kind", "Rows", "Worst", "Geo. mean", "Best")
+    for kind, each in ratios.items():
+        print_line(kind, str(len(each)), *(f"{summary(each):.2f}x" for summary in (min, geometric_mean, max)))
+
+
+def kinds_of(row: Row) -> Iterator[str]:
+    """What its name has before a colon, and whether it is pipelined."""
+    if ":" in row.name:
+        yield row.name.partition(":")[0]
+    if isinstance(row.measure, Cpu):
+        yield "All pipelined rows" if row.measure.load.depth > 1 else "All rows at depth 1"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression that picks rows by name")
-    parser.add_argument("--families", action="store_true", help="pick only among the rows of the command families")
+    parser.add_argument("--group", action="append", choices=GROUPS, help="pick only among the rows of this group")
     parser.add_argument("--list", action="store_true", help="print the names of the rows, and measure nothing")
     parser.add_argument("--binary", type=Path, help="measure this slotwise binary instead of a new release build")
     parser.add_argument("--loadgen", type=Path, help="use this load generator instead of a new release build")
@@ -115,12 +155,12 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="measure Slotwise alone")
     options = parser.parse_args()
 
-    known = families.ROWS if options.families else [*ROWS, *families.ROWS, *proxies.ROWS]
-    rows = [row for row in known if re.search(options.filter, row.name, re.IGNORECASE)]
-    if not rows:
+    known = [row for group in options.group or GROUPS for row in GROUPS[group]]
+    chosen = [row for row in known if re.search(options.filter, row.name, re.IGNORECASE)]
+    if not chosen:
         parser.error(f"no row matches {options.filter!r}")
     if options.list:
-        print(*(row.name for row in rows), sep="\n")
+        print(*(row.name for row in chosen), sep="\n")
         return
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
@@ -129,10 +169,10 @@ def main() -> None:
     os.environ["SLOTWISE_BIN"] = str(options.binary or build("slotwise", "--release"))
     rig = Rig(options.loadgen or build("loadgen", "--release"), cores[0], cores[-1], options.scale)
     products = PRODUCTS[:1] if options.no_peers else PRODUCTS
-    if own := [row for row in rows if row not in proxies.ROWS]:
+    if own := [row for row in chosen if row not in proxies.ROWS]:
         columns = [product.title() for product in products]
-        print_table(columns, ((row, medians(rig, row, products, options.repeats)) for row in own))
-    if routed := [row for row in rows if row in proxies.ROWS]:
+        print_table(columns, medians(rig, own, products, options.repeats))
+    if routed := [row for row in chosen if row in proxies.ROWS]:
         print_table(["Router", "twemproxy"], proxies.medians(rig, routed, options.repeats))
 
 

@@ -7,9 +7,6 @@ from typing import Any
 from measures import Cpu, Load, fill
 from rows import HASHES, LISTS, SET, SETS, SMALL, SORTED_SETS, STRINGS, M, Row
 
-MEAN_RATIO = 2
-"""The target for a family's geometric mean. No row may be slower than a peer."""
-
 KB = 1000
 MANY, FEWER = 400_000, 150_000
 

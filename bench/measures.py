@@ -98,6 +98,19 @@ class Cpu:
 
 
 @dataclass(frozen=True)
+class TailLatency:
+    """The 99th percentile of the wait for a batch's replies, with every server offered the same requests a second."""
+
+    unit: ClassVar[str] = "us"
+    needs_fresh_server: ClassVar[bool] = False
+    load: Load
+    rate: int
+
+    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
+        return float(rig.run(server, self.load, "--seed", repeat, "--rate", self.rate)["p99_us"])
+
+
+@dataclass(frozen=True)
 class TlsCpu:
     """As `Cpu`, over TLS. The server must be standalone."""
 

@@ -1,7 +1,7 @@
 """The rows of the table. To measure something new, add one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from measures import (
     Cpu,
@@ -53,14 +53,6 @@ LISTS = [fill("RPUSH key:{k}" + " {v}" * 10, SMALL)]
 SETS = [fill("SADD key:{k} " + " ".join(f"member:{i:02}" for i in range(10)), SMALL)]
 SORTED_SETS = [fill("ZADD key:{k} " + " ".join(f"{i * 10} member:{i:02}" for i in range(10)), SMALL)]
 RANKING = [Load("ZADD big {r} m:{k}", 300_000, keys=300_000, range=M, in_order=True)]
-LONG = (20_000, M)
-
-
-def long_strings(command: str, template: str, size: int) -> Row:
-    """On 100 MB of strings."""
-    keys = 100 * M // size
-    load = Load(template, 5 * keys, keys=keys, depth=1, value_size=size)
-    return Row(f"{command} of {size // 1000:,} KB, depth 1", Cpu(load), [replace(load, template=SET, in_order=True)])
 
 
 def evicting(policy: str) -> Sequence[str]:
@@ -81,8 +73,8 @@ def one_at_a_time(template: str) -> Cpu:
 
 
 ROWS = [
-    Row("GET, depth 32", pipelined(GET), STRINGS, ratio=2.5),
-    Row("SET, depth 32", pipelined(SET), STRINGS, ratio=2.5),
+    Row("GET, depth 32", pipelined(GET), STRINGS, ratio=3),
+    Row("SET, depth 32", pipelined(SET), STRINGS, ratio=3),
     Row("GET, depth 1", one_at_a_time(GET), STRINGS, ratio=1.15),
     Row("SET, depth 1", one_at_a_time(SET), STRINGS, ratio=1.15),
     Row("TLS: GET, depth 32", TlsCpu(pipelined(GET).load), STRINGS, LOG_OFF, ratio=1),
@@ -97,7 +89,6 @@ ROWS = [
     Row("SADD, depth 32", pipelined("SADD key:{k} member:{r}", SMALL, range=20), SETS, ratio=2),
     Row("ZADD, depth 32", pipelined("ZADD key:{k} {r} member:{r}", SMALL, range=20), SORTED_SETS, ratio=2),
     Row("ZRANGE, depth 32", pipelined("ZRANGE key:{k} 0 9", SMALL), SORTED_SETS, ratio=2),
-    *(long_strings(command, template, size) for command, template in (("GET", GET), ("SET", SET)) for size in LONG),
     Row("HSET, one big hash", pipelined("HSET big field:{k} {v}"), [fill("HSET big field:{k} {v}", M)]),
     Row("LPUSH, one big list", pipelined("LPUSH big {v}")),
     Row("SADD, one big set", pipelined("SADD big member:{k}"), [fill("SADD big member:{k}", M)]),

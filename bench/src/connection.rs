@@ -37,11 +37,16 @@ impl Connection {
         Ok(Self { socket, output: Vec::new(), sent: 0, input, filled: 0, awaited: 0, batch_started: Instant::now() })
     }
 
-    /// `append_request` says how many replies its request will get.
-    pub fn start_batch(&mut self, count: u64, mut append_request: impl FnMut(&mut Vec<u8>) -> u64) -> Result<()> {
+    /// `append_request` says how many replies its request will get. The wait for them counts from `due`.
+    pub fn start_batch(
+        &mut self,
+        count: u64,
+        due: Option<Instant>,
+        mut append_request: impl FnMut(&mut Vec<u8>) -> u64,
+    ) -> Result<()> {
         self.output.clear();
         self.awaited = (0..count).map(|_| append_request(&mut self.output)).sum();
-        (self.sent, self.batch_started) = (0, Instant::now());
+        (self.sent, self.batch_started) = (0, due.unwrap_or_else(Instant::now));
         self.send()
     }
 

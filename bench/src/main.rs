@@ -36,6 +36,9 @@ struct Options {
     depth: u64,
     #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..))]
     requests: u64,
+    /// Sends this many requests a second. A batch that has to wait for a free connection counts that wait too.
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    rate: Option<u32>,
     /// Keeps one more connection busy with PING, and reports its longest wait as `probe_max_us`.
     #[arg(long)]
     probe: bool,
@@ -88,9 +91,10 @@ fn main() -> Result<()> {
     let (cpu_before, started) = (cpu_time(options.pid)?, Instant::now());
     while unsent > 0 || connections.iter().any(Connection::is_waiting) {
         for connection in &mut connections {
-            if connection.poll(&mut tally)? && unsent > 0 {
+            let due = options.rate.map(|rate| started + Duration::from_secs(options.requests - unsent) / rate);
+            if connection.poll(&mut tally)? && unsent > 0 && due.is_none_or(|due| due <= Instant::now()) {
                 let count = options.depth.min(unsent);
-                connection.start_batch(count, |out| requests.append_next(out))?;
+                connection.start_batch(count, due, |out| requests.append_next(out))?;
                 unsent -= count;
             }
         }
@@ -98,7 +102,7 @@ fn main() -> Result<()> {
         if let Some(probe) = &mut probe
             && probe.poll(&mut probe_tally)?
         {
-            probe.start_batch(1, |out| {
+            probe.start_batch(1, None, |out| {
                 out.extend_from_slice(b"*1\r\n$4\r\nPING\r\n");
                 1
             })?;
