@@ -27,6 +27,10 @@ impl SlotSet {
         set
     }
 
+    pub fn all() -> Self {
+        Self(Box::new([u64::MAX; _]))
+    }
+
     #[inline]
     pub fn contains(&self, slot: Slot) -> bool {
         self.0[usize::from(slot) % SLOT_COUNT / 64] >> (slot % 64) & 1 == 1
@@ -41,6 +45,19 @@ impl SlotSet {
     pub fn set(&mut self, slot: Slot, is_member: bool) {
         let (word, bit) = (&mut self.0[usize::from(slot) % SLOT_COUNT / 64], slot % 64);
         *word = *word & !(1 << bit) | u64::from(is_member) << bit;
+    }
+
+    pub fn remove_all(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&*other.0).for_each(|(mine, theirs)| *mine &= !theirs);
+    }
+
+    pub fn keep_only(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&*other.0).for_each(|(mine, theirs)| *mine &= theirs);
+    }
+
+    /// Whether some slot is in both.
+    pub fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&*other.0).any(|(mine, theirs)| mine & theirs != 0)
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {

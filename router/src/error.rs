@@ -62,6 +62,8 @@ pub enum Error {
     NoRedirectTarget,
     #[error("ERR The transaction has passed the router's buffer limit")]
     TransactionTooLarge,
+    #[error("ERR The shards' replies have passed the router's buffer limit")]
+    RepliesTooLarge,
     #[error("ERR MULTI calls can not be nested")]
     NestedMulti,
     #[error("ERR WATCH inside MULTI is not allowed")]

@@ -39,7 +39,7 @@ pub fn node_at(host: &str, port: u16) -> Node {
     })
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Shard {
     pub primary: Node,
     pub primary_id: String,
@@ -48,7 +48,7 @@ pub struct Shard {
     pub slots: Vec<RangeInclusive<Slot>>,
 }
 
-#[derive(Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Map {
     /// In the order of their first slots.
     pub shards: Vec<Shard>,

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use slotwise_proto::resp::{Protocol, Reply};
-use slotwise_proto::slot::{Slot, database_slot};
+use slotwise_proto::slot::{Slot, SlotSet, database_slot};
 
 use crate::commands::{Subscriptions, Tracker, Transaction, Watch};
 use crate::frame;
@@ -68,6 +68,11 @@ impl Session {
     #[inline]
     pub fn whole_slot(&self) -> Option<Slot> {
         Some(self.lane.profile.db).filter(|&db| db != 0).map(database_slot)
+    }
+
+    /// The slots that hold the selected database.
+    pub fn database_slots(&self) -> SlotSet {
+        self.whole_slot().map_or_else(SlotSet::all, |slot| [slot].into_iter().collect())
     }
 
     /// Whether it is a RESP2 client that can only manage its subscriptions.

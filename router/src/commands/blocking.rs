@@ -1,13 +1,16 @@
 //! Commands that wait.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use slotwise_proto::commands::Id;
 use slotwise_proto::number::parse_i64;
+use slotwise_proto::slot::SlotSet;
 
 use super::prelude::*;
-use super::{Next, broadcast, is_word};
+use super::shards::{self, Reach};
+use super::{Next, is_word};
 use crate::upstream::Lane;
 
 /// Whether this use of a blocking command can block. Reads of streams do only if they are asked to.
@@ -36,31 +39,31 @@ pub async fn wait_for_replicas(session: &Session, args: Args<'_>) -> Outcome<Nex
     lane.ask(Target::Any, &encode(&[args.at(0), b"0", args.at(2)])).await?;
     let millis = parse_i64(args.at(2)).unwrap_or_default();
     let deadline = Instant::now().checked_add(Duration::from_millis(millis as u64)).filter(|_| millis > 0);
-    let targets = broadcast::database_targets(session).await?;
+    let slots = session.database_slots();
     Ok(Next::Await(Box::pin(async move {
-        let (mut least, mut out) = (usize::MAX, Reply::default());
-        for target in targets {
-            match count_replicas(&lane, target, wanted, deadline).await {
-                Ok(count) => least = least.min(count),
-                Err(error) => return Some(error.frame()),
-            }
+        let mut out = Reply::default();
+        match count_replicas(&lane, &slots, wanted, deadline).await {
+            Ok(count) => out.integer(count),
+            Err(error) => error.write_to(&mut out),
         }
-        out.integer(least);
         Some(out.bytes)
     })))
 }
 
-async fn count_replicas(lane: &Lane, target: Target, wanted: i64, deadline: Option<Instant>) -> Outcome<usize> {
-    let (mut goal, mut pause) = (None, Duration::from_millis(1));
+/// The fewest replicas that have caught up, in any shard of the slots.
+async fn count_replicas(lane: &Lane, slots: &SlotSet, wanted: i64, deadline: Option<Instant>) -> Outcome<usize> {
+    let (request, mut goals, mut pause) = (encode(&["INFO", "replication"]), HashMap::new(), Duration::from_millis(1));
+    let number = |text: &str, label| text.split_once(label)?.1.split([',', '\r']).next()?.parse::<u64>().ok();
     loop {
-        let report = lane.ask(target, &encode(&["INFO", "replication"])).await?;
-        let report = String::from_utf8_lossy(frame::text(&report)).into_owned();
-        let number = |text: &str, label| text.split_once(label)?.1.split([',', '\r']).next()?.parse::<u64>().ok();
-        let goal = *goal.get_or_insert(number(&report, "master_repl_offset:"));
-        let online = report.lines().filter(|line| line.contains("state=online"));
-        let count = online.filter(|line| number(line, "offset=") >= goal).count();
-        if count as i64 >= wanted || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return Ok(count);
+        let mut least = usize::MAX;
+        for (claim, report) in shards::gather(lane, slots, &request, true, Reach::NodesOnce).await?.0 {
+            let report = String::from_utf8_lossy(frame::text(checked(&report)?));
+            let goal = *goals.entry(claim.node).or_insert(number(&report, "master_repl_offset:"));
+            let online = report.lines().filter(|line| line.contains("state=online"));
+            least = least.min(online.filter(|line| number(line, "offset=") >= goal).count());
+        }
+        if least as i64 >= wanted || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Ok(least);
         }
         tokio::time::sleep(pause).await;
         pause = (2 * pause).min(Duration::from_millis(20));

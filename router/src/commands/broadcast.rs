@@ -2,52 +2,51 @@
 
 use std::rc::Rc;
 
-use slotwise_proto::commands::{Id, Route, ScriptCacheCommand};
-use slotwise_proto::slot::SLOT_COUNT;
+use slotwise_proto::commands::{ClusterCommand, Id, KeyCommand, Merge, Route, ScriptCacheCommand, ServerCommand};
+use slotwise_proto::slot::SlotSet;
 
 use super::prelude::*;
+use super::shards::{self, Reach};
 use crate::merge::merge;
-
-/// A target for each shard, which follows it through a failover. A count or a listing that missed a shard would be
-/// wrong, so every slot must have one.
-async fn shard_targets(session: &Session) -> Outcome<Vec<Target>> {
-    let gap = || (0..SLOT_COUNT as u16).find(|&slot| session.worker().map().owner(slot).is_none());
-    let is_whole = || {
-        session.worker().map().shards.iter().flat_map(|shard| &shard.slots).map(|run| run.len()).sum::<usize>()
-            == SLOT_COUNT
-    };
-    while let Some(slot) = (!is_whole()).then(gap).flatten() {
-        session.neutral_lane().ask(Target::Slot(slot), &encode(&["PING"])).await?;
-    }
-    Ok(session.worker().map().shards.iter().map(|shard| Target::Slot(*shard.slots[0].start())).collect())
-}
-
-/// The shards that hold some of the selected database.
-pub async fn database_targets(session: &Session) -> Outcome<Vec<Target>> {
-    match session.whole_slot() {
-        Some(slot) => Ok(vec![Target::Slot(slot)]),
-        None => shard_targets(session).await,
-    }
-}
+use crate::upstream::is_unanswered;
 
 pub async fn run(session: &Session, spec: &Spec, route: Route, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let (lane, targets, how) = match route {
-        Route::Database(how) => (Rc::clone(&session.lane), database_targets(session).await?, how),
-        Route::Primaries(how) | Route::Nodes(how) => (session.neutral_lane(), shard_targets(session).await?, how),
+    let (lane, how) = match route {
+        Route::Database(how) => (Rc::clone(&session.lane), how),
+        Route::Primaries(how) | Route::Nodes(how) => (session.neutral_lane(), how),
         _ => return Err(Error::AboutOneNode(spec.name)),
     };
     let is_read = spec.flags.intersects(Flags::READ_ONLY | Flags::PUBSUB)
         || matches!(spec.id, Id::PubSub(_) | Id::ScriptCache(ScriptCacheCommand::Exists | ScriptCacheCommand::Load));
-    let (mut primaries, mut replicas) = (Exchange::default(), Exchange::default());
-    targets.into_iter().for_each(|target| primaries.send(&lane, Order { is_read, ..Order::read(target) }, args.wire()));
-    if let Route::Nodes(_) = route {
-        let nodes: Vec<_> = session.worker().map().replicas().collect();
-        nodes.into_iter().for_each(|node| replicas.send(&lane, Order::read(Target::Node(node)), args.wire()));
-    }
-    primaries.finish(&lane).await;
-    replicas.finish(&lane).await;
+    let reach = match spec.id {
+        Id::Server(ServerCommand::DbSize) | Id::Cluster(ClusterCommand::SlotStats) => Reach::SlotsOnce,
+        Id::Key(_) | Id::Server(ServerCommand::FlushDb | ServerCommand::FlushAll) => Reach::SlotsAtLeastOnce,
+        _ => Reach::NodesOnce,
+    };
+    let answers = shards::gather(&lane, &SlotSet::all(), args.wire(), is_read, reach).await?;
+    let how = if spec.id == Id::Key(KeyCommand::Keys) && answers.overlap() { Merge::Union } else { how };
+
+    let claims = answers.0.iter().map(|(claim, _)| claim).filter(|_| matches!(route, Route::Nodes(_)));
+    let replicas: Vec<_> = claims.flat_map(|it| &it.replicas).copied().filter(|it| !answers.has_node(it)).collect();
     // A replica that is down is passed over, as it is once it has left the map.
-    let (primaries, replicas, absent) = (primaries.replies(), replicas.replies(), Error::Unavailable.frame());
-    merge(how, primaries.all().chain(replicas.all().filter(|reply| *reply != absent)), out);
+    let others = shards::send_to(&lane, &replicas, args.wire(), true).await?;
+    merge(how, answers.replies().chain(others.iter().map(Vec::as_slice).filter(|it| !is_unanswered(it))), out);
+    Ok(())
+}
+
+/// Each shard draws a key, and has a chance in proportion to its size.
+pub async fn random_key(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome {
+    let lane = &session.lane;
+    let mut draws = shards::gather(lane, &session.database_slots(), args.wire(), true, Reach::SlotsAtLeastOnce).await?;
+    draws.replies().try_for_each(|reply| checked(reply).map(drop))?;
+    draws.0.retain(|(_, key)| !frame::is_null(key));
+    let nodes: Vec<_> = draws.0.iter().map(|(claim, _)| claim.node).collect();
+    let (mut total, mut chosen) = (0, None);
+    for (key, size) in draws.replies().zip(shards::send_to(lane, &nodes, &encode(&["DBSIZE"]), true).await?) {
+        let size = frame::integer(&size).max(1);
+        total += size;
+        chosen = if rand::random_range(0..total) < size { Some(key) } else { chosen };
+    }
+    out.bulk_or_null(chosen.map(frame::text));
     Ok(())
 }

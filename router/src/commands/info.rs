@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::is_word;
+use slotwise_proto::slot::SlotSet;
+
 use super::prelude::*;
+use super::{is_word, shards};
 
 pub fn role(out: &mut Reply) {
     out.array(3);
@@ -15,14 +17,13 @@ pub fn role(out: &mut Reply) {
 
 /// Counters and sizes are summed over the primaries that answer. The rest is from the first of them.
 pub async fn info(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let (lane, mut exchange) = (session.neutral_lane(), Exchange::default());
+    let (lane, mut primaries) = (session.neutral_lane(), Vec::new());
     if args.len() == 1 || !args.from(1).all(|section| is_word(section, "server")) {
-        let primaries: Vec<_> = session.worker().map().primaries().collect();
-        primaries.into_iter().for_each(|node| exchange.send(&lane, Order::read(Target::Node(node)), args.wire()));
-        exchange.finish(&lane).await;
+        primaries.extend(shards::census(&lane, &SlotSet::all()).await?.0.iter().map(|claim| claim.node));
     }
-    let text = |reply: &[u8]| String::from_utf8_lossy(frame::text(reply)).into_owned();
-    let mut reports: Vec<_> = exchange.replies().all().filter(|reply| !reply.starts_with(b"-")).map(text).collect();
+    let replies = shards::send_to(&lane, &primaries, args.wire(), true).await?;
+    let text = |reply: &Vec<u8>| String::from_utf8_lossy(frame::text(reply)).into_owned();
+    let mut reports: Vec<_> = replies.iter().filter(|reply| !reply.starts_with(b"-")).map(text).collect();
     if reports.is_empty() {
         reports.push(text(&lane.ask(Target::Any, args.wire()).await?));
     }

@@ -8,6 +8,7 @@ mod connection;
 mod info;
 mod pubsub;
 mod scan;
+mod shards;
 mod tracking;
 mod transaction;
 
@@ -129,7 +130,7 @@ async fn own(session: &mut Session, spec: &'static Spec, args: Args<'_>, out: &m
         Id::Client(command) => client::run(session, command, spec, args, out).await?,
         Id::Transaction(command) => transaction::run(session, command, spec, args, out).await?,
         Id::Key(KeyCommand::Scan) => scan::scan(session, args, out).await?,
-        Id::Key(KeyCommand::RandomKey) => scan::random_key(session, args, out).await?,
+        Id::Key(KeyCommand::RandomKey) => broadcast::random_key(session, args, out).await?,
         Id::Server(ServerCommand::Info) => info::info(session, args, out).await?,
         Id::Durability(_) => info::role(out),
         _ => return Err(Error::AboutOneNode(spec.name)),

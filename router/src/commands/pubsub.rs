@@ -8,7 +8,6 @@ use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use slotwise_proto::commands::{ConnectionCommand, Id, PubSubCommand};
 use slotwise_proto::slot::{Slot, key_slot};
@@ -16,7 +15,7 @@ use slotwise_proto::slot::{Slot, key_slot};
 use super::prelude::*;
 use crate::registry::News;
 use crate::topology::{Map, Node};
-use crate::upstream::{Answer, Link, Sink, is_refusal};
+use crate::upstream::{Answer, Link, Patience, Sink, is_refusal};
 
 /// The primary of this slot is the home.
 pub const HOME_SLOT: Slot = 0;
@@ -144,12 +143,9 @@ impl Subscriptions {
     }
 
     async fn subscribe(&mut self, session: &Session, topics: &[Topic]) -> Outcome {
-        let deadline = Instant::now() + session.worker().common.config.timeout;
+        let mut patience = Patience::new(session.worker());
         while !self.join(session, topics).await? {
-            if Instant::now() >= deadline {
-                return Err(Error::Unavailable);
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
+            patience.wait(session.worker()).await?;
         }
         Ok(())
     }

@@ -1,18 +1,15 @@
-//! SCAN and RANDOMKEY over all shards.
+//! SCAN over all shards.
 //!
 //! A Slotwise node walks its slots in order, and its cursor is a slot above 32 bits of place within that slot. The
 //! router walks all slots in order, so it misses no key that moves. A place means nothing to another node, so the
 //! router's cursor also bears a mark of the node that gave it, and a slot whose primary has changed starts over.
 
-use std::time::{Duration, Instant};
+use slotwise_proto::slot::{SLOT_COUNT, Slot, SlotSet, key_slot};
 
-use slotwise_proto::resp::Value;
-use slotwise_proto::slot::{SLOT_COUNT, Slot, key_slot};
-
-use super::broadcast::database_targets;
 use super::prelude::*;
+use super::shards;
 use crate::topology::{Map, Node, Shard};
-use crate::upstream::{Profile, is_refusal};
+use crate::upstream::{Patience, is_unanswered};
 
 const PLACE_BITS: u32 = 32;
 const MARK_SHIFT: u32 = PLACE_BITS + SLOT_COUNT.ilog2();
@@ -24,26 +21,28 @@ pub async fn scan(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome
         // Some other spellings are cursors to a node, and the rest get its error.
         let target = session.whole_slot().map_or(Target::Any, Target::Slot);
         let page = session.lane.ask(target, args.wire()).await?;
-        return if session.whole_slot().is_some() { write(out, &page) } else { Err(Error::InvalidCursor) };
+        session.whole_slot().ok_or(Error::InvalidCursor)?;
+        out.bytes.extend(page);
+        return Ok(());
     };
-    let targets = database_targets(session).await?;
-    if !session.worker().map().is_slotwise && session.whole_slot().is_none() {
-        return by_shard(session, &targets, cursor, args, out).await;
+    let mut patience = Patience::new(session.worker());
+    while session.worker().map().shards.is_empty() {
+        patience.wait(session.worker()).await?;
     }
-    let deadline = Instant::now() + session.worker().common.config.timeout;
-    while !by_slot(session, cursor, args, out).await? {
-        if Instant::now() >= deadline {
-            return Err(Error::Unavailable);
-        }
-        session.worker().common.topology.nudge();
-        tokio::time::sleep(Duration::from_millis(20)).await;
+    let knows_cursors = session.worker().map().is_slotwise || session.whole_slot().is_some();
+    while !match knows_cursors {
+        true => by_slot(session, cursor, args, out).await?,
+        false => by_shard(session, cursor, args, out, &mut patience).await?,
+    } {
+        patience.wait(session.worker()).await?;
     }
     Ok(())
 }
 
-fn write(out: &mut Reply, reply: &[u8]) -> Outcome {
-    out.bytes.extend_from_slice(reply);
-    Ok(())
+/// A node's page, unless the node is not the one to ask.
+async fn page_from(session: &Session, node: Node, cursor: u64, args: Args<'_>) -> Outcome<Option<Vec<u8>>> {
+    let page = shards::send_to(&session.lane, &[node], &request_at(cursor, args), true).await?.pop();
+    page.filter(|page| !is_unanswered(page)).map(checked).transpose()
 }
 
 fn request_at(cursor: u64, args: Args<'_>) -> Vec<u8> {
@@ -72,30 +71,15 @@ fn run_from(map: &Map, slot: Slot) -> Option<(Node, u64, Slot)> {
     Some((shard.primary, mark_of(shard), *shard.slots.iter().find(|run| run.contains(&slot))?.end()))
 }
 
-/// The map as one node sees it now. A client that may not read it borrows the router's login.
-async fn own_view(session: &Session, node: Node) -> Option<Map> {
-    let login = session.worker().common.config.login.iter().map(|word| word.clone().into()).collect();
-    for profile in [session.lane.profile.for_pushes(), Profile { login, ..Profile::default() }] {
-        let lane = session.worker().lane(&profile);
-        if let Ok(reply) = lane.ask(Target::Node(node), &encode(&["CLUSTER", "SLOTS"])).await {
-            return Map::parse(&Value::read(&mut &reply[..]).ok()?, node);
-        }
-    }
-    None
-}
-
 /// Writes one page, unless the map has turned out to be stale.
 async fn by_slot(session: &Session, cursor: u64, args: Args<'_>, out: &mut Reply) -> Outcome<bool> {
     let (whole, table) = (session.whole_slot(), (cursor >> PLACE_BITS) % SLOT_COUNT as u64);
     let slot = whole.unwrap_or(table as Slot);
     let Some((node, mark, last)) = run_from(&session.worker().map(), slot) else { return Ok(false) };
     let place = if cursor >> MARK_SHIFT == mark { cursor % (1 << PLACE_BITS) } else { 0 };
-    let page = match session.lane.ask(Target::Node(node), &request_at(table << PLACE_BITS | place, args)).await {
-        Err(Error::Relayed(error)) if is_refusal(&error) || error == Error::Unavailable.frame() => return Ok(false),
-        page => page?,
-    };
+    let Some(page) = page_from(session, node, table << PLACE_BITS | place, args).await? else { return Ok(false) };
     // A node scans whatever it holds, so the page counts only for the slots that the node still has after it.
-    let confirmed = own_view(session, node).await.and_then(|map| run_from(&map, slot));
+    let confirmed = shards::views(&session.lane, &[node]).await?.pop().and_then(|map| run_from(&map, slot));
     let Some((.., last_confirmed)) = confirmed.filter(|&(_, other, _)| other == mark) else { return Ok(false) };
     let (page, last) = (&page, last.min(last_confirmed));
 
@@ -109,33 +93,21 @@ async fn by_slot(session: &Session, cursor: u64, args: Args<'_>, out: &mut Reply
     Ok(true)
 }
 
-async fn by_shard(session: &Session, targets: &[Target], cursor: u64, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let shard = cursor % (1 << SHARD_BITS);
-    let target = targets.get(shard as usize).ok_or(Error::InvalidCursor)?;
-    let page = session.lane.ask(*target, &request_at(cursor >> SHARD_BITS, args)).await?;
+async fn by_shard(
+    session: &Session,
+    cursor: u64,
+    args: Args<'_>,
+    out: &mut Reply,
+    patience: &mut Patience,
+) -> Outcome<bool> {
+    let (shard, primaries) =
+        (cursor % (1 << SHARD_BITS), shards::primaries(&session.lane, &SlotSet::all(), patience).await?);
+    let node = primaries.get(shard as usize).ok_or(Error::InvalidCursor)?.node;
+    let Some(page) = page_from(session, node, cursor >> SHARD_BITS, args).await? else { return Ok(false) };
     let next = match cursor_of(&page) {
-        0 => (shard + 1) % targets.len() as u64,
+        0 => (shard + 1) % primaries.len() as u64,
         next => next << SHARD_BITS | shard,
     };
     write_page(out, next, frame::members(frame::member(&page, 1)));
-    Ok(())
-}
-
-/// Each shard draws a key, and has a chance in proportion to its size.
-pub async fn random_key(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let (targets, mut exchange) = (database_targets(session).await?, Exchange::default());
-    for &target in &targets {
-        exchange.send(&session.lane, Order::read(target), args.wire());
-        exchange.send(&session.lane, Order::read(target), &encode(&["DBSIZE"]));
-    }
-    exchange.finish(&session.lane).await;
-    let (replies, mut total, mut chosen) = (exchange.replies(), 0, 0);
-    for at in (0..exchange.count()).step_by(2) {
-        if !frame::is_null(checked(replies.get(at))?) {
-            let size = frame::integer(replies.get(at + 1)).max(1);
-            total += size;
-            chosen = if rand::random_range(0..total) < size { at } else { chosen };
-        }
-    }
-    write(out, replies.get(chosen))
+    Ok(true)
 }

@@ -52,6 +52,8 @@ struct State {
     is_closed: bool,
     may_block: bool,
     silence: Duration,
+    /// Whether the node has been seen in the map. One that is only new to it gets the usual time to answer.
+    was_mapped: bool,
     gathering: Gathering,
 }
 
@@ -309,7 +311,9 @@ impl Watchdog {
             let mut state = link.state.borrow_mut();
             state.silence = if state.waiters.is_empty() { Duration::ZERO } else { state.silence + TICK };
             let is_late = !state.may_block && state.silence > worker.common.config.timeout;
-            if is_late || (state.silence > GRACE && !worker.map().nodes().any(|node| node == link.node)) {
+            let is_mapped = || worker.map().nodes().any(|node| node.number == link.node.number);
+            state.was_mapped = state.was_mapped || is_mapped();
+            if is_late || (state.silence > GRACE && state.was_mapped && !is_mapped()) {
                 silent.push(Rc::clone(&link));
             }
             true

@@ -15,7 +15,7 @@ pub use exchange::{Exchange, Order, Target};
 pub use inbox::Answer;
 pub use lane::{Lane, Profile, Tracking};
 pub use link::{Link, Sink, Watchdog};
-pub use retry::is_refusal;
+pub use retry::{Patience, is_refusal, is_unanswered};
 use slotwise_net::AsyncStream;
 use slotwise_proto::resp::encode_request;
 use tokio::io::AsyncReadExt;

@@ -11,9 +11,10 @@ use slotwise_proto::resp::{Batch, Parser, RequestLimits};
 
 use super::exchange::{Part, choose};
 use super::{Answer, Exchange, Lane, Target};
-use crate::error::Error;
+use crate::error::{Error, Outcome};
 use crate::frame;
 use crate::topology::{Node, node_at};
+use crate::worker::Worker;
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
@@ -37,6 +38,36 @@ pub fn is_refusal(reply: &[u8]) -> bool {
     REFUSALS.iter().any(|start| line.starts_with(start.as_bytes()))
 }
 
+/// Whether a request to one node was refused or never answered, so that the shard must be sought elsewhere.
+pub fn is_unanswered(reply: &[u8]) -> bool {
+    reply.starts_with(b"-") && (is_refusal(reply) || reply == Error::Unavailable.frame())
+}
+
+/// The time that a request may spend waiting for a shard, in ever longer pauses.
+pub struct Patience {
+    deadline: Instant,
+    pause: Duration,
+}
+
+impl Patience {
+    pub fn new(worker: &Worker) -> Self {
+        Self { deadline: Instant::now() + worker.common.config.timeout, pause: Duration::from_millis(1) }
+    }
+
+    /// Has the map refreshed, and fails if the time is up.
+    fn check(&self, worker: &Worker) -> Outcome {
+        worker.common.topology.nudge();
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Error::Unavailable) }
+    }
+
+    pub async fn wait(&mut self, worker: &Worker) -> Outcome {
+        self.check(worker)?;
+        tokio::time::sleep(self.pause).await;
+        self.pause = (2 * self.pause).min(LONGEST_PAUSE);
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
     Settled,
@@ -47,22 +78,18 @@ enum Step {
 
 impl Exchange {
     pub(super) async fn recover(&mut self, lane: &Lane) {
-        let timeout = lane.worker.common.config.timeout;
-        let (mut deadline, mut tries) = (Instant::now() + timeout, 0);
+        let (worker, mut patience, mut tries) = (&lane.worker, Patience::new(&lane.worker), 0);
         loop {
             let steps = self.review(lane);
             if steps.iter().all(|&step| step == Step::Settled) {
                 break;
             }
-            lane.worker.common.topology.nudge();
-            if Instant::now() >= deadline {
+            let must_pause = tries > 1 || steps.contains(&Step::Wait);
+            if (if must_pause { patience.wait(worker).await } else { patience.check(worker) }).is_err() {
                 (0..steps.len())
                     .filter(|&at| steps[at] != Step::Settled)
                     .for_each(|at| self.settle(at, Error::Unavailable));
                 break;
-            }
-            if tries > 1 || steps.contains(&Step::Wait) {
-                tokio::time::sleep(Duration::from_millis(1 << tries.min(6)).min(LONGEST_PAUSE)).await;
             }
             tries += 1;
             let sent = Instant::now();
@@ -70,7 +97,7 @@ impl Exchange {
             self.inbox.complete().await;
             // The time that a command spends blocked is not time without a shard.
             if self.may_block && sent.elapsed() > Duration::from_secs(2) {
-                (deadline, tries) = (Instant::now() + timeout, 0);
+                (patience, tries) = (Patience::new(worker), 0);
             }
         }
         self.inbox.0.borrow_mut().has_trouble = false;
