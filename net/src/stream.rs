@@ -95,6 +95,24 @@ impl Stream {
         }
     }
 
+    /// As [`Stream::receive`], onto the end of `input`: up to `most` bytes, or with TLS what fits in `scratch`.
+    pub fn receive_onto(&mut self, input: &mut Vec<u8>, most: usize, scratch: &mut [u8]) -> io::Result<Received> {
+        if self.tls.is_some() {
+            return self.receive(scratch).inspect(|received| input.extend_from_slice(&scratch[..received.count]));
+        }
+        input.reserve(most);
+        let count = match self.socket.recv(&mut input.spare_capacity_mut()[..most]) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Received::default()),
+            outcome => outcome?,
+        };
+        #[allow(unsafe_code)]
+        // SAFETY: `recv` has filled that many bytes of the spare capacity. Zeroing them first would cost as much again.
+        unsafe {
+            input.set_len(input.len() + count);
+        }
+        Ok(Received { count, may_have_more: count == most, is_over: count == 0 })
+    }
+
     /// Tells a TLS peer that nothing was cut off, if the socket has room for that.
     pub fn close(mut self) {
         if let Some(tls) = &mut self.tls {

@@ -1,5 +1,6 @@
-//! Long strings and messages, which are sent without being copied.
+//! Long strings and messages, which are stored and sent without being copied.
 
+use slotwise_proto::resp::encode_request;
 use slotwise_tests::Node;
 
 const LEN: usize = 3_000_000;
@@ -21,6 +22,20 @@ fn a_reply_keeps_the_value_that_it_read() {
     let expected =
         format!("{old}:{LEN}\r\n*3\r\n{new}$-1\r\n{new}+OK\r\n+QUEUED\r\n*1\r\n{new}:{LEN}\r\n:1\r\n+OK\r\n");
     assert!(client.read_until_closed() == expected);
+}
+
+#[test]
+fn pipelined_long_values_are_kept_whole_and_can_be_edited() {
+    let node = Node::start(&[]);
+    let (mut client, mut requests, mut expected) = (node.client(), Vec::new(), String::new());
+    for (letter, len) in ('a'..).zip([LEN, 98_303, 98_304, 131_072, 7, 1 << 20, 1 << 20, 200_000]) {
+        let (key, value) = (letter.to_string(), format!("<{}>", letter.to_string().repeat(len - 2)));
+        encode_request(&mut requests, ["SET", &key, &value, "EX", "1000"]);
+        requests.extend(format!("COPY {key} copy REPLACE\nAPPEND {key} !\nMGET {key} copy\n").bytes());
+        expected += &format!("+OK\r\n:1\r\n:{}\r\n*2\r\n{}{}", len + 1, bulk(&format!("{value}!")), bulk(&value));
+    }
+    client.send_raw(&[&requests[..], b"QUIT\n"].concat());
+    assert!(client.read_until_closed() == expected + "+OK\r\n");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The engine's state, and the calls by which the server drives it. Running requests is in `pipeline`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use slotwise_proto::resp::Reply;
@@ -59,6 +60,8 @@ pub struct Engine {
     pub(crate) time: Duration,
     pub(crate) scratch: Option<Box<Scratch>>,
     pub(crate) transaction_scratch: Option<Box<Scratch>>,
+    /// The buffer of the requests that are running, if it is their client's own.
+    pub(crate) input_buffer: Option<Arc<Vec<u8>>>,
     /// Why a command from the log or the primary could not run.
     pub(crate) replay_failure: Option<String>,
     settings_are_new: bool,
@@ -90,6 +93,7 @@ impl Engine {
             time: Duration::ZERO,
             scratch: None,
             transaction_scratch: None,
+            input_buffer: None,
             replay_failure: None,
             settings_are_new: false,
         };
@@ -130,7 +134,7 @@ impl Engine {
     pub fn end_of_input(&mut self, id: ClientId) {
         if let Some(client) = self.clients.get_mut(id) {
             client.session.is_input_over = true;
-            if matches!(client.session.state, State::Ready | State::Blocked) && !client.has_yielded() {
+            if matches!(client.session.state, State::Ready | State::Blocked) && !client.has_yielded {
                 self.clients.close_after_replies(id);
             }
         }

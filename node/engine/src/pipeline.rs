@@ -1,6 +1,7 @@
 //! Runs what a client has sent, a batch at a time: parse, hash and prefetch every key, then execute.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use slotwise_proto::commands::{Id, Spec};
 use slotwise_proto::resp::{Batch, Parser, RequestLimits};
@@ -31,18 +32,20 @@ pub(crate) struct Scratch {
     keys: Vec<HashedKey>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug, Default)]
 pub struct Progress {
     /// How many bytes are done with. The next call must start with the rest.
     pub consumed: usize,
     /// The client's share of the turn ran out, and the rest should be offered again without waiting for more.
     pub yielded: bool,
+    /// Where the rest has a word that is cut.
+    pub awaited: Range<usize>,
 }
 
 impl Engine {
     /// Runs the complete requests at the front of `input`, until the client has to wait.
     pub fn run(&mut self, id: ClientId, input: &[u8], attendant: &mut dyn Attendant) -> Progress {
-        let mut progress = Progress { consumed: 0, yielded: false };
+        let mut progress = Progress::default();
         self.evict_before_requests();
         let Some(mut client) = self.clients.check_out(id) else { return progress };
         let mut scratch = self.scratch.take().unwrap_or_default();
@@ -86,6 +89,7 @@ impl Engine {
             }
         }
 
+        progress.awaited = client.parser.awaited();
         client.session.unread_bytes = input.len() - progress.consumed;
         client.session.traffic.input += progress.consumed as u64;
         client.has_yielded = progress.yielded;
@@ -108,6 +112,20 @@ impl Engine {
         self.clients.weigh(&mut client);
         self.clients.check_in(client);
         self.stats.evicted_clients += self.clients.evict();
+        progress
+    }
+
+    /// As [`Engine::run`], from `start` in a buffer that a long value may keep for itself.
+    pub fn run_buffer(
+        &mut self,
+        id: ClientId,
+        buffer: &Arc<Vec<u8>>,
+        start: usize,
+        attendant: &mut dyn Attendant,
+    ) -> Progress {
+        let outer = self.input_buffer.replace(Arc::clone(buffer));
+        let progress = self.run(id, &buffer[start..], attendant);
+        self.input_buffer = outer;
         progress
     }
 

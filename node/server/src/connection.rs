@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use mio::event::Event;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
-use slotwise_engine::{Attendant, Client, ClientId, Engine, Peer, Released, Sent};
+use slotwise_engine::{Attendant, Client, ClientId, Engine, Peer, Progress, Released, Sent};
 use slotwise_net::{Received, Stream, ends_of};
 use slotwise_proto::resp::Reply;
 use socket2::{Socket, TcpKeepalive};
@@ -16,10 +16,8 @@ use crate::listener::Listeners;
 use crate::long_script::Standby;
 use crate::process::unix_time;
 use crate::tls;
+use crate::unread::{LARGE_READ_SHARE, READ_SHARE, Unread};
 
-/// The most that one client is read in a turn, unless it is in the middle of a larger request.
-const READ_SHARE: usize = 64 * 1024;
-const LARGE_READ_SHARE: usize = 1024 * 1024;
 /// The most that one client is sent in a turn.
 const WRITE_SHARE: usize = 1024 * 1024;
 /// A handshake takes up to a millisecond, so a crowd that reconnects is let in a few at a time.
@@ -28,42 +26,16 @@ const TLS_CALLERS_PER_TURN: usize = 4;
 struct Connection {
     id: ClientId,
     socket: Stream,
-    /// Input that has not run. Most clients have none between turns, and are read into a shared buffer.
+    /// While this is empty, the socket is read into a shared buffer.
     unread: Unread,
+    /// How its last run ended.
+    progress: Progress,
     /// Sockets are edge-triggered, so this stays set until a read comes up short.
     may_have_input: bool,
     /// The end of the input is waiting, so a short read proves nothing.
     is_hanging_up: bool,
     is_ready: bool,
     awaits_room: bool,
-}
-
-/// A buffer that is zeroed as it grows rather than before each read.
-#[derive(Default)]
-struct Unread {
-    bytes: Vec<u8>,
-    start: usize,
-    end: usize,
-    was_used: bool,
-}
-
-impl Unread {
-    fn filled(&self) -> &[u8] {
-        &self.bytes[self.start..self.end]
-    }
-
-    /// Room for `len` more bytes. It grows with what has arrived, never with what a header promises.
-    fn room(&mut self, len: usize) -> &mut [u8] {
-        if self.start >= self.end - self.start {
-            self.bytes.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
-        }
-        if self.bytes.len() < self.end + len {
-            self.bytes.resize(self.end + len, 0);
-        }
-        self.was_used = true;
-        &mut self.bytes[self.end..self.end + len]
-    }
 }
 
 pub struct Connections {
@@ -75,8 +47,6 @@ pub struct Connections {
     unfinished: Vec<ClientId>,
     /// One for all clients, and another for those that are served during a long script.
     read_buffers: Vec<Box<[u8]>>,
-    /// Emptied buffers, the last of which is probably still in the cache.
-    spare: Vec<Unread>,
     registry: Registry,
     /// Not all who were waiting to connect have been accepted.
     pub has_callers: bool,
@@ -85,7 +55,7 @@ pub struct Connections {
 impl Connections {
     pub fn new(registry: Registry) -> Self {
         let (table, ready, unfinished) = Default::default();
-        Self { table, ready, unfinished, read_buffers: Vec::new(), spare: Vec::new(), registry, has_callers: false }
+        Self { table, ready, unfinished, read_buffers: Vec::new(), registry, has_callers: false }
     }
 
     /// Whether the next turn has work even if no socket reports any.
@@ -141,11 +111,12 @@ impl Connections {
         if self.table.len() <= id.index {
             self.table.resize_with(id.index + 1, || None);
         }
-        let unread = Unread { bytes: input.to_vec(), end: input.len(), ..Unread::default() };
+        let progress = Progress::default();
         self.table[id.index] = Some(Box::new(Connection {
             id,
             socket,
-            unread,
+            unread: Unread::holding(input, &progress.awaited),
+            progress,
             may_have_input: false,
             is_hanging_up: false,
             is_ready: false,
@@ -230,11 +201,6 @@ impl Connections {
             engine.disconnect(id);
         }
     }
-
-    /// Frees the input buffers that have not been needed since the last call.
-    pub fn shrink(&mut self) {
-        self.spare.retain_mut(|unread| std::mem::take(&mut unread.was_used));
-    }
 }
 
 /// Everything but the connection that is being served.
@@ -265,14 +231,15 @@ impl Connection {
         shared_buffer: &mut [u8],
         others: &mut Others<'_, '_>,
     ) -> io::Result<bool> {
-        let waiting = self.unread.filled().len();
+        let waiting = self.unread.len();
         // A client that is behind catches up before it is read again, so that its input waits in the kernel.
-        let is_behind = engine.clients.get_mut(self.id).is_some_and(|client| client.has_yielded());
         let mut received = Received::default();
-        if self.may_have_input && !is_behind {
-            let share = (waiting * 4).clamp(READ_SHARE, LARGE_READ_SHARE);
-            let room = if waiting == 0 { &mut *shared_buffer } else { self.unread.room(share) };
-            received = match self.socket.receive(room) {
+        if self.may_have_input && !self.progress.yielded {
+            let outcome = match waiting {
+                0 => self.socket.receive(shared_buffer),
+                _ => self.unread.receive(&mut self.socket, &self.progress.awaited, shared_buffer),
+            };
+            received = match outcome {
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
                 outcome => outcome?,
             };
@@ -283,36 +250,26 @@ impl Connection {
         engine.stats.reads += u64::from(count > 0);
 
         engine.set_time(unix_time());
-        let progress;
         if waiting == 0 {
-            progress = engine.run(self.id, &shared_buffer[..count], others);
-            let rest = &shared_buffer[progress.consumed..count];
-            if !rest.is_empty() {
-                self.unread = others.connections.spare.pop().unwrap_or_default();
-                self.unread.room(rest.len()).copy_from_slice(rest);
-                self.unread.end += rest.len();
+            self.progress = engine.run(self.id, &shared_buffer[..count], others);
+            if self.progress.consumed < count {
+                self.unread = Unread::holding(&shared_buffer[self.progress.consumed..count], &self.progress.awaited);
             }
         } else {
-            self.unread.end += count;
-            progress = engine.run(self.id, self.unread.filled(), others);
-            self.unread.start += progress.consumed;
-            if self.unread.filled().is_empty() {
-                let unread = std::mem::take(&mut self.unread);
-                others.connections.spare.extend((unread.bytes.len() <= 8 * LARGE_READ_SHARE).then_some(unread));
-            }
+            self.unread.offer(|buffer, start| {
+                self.progress = engine.run_buffer(self.id, buffer, start, others);
+                self.progress.consumed
+            });
         }
         // A long request that has arrived is finished now, before every other client's takes a buffer too.
-        if progress.consumed == 0
-            && count >= READ_SHARE
-            && self.may_have_input
-            && waiting + count <= 2 * LARGE_READ_SHARE
-        {
+        let is_unfinished = self.progress.consumed == 0 && count >= READ_SHARE / 2;
+        if is_unfinished && self.may_have_input && waiting + count <= 2 * LARGE_READ_SHARE {
             return self.serve(engine, shared_buffer, others);
         }
         if received.is_over {
             engine.end_of_input(self.id);
         }
-        Ok(self.may_have_input || progress.yielded)
+        Ok(self.may_have_input || self.progress.yielded)
     }
 
     /// Writes once, and returns how many bytes went.

@@ -21,6 +21,7 @@ mod shutdown;
 mod signals;
 mod snapshot;
 mod tls;
+mod unread;
 mod users;
 
 use anyhow::Context;

@@ -266,7 +266,6 @@ impl Server {
             self.next_tick = now + TICK;
             self.engine.tick();
             self.durability.tick(&mut self.engine);
-            self.connections.shrink();
             self.monitoring.iter().for_each(|monitoring| monitoring.attend(&mut self.engine));
             self.accept();
             self.has_upkeep = true;

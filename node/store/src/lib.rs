@@ -9,7 +9,8 @@ pub mod bloom;
 pub mod collections;
 mod db;
 mod entry;
-pub mod hash;
+pub mod excerpt;
+mod hash;
 mod index;
 mod limits;
 pub mod memory;
@@ -21,6 +22,7 @@ mod varint;
 
 pub use db::{Db, EntryMut, Found, KeyList, SnapshotChunk};
 pub use entry::{Access, Entry, UnixMillis};
+pub use excerpt::Excerpt;
 pub use hash::Key;
 pub use index::{Index, Position, Records};
 pub use limits::Limits;

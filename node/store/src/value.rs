@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::bloom::Bloom;
 use crate::collections::{Chunks, SortedTable, Table, TimedTable, View};
+use crate::excerpt::Excerpt;
 use crate::stream::Stream;
 
 /// A value's type, and for plain bytes their format.
@@ -74,6 +75,8 @@ pub struct WrongType;
 pub enum Object {
     /// Plain bytes that are too long for a slab cell. Readers see them as [`Payload::Bytes`].
     Bytes(Vec<u8>),
+    /// The same to readers. It becomes [`Object::Bytes`] when it is first changed.
+    Excerpt(Excerpt),
     /// A big hash or set.
     Table(Table),
     SortedTable(SortedTable),
@@ -92,12 +95,22 @@ impl Object {
     pub fn footprint(&self) -> usize {
         match self {
             Self::Bytes(bytes) => bytes.capacity(),
+            Self::Excerpt(excerpt) => excerpt.footprint(),
             Self::Table(table) => table.footprint(),
             Self::SortedTable(table) => table.footprint(),
             Self::TimedTable(table) => table.footprint(),
             Self::Chunks(chunks) => chunks.footprint(),
             Self::Stream(stream) => stream.footprint(),
             Self::Bloom(filter) => filter.footprint(),
+        }
+    }
+
+    #[inline]
+    fn bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Excerpt(excerpt) => Some(excerpt),
+            _ => None,
         }
     }
 
@@ -110,14 +123,14 @@ impl Object {
 #[derive(Clone, Copy, Debug)]
 pub enum Payload<'a> {
     Bytes(&'a [u8]),
-    /// Never [`Object::Bytes`].
+    /// Never plain bytes.
     Object(&'a Object),
 }
 
 impl<'a> From<&'a Object> for Payload<'a> {
     #[inline]
     fn from(object: &'a Object) -> Self {
-        if let Object::Bytes(bytes) = object { Self::Bytes(bytes) } else { Self::Object(object) }
+        object.bytes().map_or(Self::Object(object), Self::Bytes)
     }
 }
 
@@ -178,7 +191,7 @@ pub struct SharedBytes(Arc<Object>);
 impl SharedBytes {
     /// `None` unless the value is plain bytes.
     pub fn of(value: OwnedValue) -> Option<Self> {
-        matches!(*value.object, Object::Bytes(_)).then_some(Self(value.object))
+        value.object.bytes().is_some().then_some(Self(value.object))
     }
 }
 
@@ -193,6 +206,6 @@ impl std::ops::Deref for SharedBytes {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        if let Object::Bytes(bytes) = &*self.0 { bytes } else { unreachable!("it is made only of plain bytes") }
+        self.0.bytes().expect("it is made only of plain bytes")
     }
 }

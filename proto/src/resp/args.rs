@@ -1,6 +1,7 @@
 //! The words of one request.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::{push_bulk, push_header};
 
@@ -14,8 +15,12 @@ pub(super) struct Span {
 impl Span {
     #[inline(always)]
     pub fn of(self, wire: &[u8]) -> &[u8] {
-        let start = self.start as usize;
-        &wire[start..start + self.len as usize]
+        &wire[self.range()]
+    }
+
+    #[inline(always)]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
     }
 }
 

@@ -138,6 +138,8 @@ struct Progress {
     /// The next length line, counted from the start of the request.
     at: usize,
     missing: usize,
+    /// The word after that line, if the line has come.
+    awaited: Option<Span>,
     /// Redis does not look at the bytes where CRLF belongs, but the journal must hold true RESP.
     well_framed: bool,
 }
@@ -177,6 +179,12 @@ impl Parser {
         Ok(())
     }
 
+    /// Where the word that is cut lies within its request. It is empty if there is none.
+    #[inline]
+    pub fn awaited(&self) -> Range<usize> {
+        self.cut.as_ref().and_then(|(progress, _)| progress.awaited).map_or(0..0, Span::range)
+    }
+
     /// Forgets a cut request, so that parsing can start again from an earlier one.
     pub fn reset(&mut self) {
         self.cut = None;
@@ -200,7 +208,9 @@ impl Parser {
                         return Err(ProtocolError::UnauthenticatedCount);
                     }
                     Some(..=0) => return Ok(Some((line.len, None))),
-                    Some(count) => Progress { at: line.len, missing: count as usize, well_framed: line.well_framed },
+                    Some(count) => {
+                        Progress { at: line.len, missing: count as usize, awaited: None, well_framed: line.well_framed }
+                    }
                 }
             }
         };
@@ -235,11 +245,12 @@ fn bulk(input: &[u8], limits: RequestLimits, progress: &mut Progress) -> Result<
     }
     let start = progress.at + line.len;
     let end = u32::try_from(start as u64 + len as u64).map_err(|_| ProtocolError::InvalidLength)? as usize;
+    progress.awaited = Some(Span { start: start as u32, len: len as u32 });
     let Some(terminator) = input.get(end..end + 2) else { return Ok(None) };
     progress.well_framed &= line.well_framed && terminator == b"\r\n";
     progress.at = end + 2;
     progress.missing -= 1;
-    Ok(Some(Span { start: start as u32, len: len as u32 }))
+    Ok(progress.awaited.take())
 }
 
 struct NumberLine {

@@ -44,11 +44,6 @@ impl Client {
         self.session.id
     }
 
-    #[inline]
-    pub fn has_yielded(&self) -> bool {
-        self.has_yielded
-    }
-
     /// Writes at most `most` bytes of the replies that may go out now, to a socket that does not block.
     #[inline]
     pub fn send(&mut self, released: Released, most: usize, socket: &mut impl io::Write) -> io::Result<Sent> {

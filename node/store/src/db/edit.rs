@@ -384,7 +384,11 @@ impl<'a> EntryMut<'a> {
     }
 
     fn long_bytes(&mut self, id: u32) -> &mut Vec<u8> {
-        match Arc::make_mut(self.db.cells.objects.get_mut(id)) {
+        let object = Arc::make_mut(self.db.cells.objects.get_mut(id));
+        if let Object::Excerpt(excerpt) = object {
+            *object = Object::Bytes(excerpt.to_vec());
+        }
+        match object {
             Object::Bytes(bytes) => bytes,
             _ => unreachable!("the caller has checked that the value is plain bytes"),
         }

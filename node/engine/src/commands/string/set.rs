@@ -1,7 +1,7 @@
 //! SET and its relatives, which replace a whole value.
 
 use slotwise_proto::commands::{Id, StringCommand};
-use slotwise_store::{Key, Kind, UnixMillis};
+use slotwise_store::{Excerpt, Key, Kind, Object, OwnedValue, UnixMillis};
 
 use super::condition::Comparison;
 use super::{current, read};
@@ -117,7 +117,21 @@ pub fn set(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 
 #[inline]
 fn replace(cx: &mut Context<'_>, key: Key<'_>, value: &[u8]) {
-    cx.write(key, Event::Set).put_bytes(Kind::String, value, None);
+    put(cx, key, value, None, Event::Set);
+}
+
+#[inline(always)]
+fn put(cx: &mut Context<'_>, key: Key<'_>, value: &[u8], deadline: Option<UnixMillis>, event: Event) {
+    let buffer = cx.engine.input_buffer.as_ref().filter(|_| value.len() >= Excerpt::SHORTEST);
+    let excerpt = buffer.and_then(|buffer| Excerpt::of(buffer, value));
+    let mut entry = cx.write(key, event);
+    // SET drops a deadline as a matter of course; a counter only when it is told to.
+    let is_persisted = event != Event::Set && entry.deadline().is_some();
+    entry.next_event = deadline.map(|_| Event::Expire).or(is_persisted.then_some(Event::Persist));
+    match excerpt {
+        Some(excerpt) => entry.put(OwnedValue::new(Kind::String, Object::Excerpt(excerpt)), deadline),
+        None => entry.put_bytes(Kind::String, value, deadline),
+    }
 }
 
 /// Sets a value and its deadline, and journals that in a form that needs no condition and no clock.
@@ -128,21 +142,14 @@ pub fn store(cx: &mut Context<'_>, key: Key<'_>, value: &[u8], deadline: Deadlin
             cx.journal(&[b"SET", key.bytes, value, b"KEEPTTL"]);
         }
         Deadline::Clear => {
-            let mut entry = cx.write(key, event);
-            // SET drops a deadline as a matter of course; a counter only when it is told to.
-            entry.next_event = entry.deadline().filter(|_| event != Event::Set).map(|_| Event::Persist);
-            entry.put_bytes(Kind::String, value, None);
-            drop(entry);
+            put(cx, key, value, None, event);
             cx.journal(&[b"SET", key.bytes, value]);
         }
         Deadline::At(time) if cx.engine.keyspace.is_already_due(time) => {
             expire::set_deadline_if(cx, key, time, |_| true);
         }
         Deadline::At(time) => {
-            let mut entry = cx.write(key, event);
-            entry.put_bytes(Kind::String, value, Some(time));
-            entry.next_event = Some(Event::Expire);
-            drop(entry);
+            put(cx, key, value, Some(time), event);
             cx.journal(&[b"SET", key.bytes, value, b"PXAT", itoa::Buffer::new().format(time).as_bytes()]);
         }
     }
