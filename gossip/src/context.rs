@@ -60,6 +60,7 @@ pub enum Rule {
     StopAcknowledging,
     ReadUnderLease,
     WaitOutLease,
+    WaitForLostLog,
     CommitWhenSent,
 }
 

@@ -81,10 +81,24 @@ impl fmt::Display for Ticket {
     }
 }
 
+/// What a starting node knows of the data that it has loaded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Recovery {
+    /// It is all that the node ever acknowledged.
+    #[default]
+    Whole,
+    /// It may lack the last writes, as the settings allow.
+    Incomplete,
+    /// The node had a log, and that is gone.
+    LogLost,
+}
+
 /// The state of the node's data. Sent when a duty comes into force, and whenever it changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
     pub serial: u64,
+    /// The log cannot be written. The duty is in force but for its flush.
+    pub is_log_failing: bool,
     /// When idle, the end of the journal.
     pub offset: u64,
     /// When leading, the replicas that are linked and keeping up.

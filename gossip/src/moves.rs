@@ -71,9 +71,15 @@ impl Record {
         self.open_import().is_some() || self.export.as_ref().is_some_and(|export| !export.is_cleared)
     }
 
-    /// Whether the slot has left, and its keys are still being deleted.
-    pub fn is_clearing(&self, slot: u16) -> bool {
-        self.export.as_ref().is_some_and(|export| !export.is_cleared && contains(&export.slots, slot))
+    /// The first of these slots that has left, and whose keys are still being deleted.
+    pub fn clearing_slot(&self, ranges: &[SlotRange]) -> Option<u16> {
+        let leaving = &self.export.as_ref().filter(|export| !export.is_cleared)?.slots;
+        ranges.iter().find_map(|range| first_in(leaving, *range))
+    }
+
+    /// Whether any of these slots is being moved key by key.
+    pub fn has_open_slot(&self, ranges: &[SlotRange]) -> bool {
+        self.open_slots.iter().any(|open| contains(ranges, open.slot as u16))
     }
 
     /// Ends the import, if the source has given the slots up, and claims them.
@@ -179,13 +185,14 @@ pub fn spans(ranges: &[SlotRange]) -> Vec<RangeInclusive<u16>> {
     ranges.iter().map(|range| range.first as u16..=range.last as u16).collect()
 }
 
-pub fn slots_in(ranges: &[SlotRange]) -> Vec<u16> {
-    spans(ranges).into_iter().flatten().collect()
+pub fn contains(ranges: &[SlotRange], slot: u16) -> bool {
+    first_in(ranges, SlotRange { first: slot.into(), last: slot.into() }).is_some()
 }
 
-pub fn contains(ranges: &[SlotRange], slot: u16) -> bool {
-    let at = ranges.partition_point(|range| range.last < slot.into());
-    ranges.get(at).is_some_and(|range| range.first <= slot.into())
+/// The first slot of `ranges` that lies `within` another range.
+fn first_in(ranges: &[SlotRange], within: SlotRange) -> Option<u16> {
+    let range = ranges.get(ranges.partition_point(|range| range.last < within.first))?;
+    (range.first <= within.last).then_some(range.first.max(within.first) as u16)
 }
 
 /// A failure travels in records and ends up in logs, so it is short and plain.

@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::admin::{Admin, Parts, Request};
 use crate::context::{Config, Context, Effect, Millis, TICK};
 use crate::detector::Detector;
-use crate::duty::Report;
+use crate::duty::{Recovery, Report};
 use crate::formation::Formation;
 use crate::membership::{self, Membership};
 use crate::paxos::Voter;
@@ -58,14 +58,14 @@ impl Gossip {
         let record = Record::founding(shard, id, rng.random());
         let member = Member { id, shard, ..Member::default() };
         let state = State { myself: id, members: vec![member], records: vec![record], ..State::default() };
-        let mut gossip = Self::restore(now, config, rng.random(), state, true).expect("the state names this node");
+        let gossip = Self::restore(now, config, rng.random(), state, Recovery::Whole);
+        let mut gossip = gossip.expect("the state names this node");
         gossip.shard.lead_new_shard(&mut gossip.cx);
         gossip
     }
 
-    /// A node that starts again. `whole` says that its data is known to be all that it ever acknowledged.
-    /// Returns `None` if the state lacks the node itself or its shard.
-    pub fn restore(now: Millis, config: Config, seed: [u8; 32], state: State, whole: bool) -> Option<Self> {
+    /// A node that starts again. Returns `None` if the state lacks the node itself or its shard.
+    pub fn restore(now: Millis, config: Config, seed: [u8; 32], state: State, recovery: Recovery) -> Option<Self> {
         let mut cx = Context::new(state.myself, now, config, ChaCha8Rng::from_seed(seed));
         state.members.iter().for_each(|member| cx.directory.merge_member(member));
         state.records.iter().for_each(|record| cx.directory.merge_record(record));
@@ -74,7 +74,8 @@ impl Gossip {
         cx.directory.take_news();
         publish_profile(&mut cx);
         let pledge = Pledge {
-            incomplete: state.pledge.incomplete || !whole,
+            incomplete: state.pledge.incomplete || recovery != Recovery::Whole,
+            log_lost: state.pledge.log_lost || recovery == Recovery::LogLost,
             stood: state.pledge.stood.filter(|&stood| stood == stamp),
             ..state.pledge
         };

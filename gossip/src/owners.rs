@@ -31,8 +31,22 @@ impl<T: Copy + PartialEq> Runs<T> {
     }
 
     pub fn get(&self, slot: u16) -> Option<T> {
-        let (_, &(last, value)) = self.0.range(..=u32::from(slot)).next_back()?;
-        (last >= slot.into()).then_some(value)
+        self.run_at(slot.into()).map(|(_, value)| value)
+    }
+
+    fn run_at(&self, slot: u32) -> Option<(u32, T)> {
+        self.0.range(..=slot).next_back().map(|(_, &run)| run).filter(|&(last, _)| last >= slot)
+    }
+
+    /// Whether each of these slots has a value, and one that passes the test.
+    pub fn all(&self, ranges: &[SlotRange], test: impl Fn(T) -> bool) -> bool {
+        ranges.iter().all(|range| {
+            let mut slot = range.first;
+            while let Some((last, _)) = self.run_at(slot).filter(|&(_, value)| slot <= range.last && test(value)) {
+                slot = last + 1;
+            }
+            slot > range.last
+        })
     }
 
     /// In order, with neighbours of one value joined.
@@ -70,6 +84,9 @@ mod tests {
             runs.set(SlotRange { first, last }, value);
             table[first as usize..=last as usize].fill(value);
             assert!((0..40).all(|slot| runs.get(slot) == table[usize::from(slot)]));
+            let range = SlotRange { first: first / 2, last };
+            let is_ones = table[range.first as usize..=last as usize].iter().all(|&value| value == Some(1));
+            assert_eq!(runs.all(&[range], |value| value == 1), is_ones);
             assert_eq!(runs.runs().len(), table.chunk_by(|a, b| a == b).filter(|run| run[0].is_some()).count());
         }
     }

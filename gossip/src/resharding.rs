@@ -25,14 +25,13 @@ pub fn import(
     let owner = |&slot: &u16| owners.get(slot).ok_or(Refusal::NoOwner(slot));
     let owners: Vec<_> = slots.iter().map(owner).collect::<Result<_, _>>()?;
     let source = owners.first().and_then(|&shard| cx.directory.record(shard)).ok_or(Refusal::InvalidSlot)?;
-    let is_open = |open: &OpenSlot| contains(&ranges, open.slot as u16);
     if owners.iter().any(|&owner| owner != source.shard) {
         return Err(Refusal::SeveralSources);
     } else if source.shard == record.shard {
         return Err(Refusal::OwnedAlready);
-    } else if !is_by_key && record.open_slots.iter().chain(&source.open_slots).any(is_open) {
+    } else if !is_by_key && (record.has_open_slot(&ranges) || source.has_open_slot(&ranges)) {
         return Err(Refusal::NotStable);
-    } else if let Some(&slot) = slots.iter().find(|&&slot| is_by_key && record.is_clearing(slot)) {
+    } else if let Some(slot) = record.clearing_slot(&ranges).filter(|_| is_by_key) {
         return Err(Refusal::SlotClearing(slot));
     } else if cx.directory.is_offline(source.primary) {
         return Err(Refusal::SourceDown);
@@ -66,7 +65,7 @@ pub fn set_state(cx: &Context, record: &mut Record, slot: u16, state: SlotState)
     if let Some(import) = leaving.chain(record.open_import()).find(|import| is_moving(import)) {
         return Err(Refusal::SlotMoving(slot, import.id));
     }
-    if record.is_clearing(slot) {
+    if let Some(slot) = record.clearing_slot(&ranges_of(&[slot])) {
         return Err(Refusal::SlotClearing(slot));
     }
     let is_importing = matches!(state, SlotState::ImportingFrom(_));

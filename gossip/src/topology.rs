@@ -81,6 +81,9 @@ pub struct Link {
     pub peer: NodeId,
     pub outbound: bool,
     pub opened: Millis,
+    /// What waits to be written to it, as it will be sent and as it is held.
+    pub queued_bytes: usize,
+    pub queue_memory: usize,
 }
 
 impl Topology {

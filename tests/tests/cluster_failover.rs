@@ -98,6 +98,36 @@ fn a_primary_that_returns_without_its_data_wipes_no_replica() {
 }
 
 #[test]
+fn a_shard_waits_for_its_operator_when_the_only_in_sync_log_is_lost() {
+    let mut nodes = form_cluster(1, 1, &[]);
+    count_up(&nodes[0]);
+    nodes[1].kill();
+    nodes[0].wait_for_cluster("cluster_shard_in_sync", "1");
+    nodes[0].kill();
+    fs::remove_dir_all(nodes[0].dir().join("appendonlydir")).unwrap();
+    nodes[1].restart();
+    // The second start finds the empty log that the first one began.
+    for _ in 0..2 {
+        nodes[0].restart();
+        wait_until("the log names the way out", || {
+            nodes[0].process.output().contains("has lost its log. Send CLUSTER")
+        });
+        assert!(nodes[0].client().error("GET counter").starts_with("CLUSTERDOWN"));
+    }
+    nodes[1].client().ok("CLUSTER FAILOVER TAKEOVER");
+    wait_until_in_sync(&nodes);
+    nodes.iter().for_each(|node| assert_counted(node, 1));
+}
+
+#[test]
+fn a_lone_node_without_a_log_resumes_by_itself() {
+    let mut nodes = form_cluster(1, 0, &["--appendonly", "no"]);
+    count_up(&nodes[0]);
+    nodes[0].restart();
+    assert_eq!(next_primary(&nodes).client().integer("DBSIZE"), 0);
+}
+
+#[test]
 fn a_frozen_primary_wakes_to_no_stale_read_and_no_lost_write() {
     let nodes = form_cluster(1, 2, &["--cluster-node-timeout", "500"]);
     let mut loyal = nodes[0].client();

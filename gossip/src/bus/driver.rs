@@ -172,8 +172,13 @@ impl Driver {
     }
 
     fn state(&self) -> State {
-        let logging_boot = self.machine_boot.clone().filter(|_| self.log != Log::Missing);
-        State { logging_boot, log_flushed: self.log == Log::Flushed, ..self.gossip.state() }
+        let logging_boot = self.machine_boot.clone().filter(|_| matches!(self.log, Log::Buffered | Log::Flushed));
+        State {
+            logging_boot,
+            log_flushed: self.log == Log::Flushed,
+            has_log: self.log != Log::Off,
+            ..self.gossip.state()
+        }
     }
 
     fn start_save(&mut self) {
@@ -333,7 +338,6 @@ impl Driver {
 
     fn open_links(&self) -> Vec<topology::Link> {
         let all = self.links.iter().flat_map(|(&peer, links)| links.iter().map(move |it| (peer, it)));
-        all.filter_map(|(peer, it)| Some(topology::Link { peer, outbound: it.link.outbound, opened: it.opened? }))
-            .collect()
+        all.filter_map(|(peer, it)| Some(it.link.describe(peer, it.opened?))).collect()
     }
 }

@@ -4,10 +4,11 @@ use std::error::Error;
 use std::io;
 use std::net::{IpAddr, TcpListener};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
+use prost::Message as _;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_stream::StreamExt;
@@ -17,7 +18,8 @@ use tonic::{Request, Response, Status, Streaming};
 use tracing::{debug, warn};
 
 use super::door::Door;
-use crate::context::BusAddress;
+use crate::context::{BusAddress, Millis};
+use crate::topology;
 use crate::wire::peer_client::PeerClient;
 use crate::wire::peer_server::{Peer, PeerServer};
 use crate::wire::{Frame, Hello, Message, NodeId, Policy, Publication};
@@ -59,34 +61,62 @@ pub struct Link {
     pub serial: u64,
     pub outbound: bool,
     frames: mpsc::Sender<Frame>,
+    queued_bytes: Arc<AtomicUsize>,
+}
+
+/// The frames that wait for a link's connection.
+struct Queue {
+    frames: mpsc::Receiver<Frame>,
+    bytes: Arc<AtomicUsize>,
+}
+
+impl Queue {
+    async fn next(&mut self) -> Option<Frame> {
+        self.frames.recv().await.inspect(|frame| _ = self.bytes.fetch_sub(frame.encoded_len(), Ordering::Relaxed))
+    }
 }
 
 impl Link {
-    fn new(outbound: bool) -> (Self, mpsc::Receiver<Frame>) {
+    fn new(outbound: bool) -> (Self, Queue) {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         let (frames, queue) = mpsc::channel(QUEUED_FRAMES);
-        (Self { serial: SERIALS.fetch_add(1, Ordering::Relaxed), outbound, frames }, queue)
+        let queue = Queue { frames: queue, bytes: Arc::default() };
+        let (serial, queued_bytes) = (SERIALS.fetch_add(1, Ordering::Relaxed), Arc::clone(&queue.bytes));
+        (Self { serial, outbound, frames, queued_bytes }, queue)
+    }
+
+    pub fn describe(&self, peer: NodeId, opened: Millis) -> topology::Link {
+        let queued_bytes = self.queued_bytes.load(Ordering::Relaxed);
+        let queue_memory = queued_bytes + (QUEUED_FRAMES - self.frames.capacity()) * size_of::<Frame>();
+        topology::Link { peer, outbound: self.outbound, opened, queued_bytes, queue_memory }
+    }
+
+    /// Like the network behind it, a link may lose a frame.
+    fn push(&self, frame: Frame) {
+        if let Ok(place) = self.frames.try_reserve() {
+            self.queued_bytes.fetch_add(frame.encoded_len(), Ordering::Relaxed);
+            place.send(frame);
+        }
     }
 
     /// Takes a whole batch or none of it, and always leaves room for gossip.
     pub fn publish(&self, pieces: &[Publication]) {
         if self.frames.capacity() >= pieces.len() + QUEUED_FRAMES / 2 {
             let frames = pieces.iter().map(|piece| Frame { publication: Some(piece.clone()), ..Frame::default() });
-            frames.for_each(|frame| _ = self.frames.try_send(frame));
+            frames.for_each(|frame| self.push(frame));
         }
     }
 
     pub fn send_policy(&self, policy: &Policy) {
-        _ = self.frames.try_send(Frame { policy: Some(policy.clone()), ..Frame::default() });
+        self.push(Frame { policy: Some(policy.clone()), ..Frame::default() });
     }
 
     pub fn send_policy_digest(&self, digest: u64) {
-        _ = self.frames.try_send(Frame { policy_digest: Some(digest), ..Frame::default() });
+        self.push(Frame { policy_digest: Some(digest), ..Frame::default() });
     }
 
-    /// Like the network behind it, a link may lose a message.
     pub fn send(&self, message: Message) {
-        let _ = self.frames.try_send(Frame { message: Some(message), ..Frame::default() });
+        self.push(Frame { message: Some(message), ..Frame::default() });
     }
 }
 
@@ -213,7 +243,7 @@ impl Switchboard {
     }
 
     /// Carries messages both ways until the connection breaks or the driver drops the link.
-    async fn run(&self, link: u64, connection: Connection, frames: &mut mpsc::Receiver<Frame>) {
+    async fn run(&self, link: u64, connection: Connection, frames: &mut Queue) {
         let Connection { peer, my_ip, mut incoming, outgoing } = connection;
         let _ = self.news.send(News::Reached { peer, link, my_ip }).await;
         let read = async {
@@ -231,7 +261,7 @@ impl Switchboard {
             }
         };
         let write = async {
-            while let Some(frame) = frames.recv().await
+            while let Some(frame) = frames.next().await
                 && timeout(KEEP_ALIVE, outgoing.send(frame)).await.is_ok_and(|sent| sent.is_ok())
             {}
         };

@@ -23,7 +23,7 @@ pub use self::publications::Audience;
 use self::state_file::StateFile;
 use crate::admin::{Refusal, Request};
 use crate::context::{Config, Millis};
-use crate::duty::{Duty, Report};
+use crate::duty::{Duty, Recovery, Report};
 use crate::node::Gossip;
 use crate::topology::Topology;
 use crate::wire::Policy;
@@ -46,7 +46,8 @@ pub struct BusConfig {
     pub gossip: Config,
     pub listeners: Vec<TcpListener>,
     pub state_file: PathBuf,
-    /// Whether the node's data came from a log.
+    /// Whether the node's folder holds a log, and whether the data came from it.
+    pub has_log: bool,
     pub is_from_log: bool,
     /// What another node must know. Empty for nothing.
     pub secret: Vec<u8>,
@@ -56,8 +57,10 @@ pub struct BusConfig {
 /// What the node's log can be trusted to hold after a restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Log {
-    /// There is none, or it lacks some of the data.
-    Missing,
+    /// There is none, or none yet.
+    Off,
+    /// It lacks some of the data.
+    Failing,
     /// All that was acknowledged, unless the machine goes down.
     Buffered,
     /// All that was acknowledged.
@@ -123,12 +126,16 @@ impl Bus {
             None => Gossip::fresh(now(), config.gossip, rand::random()),
             Some(state) => {
                 let same_boot = state.logging_boot.is_some() && state.logging_boot == machine_boot();
-                let whole = config.is_from_log && (state.log_flushed || same_boot);
-                Gossip::restore(now(), config.gossip, rand::random(), state, whole)
+                let recovery = match config.is_from_log && (state.log_flushed || same_boot) {
+                    true => Recovery::Whole,
+                    false if state.has_log && !config.has_log => Recovery::LogLost,
+                    false => Recovery::Incomplete,
+                };
+                Gossip::restore(now(), config.gossip, rand::random(), state, recovery)
                     .ok_or(StartError::Unreadable { path: path.clone(), cause: "it does not describe this node" })?
             }
         };
-        let log = if config.is_from_log { Log::Buffered } else { Log::Missing };
+        let log = if config.is_from_log { Log::Buffered } else { Log::Off };
         let topology = Arc::new(gossip.topology());
         let (commands, inbox) = unbounded_channel();
         let (outbox, events) = mpsc::channel();

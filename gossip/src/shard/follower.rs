@@ -50,14 +50,13 @@ impl Follower {
         }
     }
 
+    /// Follows the primary while there is one, and otherwise contends for its place.
     pub fn advance(&mut self, cx: &mut Context, seat: &mut Seat, detector: &Detector) -> Option<Wait> {
         let primary = seat.record.primary;
-        let vacant = primary == cx.me || self.standings.contains_key(&primary);
+        let vacant = self.is_vacant(cx, seat);
         let deserted = vacant || is_deserted(cx, seat, detector);
         let member = seat.record.in_sync.contains(&cx.me) || !cx.obeys(Rule::OnlyInSyncStands);
-        let willing =
-            self.forced || self.is_successor(cx, seat) || cx.myself().profile.priority > 0 || primary == cx.me;
-        let able = willing && !seat.pledge.incomplete;
+        let able = self.is_willing(cx, seat) && !seat.pledge.incomplete;
         let contending = member && (vacant || seat.pledge.stood.is_some() || able && (deserted || self.forced));
 
         let fenced = contending && (cx.obeys(Rule::StopAcknowledging) || seat.proposer.is_none() || vacant);
@@ -67,47 +66,70 @@ impl Follower {
             Role::Idle
         };
         seat.data.assign(cx, role);
-        let waiting = match (deserted || detector.suspects(primary), member && able) {
-            (false, _) => None,
-            (true, true) => Some(Wait::Quorum(seat.record.voters.clone())),
-            (true, false) => Some(Wait::InSyncNode(others_in_sync(cx, seat))),
-        };
-        if !contending {
-            self.contending_since = None;
-            return waiting;
+        self.contending_since.take_if(|_| !contending);
+        if contending && self.contend(cx, seat, detector) || !(deserted || detector.suspects(primary)) {
+            return None;
         }
+        Some(match member {
+            true if able => Wait::Quorum(seat.record.voters.clone()),
+            true if self.is_every_log_lost(cx, seat) => Wait::LostLog,
+            true if seat.data.is_log_failing() => Wait::FailingLog,
+            _ => Wait::InSyncNode(others_in_sync(cx, seat)),
+        })
+    }
 
+    /// The steps of a candidacy: the data goes idle, the node tells the others of its copy, waits for its turn, pledges
+    /// on disk, and proposes itself. Returns false if it may not stand.
+    fn contend(&mut self, cx: &mut Context, seat: &mut Seat, detector: &Detector) -> bool {
         let since = *self.contending_since.get_or_insert(cx.now);
-        let offset = seat.data.confirmed().filter(|_| cx.is_saved(seat.pledged))?.offset;
+        let Some(report) = seat.data.confirmed().filter(|_| cx.is_saved(seat.pledged)) else { return true };
         let mine = Standing {
             shard: seat.record.shard,
             stamp: seat.record.stamp,
             incomplete: seat.pledge.incomplete,
-            offset: if seat.pledge.foreign { 0 } else { offset },
-            vacant,
+            log_lost: seat.pledge.log_lost,
+            offset: if seat.pledge.foreign { 0 } else { report.offset },
+            vacant: self.is_vacant(cx, seat),
             successor: self.successor,
         };
         self.announce(cx, seat, mine);
         if seat.proposer.is_some() {
-            return None;
+            return true;
         }
-        let eligible = able || willing && self.is_furthest_of_incomplete(cx, seat, &mine);
+        let is_best = !mine.incomplete || self.is_furthest_of_incomplete(cx, seat, &mine);
+        let eligible = is_best && self.is_willing(cx, seat) && !self.is_every_log_lost(cx, seat);
         if seat.pledge.stood.is_some() {
             // A node that stood before a restart, and no longer may, still needs some next record to release it.
             let wish = if eligible { seat.candidacy(cx) } else { seat.record.successor() };
             seat.proposer = Some(Proposer::start(cx, wish));
-        } else if !eligible {
-            return waiting;
-        } else if cx.now >= since + self.delay(cx, seat, detector, &mine) {
+            return true;
+        }
+        if eligible && cx.now >= since + self.delay(cx, seat, detector, &mine) {
             info!("Standing for primary of shard {}", seat.record.shard);
             seat.pledge.stood = Some(seat.record.stamp);
             seat.pledged = cx.save();
         }
-        None
+        eligible
     }
 
-    fn is_successor(&self, cx: &Context, seat: &Seat) -> bool {
-        self.successor_named(seat) == Some(cx.me)
+    /// Whether the record's primary is known to have stopped for good.
+    fn is_vacant(&self, cx: &Context, seat: &Seat) -> bool {
+        seat.record.primary == cx.me || self.standings.contains_key(&seat.record.primary)
+    }
+
+    /// The winner is the only in-sync copy, so a node that cannot flush its log must not stand.
+    fn is_willing(&self, cx: &Context, seat: &Seat) -> bool {
+        let is_called = self.forced || self.successor_named(seat) == Some(cx.me) || seat.record.primary == cx.me;
+        (is_called || cx.myself().profile.priority > 0) && !seat.data.is_log_failing()
+    }
+
+    /// Then the winner would serve a shard that has been emptied, and wipe the replicas that still hold most of it.
+    fn is_every_log_lost(&self, cx: &Context, seat: &Seat) -> bool {
+        let has_lost = |node: &NodeId| self.standings.get(node).is_some_and(|standing| standing.log_lost);
+        seat.pledge.log_lost
+            && (!seat.record.claims.is_empty() || seat.record.is_moving())
+            && others_in_sync(cx, seat).iter().all(has_lost)
+            && cx.obeys(Rule::WaitForLostLog)
     }
 
     fn successor_named(&self, seat: &Seat) -> Option<NodeId> {

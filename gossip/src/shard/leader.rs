@@ -91,6 +91,8 @@ impl Leader {
 
     pub fn hand_over(&mut self, cx: &Context, seat: &Seat, detector: &Detector, wanted: Option<NodeId>) -> bool {
         let fit = seat.record.in_sync_replicas().filter(|&node| !self.is_lost(cx, seat, detector, node));
+        // Without a log, the node tries again and again, so it pauses only for a replica that keeps up.
+        let fit = fit.filter(|&node| !seat.data.is_log_failing() || replica(seat, node).is_some());
         let fit = fit.filter_map(|node| cx.directory.member(node));
         let successor = fit
             .filter(|member| wanted.map_or(member.profile.priority > 0, |wanted| wanted == member.id))
@@ -106,6 +108,9 @@ impl Leader {
             self.review_replicas(cx, seat, detector);
         }
         self.hand_over.take_if(|&mut (node, deadline)| cx.now >= deadline || !seat.record.in_sync.contains(&node));
+        if seat.data.is_log_failing() {
+            self.hand_over(cx, seat, detector, None);
+        }
         self.mover.review(cx, &seat.record);
         let role = self.role(cx, seat);
         seat.data.assign(cx, role);
@@ -113,10 +118,11 @@ impl Leader {
             return None;
         }
         let report = seat.data.confirmed()?;
-        let drained = report.drained;
-        if !self.dropping.is_empty() {
+        if !self.dropping.is_empty() && !report.is_log_failing {
             seat.propose(cx, |record| record.in_sync.retain(|node| !self.dropping.contains(node)));
         } else if let Some((successor, _)) = self.hand_over {
+            // Replies that wait for a failing log would never drain. Their connections are closed.
+            let drained = report.drained || report.is_log_failing;
             let caught_up = replica(seat, successor).is_some_and(|replica| replica.caught_up);
             return (drained && caught_up).then_some(successor);
         } else if let Some(next) = self.mover.next_record(cx, &seat.record, report) {
@@ -126,7 +132,7 @@ impl Leader {
         {
             self.joiner = Some(Joiner { node, proposed: true });
             seat.propose(cx, |record| record.in_sync.push(node));
-        } else if seat.record.asynchronous != cx.config.asynchronous {
+        } else if seat.record.asynchronous != cx.config.asynchronous && !report.is_log_failing {
             let (me, asynchronous) = (cx.me, cx.config.asynchronous);
             seat.propose(cx, |record| (record.asynchronous, record.in_sync) = (asynchronous, vec![me]));
         } else {

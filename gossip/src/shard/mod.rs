@@ -32,6 +32,10 @@ pub enum Wait {
     Quorum(Vec<NodeId>),
     /// This node may not stand; these in-sync nodes could, or hold a copy that must be compared.
     InSyncNode(Vec<NodeId>),
+    /// This node has lost its log, and so has any other in-sync node.
+    LostLog,
+    /// This node may not stand until its log can be written.
+    FailingLog,
 }
 
 impl fmt::Display for Wait {
@@ -39,6 +43,15 @@ impl fmt::Display for Wait {
         let (what, nodes) = match self {
             Self::Quorum(nodes) => ("a quorum of its voters", nodes),
             Self::InSyncNode(nodes) => ("a node that holds every acknowledged write and may be primary", nodes),
+            Self::LostLog => {
+                return f.write_str(
+                    "its operator, because every in-sync node has lost its log. Send CLUSTER FAILOVER TAKEOVER to the \
+                     replica with the most data or, to go on with what is left here, to this node",
+                );
+            }
+            Self::FailingLog => {
+                return f.write_str("a log that can be written. Make room on this node's disk, or mend it");
+            }
         };
         let nodes: Vec<_> = nodes.iter().map(NodeId::to_string).collect();
         write!(
@@ -63,6 +76,10 @@ impl Data {
             self.duty = Duty { serial: self.duty.serial + 1, role };
             cx.effects.push(Effect::Assign(self.duty.clone()));
         }
+    }
+
+    fn is_log_failing(&self) -> bool {
+        self.report.is_log_failing
     }
 
     /// The latest report, if it shows that the latest duty is in force.
@@ -141,7 +158,7 @@ impl Shard {
     /// Leaves the current shard for another, as a replica.
     pub fn join(&mut self, cx: &mut Context, shard: ShardId) {
         cx.revise_myself(|member| member.shard = shard);
-        self.seat.pledge = Pledge { incomplete: true, foreign: true, stood: None };
+        self.seat.pledge = Pledge { incomplete: true, foreign: true, ..Pledge::default() };
         (self.seat.run, self.seat.my_reign, self.seat.leaving) = (cx.rng.random(), None, None);
         self.learn(cx);
     }

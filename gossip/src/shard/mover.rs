@@ -4,8 +4,8 @@ use tracing::{info, warn};
 
 use crate::context::{Context, Millis, Rule};
 use crate::duty::{Report, Step, Task};
-use crate::moves::{contains, printable, slots_in, spans};
-use crate::wire::{Export, Import, MoveId, OpenSlot, Record, ShardId, SlotRange};
+use crate::moves::{printable, spans};
+use crate::wire::{Export, Import, MoveId, Record, ShardId, SlotRange};
 
 /// A slot that came key by key is seldom the last, and the vote that opens the next can adopt it too.
 const NEXT_SLOT: Millis = 40;
@@ -144,17 +144,15 @@ fn obstacle(cx: &Context, record: &Record, export: &Export) -> Option<String> {
     let target = cx.directory.live_records().find(|target| target.shard == export.target);
     let request = target.and_then(|target| target.open_import()).filter(|import| import.id == export.id);
     let Some((target, import)) = target.zip(request) else { return Some("the target has left".into()) };
-    let owners = cx.directory.owners();
-    let is_open = |open: &OpenSlot| contains(&import.slots, open.slot as u16);
     let reason = if let Some(failure) = &import.failure {
         failure
     } else if import.source_reign != record.reign {
         "the source's primary changed"
     } else if import.target_reign != target.reign {
         "the target's primary changed"
-    } else if slots_in(&import.slots).into_iter().any(|slot| owners.get(slot) != Some(record.shard)) {
+    } else if !cx.directory.owners().all(&import.slots, |owner| owner == record.shard) {
         "the source no longer owns the slots"
-    } else if !import.is_by_key && record.open_slots.iter().chain(&target.open_slots).any(is_open) {
+    } else if !import.is_by_key && (record.has_open_slot(&import.slots) || target.has_open_slot(&import.slots)) {
         "a slot is being moved key by key"
     } else {
         return None;
@@ -186,13 +184,12 @@ fn plan_import(cx: &Context, record: &Record, import: &Import) -> Plan {
         None if cx.directory.is_abandoned(import.source) => Plan::now(Change::EndImport("the source has left".into())),
         None if import.failure.is_some() => task(Step::Await, Change::None),
         None if import.is_by_key || import.target_reign != record.reign => task(Step::Await, Change::Withdraw),
-        None if slots_in(&import.slots).into_iter().any(|slot| record.is_clearing(slot)) => Plan::now(Change::None),
+        None if record.clearing_slot(&import.slots).is_some() => Plan::now(Change::None),
         None => task(Step::Receive { key: import.target_reign }, Change::Withdraw),
     }
 }
 
 /// If not, the copy here may be the last: the other shard has been forgotten, or a takeover has undone a record.
 fn is_owned_elsewhere(cx: &Context, mine: ShardId, slots: &[SlotRange]) -> bool {
-    let owners = cx.directory.owners();
-    slots_in(slots).into_iter().all(|slot| owners.get(slot).is_some_and(|owner| owner != mine))
+    cx.directory.owners().all(slots, |owner| owner != mine)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::wire::{Record, ShardId, Stamp};
+use crate::wire::{NodeId, Record, ShardId, Stamp};
 
 /// A write. Each is unique, so two logs that agree on an entry agree on all before it.
 pub type Entry = u64;
@@ -17,6 +17,8 @@ pub struct Checker {
     written_off: BTreeSet<Entry>,
     chosen: BTreeMap<ShardId, BTreeMap<Stamp, Record>>,
     proposed: Vec<Record>,
+    /// For a shard whose only in-sync node has lost its log, the record at that time.
+    emptied: BTreeMap<ShardId, Record>,
 }
 
 impl Checker {
@@ -51,6 +53,21 @@ impl Checker {
     /// The proposals that may yet turn out to be chosen.
     pub fn undecided(&self, shard: ShardId) -> impl Iterator<Item = &Record> {
         self.proposed.iter().filter(move |record| record.shard == shard && record.stamp > self.latest(shard).stamp)
+    }
+
+    pub fn lose_log(&mut self, shard: ShardId, node: NodeId) {
+        if self.chosen.contains_key(&shard) && self.latest(shard).in_sync == [node] {
+            self.emptied.insert(shard, self.latest(shard).clone());
+        }
+    }
+
+    /// A node runs a command. After it has lost the only in-sync log, that takes an operator or another node's copy.
+    pub fn serve(&mut self, shard: ShardId, node: NodeId) {
+        let Some(then) = self.emptied.get(&shard).filter(|then| !then.claims.is_empty()) else { return };
+        let mut since = self.chosen[&shard].range(then.stamp..).map(|(_, record)| record);
+        if since.all(|record| record.in_sync == [node] && record.stamp.generation == then.stamp.generation) {
+            self.fail(format!("shard {shard:?} went on without its data"));
+        }
     }
 
     /// How many writes a command that starts now must see.

@@ -43,6 +43,8 @@ pub struct Data {
     pub log: Vec<Entry>,
     /// How much of the log would survive a power cut.
     pub flushed: usize,
+    /// While the disk fails, how much of `log` it had taken. The rest is only in memory.
+    failed_at: Option<usize>,
     pub duty: Duty,
     pub outbox: Outbox,
     /// The end of the log that the last turn could release.
@@ -67,10 +69,39 @@ impl Data {
         if let Role::Lead { awaited, .. } = &duty.role {
             self.gate.await_replicas(awaited, self.log.len() as u64);
         }
-        if matches!(duty.role, Role::Idle | Role::Lead { fsync: true, .. }) {
+        self.duty = duty;
+        self.flush_if_bound();
+    }
+
+    pub fn flush(&mut self) {
+        if self.failed_at.is_none() {
             self.flushed = self.log.len();
         }
-        self.duty = duty;
+    }
+
+    fn is_bound_to_flush(&self) -> bool {
+        matches!(self.duty.role, Role::Idle | Role::Lead { fsync: true, .. })
+    }
+
+    fn flush_if_bound(&mut self) {
+        if self.is_bound_to_flush() {
+            self.flush();
+        }
+    }
+
+    pub fn fail_disk(&mut self) {
+        self.failed_at.get_or_insert(self.log.len());
+    }
+
+    pub fn mend_disk(&mut self) {
+        if self.failed_at.take().is_some() {
+            self.flush_if_bound();
+        }
+    }
+
+    /// How much is logged as well as the duty asks.
+    fn logged(&self) -> usize {
+        if self.is_bound_to_flush() { self.flushed } else { self.failed_at.unwrap_or(self.log.len()) }
     }
 
     fn hang_up(&mut self) {
@@ -84,14 +115,13 @@ impl Data {
     /// The process ends; only the log outlives it.
     pub fn crash(&mut self) {
         self.hang_up();
+        self.log.truncate(self.failed_at.take().unwrap_or(usize::MAX));
         (self.duty, self.reported) = Default::default();
     }
 
     pub fn execute(&mut self, write: Option<Entry>, required: usize) {
         self.log.extend(write);
-        if matches!(self.duty.role, Role::Lead { fsync: true, .. }) {
-            self.flushed = self.log.len();
-        }
+        self.flush_if_bound();
         self.held.push_back((self.log.len(), required));
     }
 
@@ -119,14 +149,18 @@ impl Data {
             }
             (Packet::Log(from, entries), Some(link), _) => {
                 if !link.synced && !entries.starts_with(&self.log) {
-                    // A full sync is on disk before it is acknowledged.
+                    // A full sync is on disk before it is adopted.
+                    if self.failed_at.is_some() {
+                        self.upstream = None;
+                        return self.outbox.push((host, session, Packet::Reset));
+                    }
                     self.flushed = entries.len();
                     self.log = entries;
                 } else {
                     self.log.extend(entries.iter().skip(self.log.len() - from));
                 }
                 (link.synced, link.heard_at) = (true, now);
-                self.outbox.push((host, session, Packet::Ack(self.log.len())));
+                self.outbox.push((host, session, Packet::Ack(self.logged())));
             }
             (Packet::Ack(offset), _, Some(feed)) => (feed.acked, feed.heard_at) = (feed.acked.max(Some(offset)), now),
             (Packet::Reset, ..) => {
@@ -140,11 +174,12 @@ impl Data {
 
     /// Ends a turn. Passes the replies that may leave to `release`, and returns a report if there is news.
     pub fn end_turn(&mut self, now: Millis, leased: bool, mut release: impl FnMut(&[Entry], usize)) -> Option<Report> {
-        let mut report = Report { serial: self.duty.serial, ..Report::default() };
+        let mut report =
+            Report { serial: self.duty.serial, is_log_failing: self.failed_at.is_some(), ..Report::default() };
         match self.duty.role {
             Role::Lead { paused, .. } => {
                 let links = self.feeds.iter().filter_map(|feed| Some((feed.ticket, feed.acked? as u64)));
-                let safe = self.gate.observe(now, self.log.len() as u64, links) as usize;
+                let safe = (self.gate.observe(now, self.log.len() as u64, links) as usize).min(self.logged());
                 while let Some((seen, required)) = self.held.pop_front_if(|(seen, _)| leased && *seen <= safe) {
                     release(&self.log[..seen], required);
                 }

@@ -7,6 +7,8 @@ use rand_chacha::ChaCha8Rng;
 use super::world::{Setup, Weather, World};
 use crate::admin::{Failover, Request};
 use crate::context::Millis;
+use crate::duty::Recovery;
+use crate::shard::Wait;
 use crate::wire::{NodeId, ShardId};
 
 const STORM: Millis = 6000;
@@ -77,13 +79,14 @@ impl Storm {
         let Self { world, rng, .. } = self;
         let (size, running) = (world.hosts.len(), world.hosts[host].gossip.is_some());
         let other = rng.random_range(0..size);
-        let kind = rng.random_range(0..30);
+        let kind = rng.random_range(0..32);
         world.trace(host, format_args!("fault {kind}, with host {other}"));
         match kind {
             0..6 => self.restart_all(),
             6..9 => {
                 world.cuts.clear();
                 world.starved.clear();
+                world.hosts.iter_mut().for_each(|host| host.data.mend_disk());
             }
             9..11 => {
                 let [loss, lateness] = [(); 2].map(|()| *[0.0, 0.0, 0.02, 0.2].choose(rng).unwrap());
@@ -112,6 +115,7 @@ impl Storm {
                 let newcomer = world.add_host();
                 world.meet(newcomer, host);
             }
+            30 | 31 => world.hosts[host].data.fail_disk(),
             _ if world.hosts[other].gossip.is_some() => {
                 let primary = world.record(other).primary;
                 world.request(host, Request::Replicate(primary));
@@ -132,7 +136,10 @@ impl Storm {
         self.world.kill(index, self.rng.random());
         let host = &mut self.world.hosts[index];
         host.data.log.truncate(self.rng.random_range(host.data.flushed..=host.data.log.len()));
-        (host.data.flushed, host.log_whole) = (host.data.log.len(), false);
+        host.data.flush();
+        if host.recovery == Recovery::Whole {
+            host.recovery = Recovery::Incomplete;
+        }
         let shard = host.shard;
         if shard != ShardId::default() && self.write_off(shard) {
             let world = &mut self.world;
@@ -145,9 +152,8 @@ impl Storm {
     /// The log is lost, and once a run the state file too, so that the host comes back as a stranger.
     fn lose_disk(&mut self, index: usize) {
         let id = self.world.gossip(index).id();
-        self.world.kill(index, false);
+        self.world.lose_log(index);
         let host = &mut self.world.hosts[index];
-        (host.data.log, host.data.flushed, host.log_whole) = (Vec::new(), 0, false);
         if self.wiped.is_none() && self.rng.random() {
             host.disk = None;
             self.wiped = Some((index, id));
@@ -182,6 +188,7 @@ impl Storm {
         world.weather = Weather::default();
         world.cuts.clear();
         world.starved.clear();
+        world.hosts.iter_mut().for_each(|host| host.data.mend_disk());
         self.reunite();
         if self.world.run_until(RECOVERY, 50, World::is_settled) {
             let replies = self.world.checker.replies;
@@ -211,7 +218,8 @@ impl Storm {
         }
     }
 
-    /// A shard may wait for an in-sync node that will never come back. Only then may it need the operator.
+    /// A shard may wait for an in-sync node that will never come back, or have lost every in-sync log. Only then may
+    /// it need the operator.
     fn take_over_stranded_shards(&mut self) {
         let world = &mut self.world;
         let wiped = self.wiped.map(|(_, id)| id);
@@ -220,7 +228,9 @@ impl Storm {
             let record = world.record(host).clone();
             let directory = &world.gossip(host).context().directory;
             let gone = |&node: &NodeId| Some(node) == wiped || !directory.belongs_to(node, record.shard);
-            if record.in_sync.iter().any(gone) && world.gossip(host).topology().wait.is_some() {
+            let is_bereft = record.in_sync.iter().any(gone);
+            let has_lost_disk = self.lost_disks.contains(&record.shard);
+            if world.gossip(host).topology().wait.is_some_and(|it| is_bereft || it == Wait::LostLog && has_lost_disk) {
                 world.unflushed_shards.insert(record.shard);
                 world.request(host, Request::Failover(Failover::Takeover));
                 world.run_for(1000);

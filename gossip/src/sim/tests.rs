@@ -78,18 +78,19 @@ macro_rules! each_rule_is_needed {
 }
 
 each_rule_is_needed! {
-    rule_1_is_needed_to_await_replicas: AwaitReplicas from 15,
-    rule_2_is_needed_to_drop_by_vote: DropByVote from 167,
-    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1434,
-    rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands from 20,
-    rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 204,
-    rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 1,
-    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 379,
+    rule_1_is_needed_to_await_replicas: AwaitReplicas from 33,
+    rule_2_is_needed_to_drop_by_vote: DropByVote from 173,
+    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1598,
+    rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands from 25,
+    rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 226,
+    rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 9,
+    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 418,
+    rule_5_is_needed_to_wait_for_a_lost_log: WaitForLostLog from 21,
 }
 
 #[test]
 fn rule_5_is_needed_to_distrust_a_log() {
-    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 12);
+    assert_caught(Setup { trusts_every_log: true, ..Setup::default() }, 18);
 }
 
 #[test]
@@ -209,6 +210,46 @@ fn two_nodes_wait_until_the_operator_takes_over() {
     world.start(0);
     assert!(world.run_until(3000, 10, World::is_settled));
     assert!(world.is_serving(1));
+}
+
+#[test]
+fn a_shard_whose_only_in_sync_log_is_lost_waits_for_the_operator() {
+    for heir in [0, 3] {
+        let mut world = three_shards(11);
+        world.kill(3, false);
+        world.run_for(1000);
+        let kept = world.hosts[3].data.log.clone();
+        world.lose_log(0);
+        world.start(3);
+        // The second start finds the empty log that the first one began.
+        for _ in 0..2 {
+            world.kill(0, false);
+            world.start(0);
+            world.run_for(4000);
+            assert_eq!(world.gossip(0).topology().wait, Some(Wait::LostLog));
+            assert!(!kept.is_empty() && world.hosts[3].data.log == kept);
+        }
+        world.clients_active = false;
+        assert_eq!(world.call(heir, Request::Failover(Failover::Takeover)), Ok(()));
+        assert!(world.run_until(3000, 10, World::is_settled));
+        assert_eq!(world.hosts[0].data.log, if heir == 3 { kept } else { Vec::new() });
+    }
+}
+
+#[test]
+fn a_primary_whose_disk_fails_hands_over_even_beside_a_dead_replica() {
+    for asynchronous in [false, true] {
+        let mut world = World::cluster(12, Setup { asynchronous, ..Setup::default() }, 1, 2);
+        world.clients_active = true;
+        world.run_for(1000);
+        world.hosts[0].data.fail_disk();
+        world.kill(1, true);
+        assert!(world.time_until_served_by(&[2]) < 3000);
+        world.hosts[0].data.mend_disk();
+        world.start(1);
+        assert!(world.run_until(5000, 10, World::is_settled));
+        assert_kept_its_promises(&world);
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::data::{Data, Packet};
 use super::moves::{Carrier, Moves, Parcel};
 use crate::admin::{Refusal, Request};
 use crate::context::{BusAddress, Config, Effect, Millis, Rule, TICK};
-use crate::duty::{Duty, Report, Role};
+use crate::duty::{Duty, Recovery, Report, Role};
 use crate::node::{Gossip, Input};
 use crate::wire::{Message, NodeId, Profile, Record, Shape, ShardId, State};
 
@@ -63,8 +63,8 @@ pub struct Host {
     pub data: Data,
     pub carrier: Carrier,
     pub disk: Option<State>,
-    /// Its log survived its last crash intact.
-    pub log_whole: bool,
+    /// What its last crash did to its log.
+    pub recovery: Recovery,
     /// The machine is off, so its ports do not even refuse.
     pub silent: bool,
     pub frozen_until: Millis,
@@ -189,14 +189,15 @@ impl World {
             seeds: (0..self.setup.seeds).map(|it| BusAddress { host: format!("host{it}"), port: it as u16 }).collect(),
             shape: self.setup.shape,
         };
-        let (now, seed, whole) = (host.clock(self.now), self.rng.random(), host.log_whole);
+        let (now, seed) = (host.clock(self.now), self.rng.random());
+        let recovery = if self.setup.trusts_every_log { Recovery::Whole } else { host.recovery };
         let mut gossip = match host.disk.clone() {
-            Some(state) => Gossip::restore(now, config, seed, state, whole || self.setup.trusts_every_log).unwrap(),
+            Some(state) => Gossip::restore(now, config, seed, state, recovery).unwrap(),
             None => Gossip::fresh(now, config, seed),
         };
         gossip.context().broken_rule = self.setup.broken_rule;
         self.host_of.insert(gossip.id(), index);
-        (host.disk, host.log_whole) = (Some(gossip.state()), true);
+        (host.disk, host.recovery) = (Some(gossip.state()), Recovery::Whole);
         host.gossip = Some(gossip);
         self.step(index, Input::Tick);
         for event in [Event::Tick, Event::DataTick] {
@@ -221,6 +222,15 @@ impl World {
         for peer in 0..self.hosts.len() {
             self.transmit(index, peer, Event::LinkLost(gossip.id()));
         }
+    }
+
+    /// The process ends, and its log is gone when it starts again.
+    pub fn lose_log(&mut self, index: usize) {
+        let id = self.gossip(index).id();
+        self.kill(index, false);
+        let host = &mut self.hosts[index];
+        (host.data.log, host.data.flushed, host.recovery) = (Vec::new(), 0, Recovery::LogLost);
+        self.checker.lose_log(host.shard, id);
     }
 
     pub fn request(&mut self, host: usize, request: Request) -> u64 {
@@ -341,13 +351,15 @@ impl World {
             if !self.setup.asynchronous && (0..self.hosts.len()).any(rival) {
                 self.checker.fail(format!("shard {shard:?} has two writers"));
             }
+            let me = self.gossip(index).id();
+            self.checker.serve(shard, me);
             let write = self.rng.random_bool(0.6).then_some(serial);
             self.hosts[index].data.execute(write, self.checker.acknowledged(shard));
         }
         self.tick_carrier(index);
         let data = &mut self.hosts[index].data;
         if self.rng.random_ratio(1, 25) {
-            data.flushed = data.log.len();
+            data.flush();
         }
         let primary =
             if let Role::Follow { primary, .. } = data.duty.role { Some(self.host_of[&primary]) } else { None };

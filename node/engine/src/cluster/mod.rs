@@ -39,6 +39,7 @@ pub struct Cluster {
     is_covered: bool,
     /// This node's shard owns every slot.
     owns_all: bool,
+    own_slots: SlotSet,
     /// This shard's slots, but for those in which a move calls for a closer look.
     plain_slots: SlotSet,
 }
@@ -47,6 +48,7 @@ impl Cluster {
     pub fn new(topology: Arc<Topology>, service: Service, clock_offset: UnixMillis) -> Self {
         let online = topology.shards.iter().filter(|shard| topology.health(shard) != Health::Offline);
         Self {
+            own_slots: SlotSet::of(&topology.my_shard().slots),
             plain_slots: SlotSet::default(),
             service,
             reign: None,
@@ -183,12 +185,12 @@ pub fn host_to_dial<'a>(settings: &Settings, node: &'a Node) -> &'a str {
 impl Engine {
     pub fn adopt_cluster(&mut self, cluster: Cluster) {
         let topology = Arc::clone(&cluster.topology);
-        let old = self.cluster.replace(cluster);
+        let has_lost_slots = self.cluster.as_ref().is_some_and(|old| !old.own_slots.is_subset(&cluster.own_slots));
+        self.cluster = Some(cluster);
         self.review_moves(&topology);
         self.review_open_slots();
         // Nobody would tell a client that the keys in its cache have changed on their new node.
-        let owned = |topology: &Topology| SlotSet::of(&topology.my_shard().slots);
-        if old.is_some_and(|old| !owned(&old.topology).is_subset(&owned(&topology))) {
+        if has_lost_slots {
             self.invalidate_everything();
         }
     }
@@ -196,7 +198,7 @@ impl Engine {
     /// Follows a change in which slots are served without further checks.
     pub(crate) fn review_open_slots(&mut self) {
         let Some(cluster) = &mut self.cluster else { return };
-        cluster.plain_slots = SlotSet::of(&cluster.topology.my_shard().slots);
+        cluster.plain_slots.clone_from(&cluster.own_slots);
         let paused = self.moves.outgoing.iter().filter(|it| it.paused_at.is_some()).flat_map(|it| it.slots.iter());
         for slot in cluster.topology.open_slots.iter().map(|&(slot, _)| slot).chain(paused) {
             cluster.plain_slots.set(slot, false);

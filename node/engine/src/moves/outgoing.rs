@@ -31,6 +31,8 @@ pub struct Outgoing {
     filter: Option<Filter>,
     /// Whole commands that follow the snapshot.
     parcels: VecDeque<Vec<u8>>,
+    /// The size of all but the last of them, which may still grow.
+    full_parcel_bytes: usize,
     /// The database that the last of them is for.
     parcel_db: Option<usize>,
 }
@@ -43,11 +45,13 @@ struct Filter {
 
 impl Outgoing {
     pub fn next_parcel(&mut self) -> Option<Vec<u8>> {
-        self.parcels.pop_front()
+        let parcel = self.parcels.pop_front()?;
+        self.full_parcel_bytes -= if self.parcels.is_empty() { 0 } else { parcel.len() };
+        Some(parcel)
     }
 
     pub fn waiting_bytes(&self) -> usize {
-        self.parcels.iter().map(Vec::len).sum()
+        self.full_parcel_bytes + self.parcels.back().map_or(0, Vec::len)
     }
 
     pub(crate) fn progress(&self, now: UnixMillis) -> Progress {
@@ -90,6 +94,7 @@ impl Outgoing {
 
     fn parcel(&mut self) -> &mut Vec<u8> {
         if self.parcels.back().is_none_or(|parcel| parcel.len() >= PARCEL_BYTES) {
+            self.full_parcel_bytes = self.waiting_bytes();
             self.parcels.push_back(Vec::new());
         }
         self.parcels.back_mut().expect("one was just added")
@@ -110,6 +115,7 @@ impl Engine {
             paused_at: None,
             filter: None,
             parcels: VecDeque::new(),
+            full_parcel_bytes: 0,
             parcel_db: None,
         });
     }
@@ -152,7 +158,7 @@ impl Engine {
     /// Gives up a move that the target has not confirmed, so that its slots are served again at once.
     pub fn stop_sending(&mut self) {
         if let Some(outgoing) = self.moves.outgoing.as_mut().filter(|outgoing| !outgoing.is_sent) {
-            (outgoing.filter, outgoing.paused_at, outgoing.parcels) = Default::default();
+            (outgoing.filter, outgoing.paused_at, outgoing.parcels, outgoing.full_parcel_bytes) = Default::default();
             self.review_open_slots();
         }
     }

@@ -63,6 +63,7 @@ impl Membership {
             gossip: settings::gossip_config(&engine.settings, bus_port, started_empty),
             listeners: listener::listen(&engine.settings, bus_port).context("cannot open the cluster bus")?,
             state_file: engine.settings.cluster_config_file.clone(),
+            has_log: recovered.has_log,
             is_from_log: recovered.is_from_log,
             secret: engine.settings.bus_secret().unwrap_or_default().into(),
             tls: crate::tls::when(engine.settings.tls_cluster).cloned(),
@@ -178,7 +179,7 @@ impl Membership {
         self.bus.pulse(now, engine.keyspace.journal.head());
         self.describe_log(engine, durability);
         let is_leased = self.post.reign().is_some() && self.bus.has_lease(now);
-        let safe = self.post.review(now, engine, durability.safe(engine), is_leased);
+        let safe = self.post.review(now, engine, durability, is_leased);
         self.post.take_news().into_iter().for_each(|report| self.bus.report(report));
         safe
     }
@@ -193,7 +194,8 @@ impl Membership {
         // What was acknowledged before `always` was set must reach the disk too.
         let has_caught_up = self.log == Some(Log::Flushed) || log.on_disk() >= Some(log.written());
         let state = match log.is_whole() {
-            false => Log::Missing,
+            _ if log.failure().is_some() => Log::Failing,
+            false => Log::Off,
             true if engine.settings.appendfsync == AppendFsync::Always && has_caught_up => Log::Flushed,
             true => Log::Buffered,
         };

@@ -91,14 +91,15 @@ impl Post {
 
     /// Narrows what the log makes safe to what the replicas hold too. `None` releases nothing.
     #[inline]
-    pub fn review(&mut self, now: Millis, engine: &Engine, logged: Safe, is_leased: bool) -> Option<Safe> {
-        let head = engine.keyspace.journal.head();
+    pub fn review(&mut self, now: Millis, engine: &Engine, durability: &Durability, is_leased: bool) -> Option<Safe> {
+        let (head, logged) = (engine.keyspace.journal.head(), durability.safe(engine));
         self.flush_to.take_if(|&mut offset| logged.writes >= offset);
         let draft = &mut self.draft;
         draft.replicas.clear();
         draft.tasks.clear();
+        draft.is_log_failing = durability.log.failure().is_some();
         // A duty that is not yet in force is reported under no serial.
-        draft.serial = if self.flush_to.is_none() { self.duty.serial } else { 0 };
+        draft.serial = if self.flush_to.is_none() || draft.is_log_failing { self.duty.serial } else { 0 };
         draft.offset = if self.duty.role == Role::Idle { head } else { 0 };
         draft.drained = false;
         let Role::Lead { paused, .. } = self.duty.role else { return Some(logged) };

@@ -19,6 +19,8 @@ use crate::process;
 
 pub struct Recovered {
     pub dataset: Dataset,
+    /// The folder holds a log of any kind, used or not.
+    pub has_log: bool,
     /// The data came from a multi-part log, which can be continued.
     pub is_from_log: bool,
 }
@@ -38,7 +40,8 @@ pub fn recover(folder: &Folder, settings: &Settings) -> anyhow::Result<Recovered
         file.set_len(keep).and_then(|()| file.sync_all()).with_context(|| format!("cannot repair {path:?}"))?;
     }
     folder.remove_leftovers();
-    Ok(Recovered { dataset, is_from_log: settings.appendonly && folder.manifest().parts().next().is_some() })
+    let is_from_log = settings.appendonly && folder.manifest().parts().next().is_some();
+    Ok(Recovered { dataset, has_log: !files.log.is_empty(), is_from_log })
 }
 
 struct Files<'a> {

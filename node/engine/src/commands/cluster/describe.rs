@@ -164,10 +164,13 @@ impl<'a> View<'a> {
         let links = &self.topology.traffic.links;
         out.array(links.len());
         for link in links {
-            out.map(3);
+            out.map(6);
             text_field(out, "direction", if link.outbound { "to" } else { "from" });
             text_field(out, "node", &link.peer.to_string());
             integer_field(out, "create-time", self.cluster.unix_time(link.opened));
+            text_field(out, "events", if link.queued_bytes > 0 { "rw" } else { "r" });
+            integer_field(out, "send-buffer-allocated", link.queue_memory);
+            integer_field(out, "send-buffer-used", link.queued_bytes);
         }
     }
 
