@@ -15,6 +15,7 @@ A case is a `# name: what it checks` line, then one command per line in redis-cl
 In place of a command:
   <            read one reply or pushed message
   @quiet       wait briefly; nothing may arrive on this connection
+  @blocked N   the same, once the server has N blocked clients
   @sleep MS    pause
   @raw "..."   send these bytes as they are, without waiting
 A case passes if it matches in both protocols and leaves no reply unread.
@@ -27,6 +28,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from servers import wait_until
 from wire import Address, Connection, Reply
 
 PREFIX = re.compile(rb"([1-9]>|~~?|\?\??|[*=&]|x[1-9]\d*)\s+")
@@ -72,7 +74,7 @@ def parse_step(line: bytes, where: str) -> Step:
         else:
             step.args.append(match[3] or match[2].replace(b"\\'", b"'"))
         line = line[match.end() :]
-    if step.args[0][:1] == b"@" and not re.fullmatch(rb"(?s)@quiet|@sleep \d+|@raw .+", b" ".join(step.args)):
+    if step.args[0][:1] == b"@" and not re.fullmatch(rb"(?s)@quiet|@(sleep|blocked) \d+|@raw .+", b" ".join(step.args)):
         raise ValueError(f"{where}: bad directive")
     return step
 
@@ -112,10 +114,18 @@ def scan(conn: Connection, args: list[bytes], pairs: bool) -> Reply:
     raise ValueError("the scan does not end")
 
 
+def wait_until_blocked(observer: Connection, conn: Connection, count: str) -> None:
+    """It also ends if `conn` gets a reply instead."""
+    wait_until(
+        f"{count} clients are blocked",
+        lambda: observer.fields("INFO", "clients")["blocked_clients"] == count or conn.unread(0),
+    )
+
+
 def perform(conn: Connection, step: Step, args: list[bytes]) -> Reply:
     if args[0] == b"<":
         return conn.read()
-    if args[0] == b"@quiet":
+    if args[0] in (b"@quiet", b"@blocked"):
         if conn.unread(QUIET_SECONDS):
             raise ValueError(f"expected silence, got {conn.read()}")
     elif args[0] == b"@sleep":
@@ -146,6 +156,8 @@ def run(case: Case, address: Address, protocol: int) -> tuple[list[Reply], str]:
                 conns[0].call(*reset)
             for step in case.steps:
                 where, conn = step.where, conns[step.connection]
+                if step.args[0] == b"@blocked":
+                    wait_until_blocked(conns[0], conn, step.args[1].decode())
                 args = [saved if arg == b"@saved" else arg for arg in step.args]
                 rounds = ([arg.replace(b"%d", b"%d" % i) for arg in args] for i in range(step.repeat))
                 many = tuple(perform(conn, step, each) for each in rounds)

@@ -42,6 +42,25 @@ def import_slots(target: Server, first: int, last: int) -> None:
         wait_until("the move has ended", has_ended)
 
 
+def form(nodes: Sequence[Server], replicas: int = 0) -> None:
+    """Has redis-cli make a cluster, and waits until every node knows all of it and ours could fail over."""
+    addresses = [f"{HOST}:{node.port}" for node in nodes]
+    output = redis_cli("--cluster", "create", *addresses, "--cluster-yes", "--cluster-replicas", replicas)
+    assert "[OK] All 16384 slots covered." in output
+
+    def is_ready(node: Server) -> bool:
+        with node.connect() as connection:
+            state, members = connection.fields("CLUSTER", "INFO"), connection.call("CLUSTER", "NODES").text
+        return (
+            state["cluster_state"] == "ok"
+            and members.count(b"slave") == len(nodes) // (1 + replicas) * replicas
+            and int(state.get("cluster_shard_in_sync", 1 + replicas)) > replicas
+            and int(state.get("cluster_shard_voters", len(nodes))) == len(nodes)
+        )
+
+    wait_until("the cluster serves", lambda: all(map(is_ready, nodes)))
+
+
 @contextmanager
 def cluster(
     product: Product, *directives: str, replicas: int = 0, launcher: Sequence[str] = ()
@@ -52,13 +71,5 @@ def cluster(
             Server(product, "--cluster-enabled", "yes", *directives, launcher=launcher) for _ in range(3 + 3 * replicas)
         )
         nodes = [stack.enter_context(node) for node in each]
-        addresses = [f"{HOST}:{node.port}" for node in nodes]
-        redis_cli("--cluster", "create", *addresses, "--cluster-yes", "--cluster-replicas", replicas)
-
-        def is_ready(node: Server) -> bool:
-            with node.connect() as connection:
-                state = connection.fields("CLUSTER", "INFO")
-            return state["cluster_state"] == "ok" and int(state.get("cluster_shard_in_sync", 1)) > replicas
-
-        wait_until("the cluster serves", lambda: all(map(is_ready, nodes)))
+        form(nodes, replicas)
         yield nodes

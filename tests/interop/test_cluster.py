@@ -9,8 +9,8 @@ from redis.cluster import RedisCluster
 from redis.retry import Retry
 from redis.sentinel import Sentinel
 
-from routed import redis_cli
-from servers import HOST, slotwise_binary, wait_until
+from routed import form, redis_cli
+from servers import HOST, slotwise_binary
 
 CLUSTERED = ("--cluster-enabled", "yes")
 
@@ -20,11 +20,9 @@ def call(server, *words):
         return connection.call(*words)
 
 
-def create(start, count, *options):
+def create(start, count, replicas=0):
     nodes = [start("slotwise", *CLUSTERED) for _ in range(count)]
-    output = redis_cli("--cluster", "create", *(f"{HOST}:{node.port}" for node in nodes), "--cluster-yes", *options)
-    assert "[OK] All 16384 slots covered." in output
-    wait_until("it serves", lambda: all(b"cluster_state:ok" in call(node, "CLUSTER", "INFO").text for node in nodes))
+    form(nodes, replicas)
     return nodes
 
 
@@ -45,7 +43,7 @@ def test_redis_py(start, protocol):
 
 
 def test_redis_cli_follows_redirects_and_checks_the_cluster(start):
-    nodes = create(start, 6, "--cluster-replicas", 1)
+    nodes = create(start, 6, replicas=1)
     for key in "abc":
         assert redis_cli("-c", "-p", nodes[0].port, "SET", key, key.upper()).strip() == "OK"
         assert redis_cli("-c", "-p", nodes[1].port, "GET", key).strip() == key.upper()

@@ -11,7 +11,8 @@ import pytest
 import redis
 
 from contents import contents, write_mix
-from servers import HOST, Server, peer_program, slotwise_binary, wait_until
+from routed import form
+from servers import HOST, Server, slotwise_binary, wait_until
 
 # Redis would wait five seconds for more replicas, and keep only a megabyte for one that comes back.
 SOURCE = ("--repl-diskless-sync-delay", 0, "--repl-backlog-size", "64mb")
@@ -38,9 +39,7 @@ def our_cluster(start, shards):
 
 def redis_cluster(start, count, replicas=0):
     nodes = [start("redis", "--cluster-enabled", "yes", *SOURCE) for _ in range(count)]
-    create = ["--cluster", "create", *map(address, nodes), "--cluster-replicas", str(replicas), "--cluster-yes"]
-    subprocess.run([peer_program("redis-cli"), *create], check=True, capture_output=True)
-    wait_until("Redis serves", lambda: all(field(node, "CLUSTER INFO", "cluster_state") == "ok" for node in nodes))
+    form(nodes, replicas)
     return nodes
 
 

@@ -17,23 +17,26 @@ UNREPEATABLE = frozenset({b"SPOP", b"*", b"XCLAIM", b"XAUTOCLAIM", b"CLAIM", b"F
 
 
 def test_a_database_that_keeps_moving_under_random_writes_equals_one_that_stays(start):
+    seeds, moves = [], 0
+
     def write(server):
-        for seed in (1, 4, 7):
-            write_mix(server, seed, 6000, without=UNREPEATABLE)
+        while len(seeds) < 3 or moves < 4:
+            seeds.append(1 + 3 * len(seeds))
+            write_mix(server, seeds[-1], 6000, without=UNREPEATABLE)
 
     still = start("slotwise", *CLUSTERED)
     call(still, "CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-    with Router([still]) as router:
-        write(router)
-    with cluster("slotwise") as nodes, Router(nodes) as router, ThreadPoolExecutor() as pool:
-        writing, moves = pool.submit(write, router), 0
+    with cluster("slotwise") as nodes, ThreadPoolExecutor() as pool, Router(nodes) as router:
+        writing = pool.submit(write, router)
         for owner in cycle([nodes[0], nodes[2], nodes[1]]):
             import_slots(owner, DATABASE_1_SLOT, DATABASE_1_SLOT)
             moves += 1
             if writing.done():
                 break
         writing.result()
-        assert moves > 3
+        with Router([still]) as other:
+            for seed in seeds:
+                write_mix(other, seed, 6000, without=UNREPEATABLE)
         assert without_deadlines(owner) == without_deadlines(still) != {}
 
 
@@ -88,6 +91,7 @@ def test_redis_cli_adds_reshards_rebalances_and_deletes(filled):
         sides = ["--cluster-from", node_id(extra), "--cluster-to", node_id(filled[1])]
         redis_cli("--cluster", "reshard", first, *sides, "--cluster-slots", 1000, "--cluster-yes")
         assert call(extra, "DBSIZE").text == b"0"
+        wait_until("the nodes agree", lambda: is_checked(extra))
         redis_cli("--cluster", "del-node", first, node_id(extra))
 
 

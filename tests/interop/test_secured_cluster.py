@@ -133,7 +133,7 @@ def test_mutual_tls_and_users_hold_through_a_failover_and_a_rebalance(tmp_path):
         wait_until("a replica takes over", lambda: admin("status", entry, *login).get("serving"))
         flows()
         nodes[0].start()
-        wait_until("the cluster is whole", lambda: not admin("check", entry, *login).get("problems"))
+        wait_until("the cluster is whole", lambda: admin("check", entry, *login).get("problems") == [])
         assert admin("add-node", entry, address(nodes[6]), *login)["changed"]
         assert admin("move", entry, "--slots", "0-2000", "--to", address(nodes[6]), *login)["changed"]
         assert admin("rebalance", entry, *login)["changed"]

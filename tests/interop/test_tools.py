@@ -55,6 +55,7 @@ def test_promtool_accepts_the_metrics_of_node_and_router(start: Start, port):
         wait_until("both are ready", lambda: fetch(port, "/readyz")[0] == fetch(port + 1, "/readyz")[0] == 200)
         client.ok("SET", "a", "b")
         client.call("EVAL", r"return redis.error_reply('A\"\\{ b')", 0)
+        wait_until("the node shows the key", lambda: 'slotwise_keys{db="0"}' in scrape(port))
         for each in (port, port + 1):
             text = fetch(each, "/metrics")[1]
             subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
@@ -146,4 +147,4 @@ def test_a_real_sentinel_fails_standalone_nodes_over(start: Start, tmp_path, por
         assert redis_cli("-p", second.port, "APPEND", "a", "c") == "2\n"
         first.start()
         wait_until("the old primary follows", lambda: redis_cli("-p", first.port, "GET", "a") == "bc\n", 60)
-    assert f"{HOST} {second.port}" in files[0].read_text()
+    wait_until("its config file is rewritten", lambda: f"{HOST} {second.port}" in files[0].read_text())

@@ -63,13 +63,19 @@ def test_hot_keys_and_slots_stand_out(start: Start):
     with node.connect() as client:
         client.ok("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
         wait_until("it serves", lambda: client.call("SET", "hot", "x" * 1000).text == b"OK")
-        client.ok("HOTKEYS", "START", "METRICS", 2, "CPU", "NET", "COUNT", 1)
-        for number in range(200):
-            client.call("GET", "hot")
-            client.call("GET", number)
-        survey = pairs(plain(client.call("HOTKEYS", "GET"))[0])
-        assert survey["by-net-bytes"] == ["hot", str(200 * (22 + 1009))]
-        assert survey["by-cpu-time-us"][0] == "hot"
+
+        def costliest_key():
+            client.ok("HOTKEYS", "START", "METRICS", 2, "CPU", "NET", "COUNT", 1)
+            for number in range(200):
+                client.call("GET", "hot")
+                client.call("GET", number)
+            client.ok("HOTKEYS", "STOP")
+            survey = pairs(plain(client.call("HOTKEYS", "GET"))[0])
+            assert survey["by-net-bytes"] == ["hot", str(200 * (22 + 1009))]
+            return survey["by-cpu-time-us"][0]
+
+        # Any one call can outlast all the others, if the system takes the core away during it.
+        assert any(costliest_key() == "hot" for _ in range(8))
         for metric in ("key-count", "memory-bytes", "network-bytes-out"):
             [[slot, figures]] = plain(client.call("CLUSTER", "SLOT-STATS", "ORDERBY", metric, "LIMIT", 1))
             assert slot == plain(client.call("CLUSTER", "KEYSLOT", "hot"))

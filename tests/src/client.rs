@@ -55,6 +55,14 @@ impl Client {
         self.expect(command, |reply| if let Value::Error(text) = reply { Some(text.clone()) } else { None })
     }
 
+    /// Runs commands with no time between them. None may fail.
+    #[track_caller]
+    pub fn transaction(&mut self, commands: &[&str]) {
+        self.ok("MULTI");
+        commands.iter().for_each(|command| assert_eq!(self.text(command), "QUEUED"));
+        self.expect("EXEC", |reply| reply.items()?.iter().all(|it| !matches!(it, Value::Error(_))).then_some(()));
+    }
+
     /// One `name:value` line of a reply such as that of `INFO` or `CLUSTER INFO`.
     #[track_caller]
     pub fn field(&mut self, command: &str, name: &str) -> String {

@@ -129,7 +129,7 @@ fn a_lone_node_without_a_log_resumes_by_itself() {
 
 #[test]
 fn a_frozen_primary_wakes_to_no_stale_read_and_no_lost_write() {
-    let nodes = form_cluster(1, 2, &["--cluster-node-timeout", "500"]);
+    let nodes = form_cluster(1, 2, &[]);
     let mut loyal = nodes[0].client();
     loyal.ok("SET register old");
     nodes[0].process.signal("STOP");

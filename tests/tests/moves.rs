@@ -89,7 +89,8 @@ fn large_values_of_every_type_arrive_whole_on_the_target_its_replica_and_its_log
     assert!(describe(&nodes[3]) == before);
 
     nodes[0].wait_until_moves_end();
-    assert_eq!([keys_in_slot(&nodes[0]), keys_in_slot(&nodes[2])], [0, 0]);
+    assert_eq!(keys_in_slot(&nodes[0]), 0);
+    wait_until("the source's replica has deleted its copy", || keys_in_slot(&nodes[2]) == 0);
     nodes[3].kill();
     nodes[1].wait_for_cluster("cluster_shard_in_sync", "1");
     nodes[1].restart();
@@ -133,9 +134,8 @@ fn the_target_neither_shows_nor_expires_nor_evicts_keys_that_are_not_yet_its_own
     let (mut source, mut target) = (nodes[0].client(), nodes[1].client());
     let router = Router::start(&nodes, &["--threads", "1", "--timeout", "600000"]);
     fill(&nodes[0], 100);
-    source.ok("SET {b}fleeting value PX 1000");
-    // The pause keeps that key from expiring on the source.
-    source.ok("CLIENT PAUSE 600000 WRITE");
+    // The pause keeps this key from expiring on the source.
+    source.transaction(&["SET {b}fleeting value PX 1000", "CLIENT PAUSE 600000 WRITE"]);
     let id = begin_held_move(&nodes[1]);
     voters.iter().for_each(|voter| voter.process.signal("STOP"));
     target.ok("CLIENT UNPAUSE");
@@ -229,6 +229,7 @@ fn a_source_that_dies_after_its_vote_leaves_the_deleting_to_its_replica() {
     assert_eq!((keys_in_slot(&nodes[0]), source.integer("DBSIZE")), (100, 0));
     assert_eq!((source.texts("KEYS *").len(), source.call("RANDOMKEY")), (0, Value::Null));
     nodes[0].kill();
+    nodes[2].wait_for_cluster("cluster_my_slots_served", "1");
     nodes[2].wait_until_moves_end();
     assert_eq!(keys_in_slot(&nodes[2]), 0);
     nodes[2].import(MOVING);

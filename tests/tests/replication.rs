@@ -96,8 +96,9 @@ fn a_replica_hides_expired_keys_and_leaves_deleting_to_its_primary() {
     let mut primary = Node::start(&[]);
     let replica = replica_of(&primary, &[]);
     let (mut writer, mut reader) = (primary.client(), replica.client());
-    writer.ok("SET k 1 PX 1500");
-    writer.integer("WAIT 1 0");
+    // The pause keeps the primary from deleting the key before it dies.
+    writer.transaction(&["SET k 1 PX 100", "CLIENT PAUSE 600000 WRITE"]);
+    wait_until("the key arrives", || reader.integer("DBSIZE") == 1);
     primary.kill();
     wait_until("the key is hidden", || reader.integer("EXISTS k") == 0);
     assert_eq!((reader.integer("DBSIZE"), reader.call("RANDOMKEY")), (1, Value::Null));

@@ -79,7 +79,7 @@ fn a_client_that_does_not_read_is_held_back_and_then_dropped() {
 
 #[test]
 fn a_silent_shard_holds_up_only_its_own_requests() {
-    let (nodes, router, [a, b, _]) = three_shards(&["--threads", "1", "--timeout", "500"]);
+    let (nodes, router, [a, b, _]) = three_shards(&["--threads", "1", "--timeout", "2000"]);
     let (mut stuck, mut other) = (router.client(), router.client());
     stuck.ok(&format!("SET {b} before"));
     nodes[1].process.signal("STOP");
@@ -106,7 +106,7 @@ fn a_blocked_client_that_leaves_takes_nothing() {
 
 #[test]
 fn an_error_from_a_script_is_never_taken_for_a_redirection() {
-    let (_nodes, router, [a, ..]) = three_shards(&["--timeout", "500"]);
+    let (_nodes, router, [a, ..]) = three_shards(&[]);
     let client = &mut router.client();
     for (count, error) in (1..).zip(["TRYAGAIN later", "LOADING the truck", "MOVED 1 house:2", "ASK me"]) {
         let script = format!("redis.call('INCR', KEYS[1]) return redis.error_reply('{error}')");

@@ -16,8 +16,8 @@ fn fill(client: &mut Client) {
 fn stale_router(nodes: &[Node]) -> Router {
     nodes.iter().for_each(|node| node.client().ok("ACL SETUSER router on >word +info +cluster|slots"));
     let router = Router::start(&nodes[..1], &["--user", "router", "--password", "word"]);
-    nodes.iter().for_each(|node| node.client().ok("ACL SETUSER router -cluster|slots"));
     fill(&mut router.client());
+    nodes.iter().for_each(|node| node.client().ok("ACL SETUSER router -cluster|slots"));
     router
 }
 

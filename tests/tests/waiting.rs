@@ -39,9 +39,7 @@ fn becoming_a_replica_releases_blocked_clients() {
 fn a_pause_holds_writes_and_expiry_but_not_reads() {
     let node = Node::start(&[]);
     let mut admin = node.client();
-    ["MULTI", "SET brief 1 PX 1", "CLIENT PAUSE 100000 WRITE", "EXEC"]
-        .iter()
-        .for_each(|command| _ = admin.call(command));
+    admin.transaction(&["SET brief 1 PX 1", "CLIENT PAUSE 100000 WRITE"]);
     let mut writer = block(&node, &["SET", "k", "1"], 0);
     wait_until("the key is hidden", || admin.integer("EXISTS brief") == 0);
     assert_eq!(admin.integer("DBSIZE"), 1);

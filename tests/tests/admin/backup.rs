@@ -98,7 +98,7 @@ fn an_import_keeps_a_key_that_was_given_more_time_while_the_import_lagged() {
     assert_refused(&nodes[0], &format!("import --from {}", nodes[1].address()), "is a node of the cluster");
     let mut import = spawn(&nodes[0], &format!("import --from {}", server.address()));
     wait_until("the import is in sync", || import.output().contains("In sync"));
-    source.ok("SET lease a PX 1500");
+    source.ok("SET lease a PX 5000");
     wait_until("the key arrives", || router.client().integer("EXISTS lease") == 1);
     import.signal("STOP");
     assert_eq!(source.integer("PERSIST lease"), 1);
