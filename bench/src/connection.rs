@@ -28,9 +28,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(port: u16, tls: Option<&Tls>) -> Result<Self> {
-        let dialled =
+    pub fn open(port: u16, tls: Option<&Tls>, db: u8) -> Result<Self> {
+        let mut dialled =
             slotwise_net::dial("127.0.0.1", port, tls, SILENCE_LIMIT).with_context(|| format!("port {port}"))?;
+        ensure!(db == 0 || dialled.call(&["SELECT", &db.to_string()])?.text() == Some("OK"), "cannot select {db}");
         let mut socket = dialled.stream.into_inner();
         socket.stop_blocking(&mut Vec::new())?;
         let input = vec![0; 1 << 16];

@@ -26,6 +26,9 @@ struct Options {
     /// Uses TLS, trusting this certificate.
     #[arg(long)]
     cacert: Option<PathBuf>,
+    /// The database to select.
+    #[arg(long, default_value_t = 0)]
+    db: u8,
     /// The server's process, for `cpu_ns_per_op` (Linux only).
     #[arg(long)]
     pid: Option<u32>,
@@ -81,9 +84,10 @@ fn main() -> Result<()> {
     let tls = options.cacert.is_some().then(Tls::default);
     let settings = TlsSettings { authorities: options.cacert.into_iter().collect(), ..TlsSettings::default() };
     tls.iter().try_for_each(|tls| tls.configure(&settings))?;
-    let mut connections =
-        (0..options.connections).map(|_| Connection::open(options.port, tls.as_ref())).collect::<Result<Vec<_>>>()?;
-    let mut probe = options.probe.then(|| Connection::open(options.port, tls.as_ref())).transpose()?;
+    let mut connections = (0..options.connections)
+        .map(|_| Connection::open(options.port, tls.as_ref(), options.db))
+        .collect::<Result<Vec<_>>>()?;
+    let mut probe = options.probe.then(|| Connection::open(options.port, tls.as_ref(), options.db)).transpose()?;
     let mut subscribers = (0..options.subscribers).map(|_| subscribe(options.port)).collect::<Result<Vec<_>>>()?;
     let mut discarded = vec![0; 1 << 18];
 
