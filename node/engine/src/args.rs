@@ -36,12 +36,43 @@ impl HashedKey {
     }
 }
 
-/// Has the methods of [`resp::Args`] too. The arity has been checked.
+/// A request whose command is known, and whose arity has been checked.
+pub struct Call<'a> {
+    spec: &'static Spec,
+    words: resp::Args<'a>,
+    keys: &'a [HashedKey],
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn new(spec: &'static Spec, words: resp::Args<'a>, keys: &'a [HashedKey]) -> Self {
+        Self { spec, words, keys }
+    }
+
+    /// Hashes the keys of a request that came in no batch.
+    pub fn with<T>(spec: &'static Spec, words: resp::Args<'_>, run: impl FnOnce(Args<'_>) -> T) -> T {
+        let keys: Vec<_> = spec.keys(words).map(|at| HashedKey::new(at, Key::new(words.at(at)))).collect();
+        run(Call::new(spec, words, &keys).args())
+    }
+
+    #[inline]
+    pub fn args(&self) -> Args<'_> {
+        Args { spec: self.spec, call: self }
+    }
+
+    /// Every key that the command table finds in the request.
+    #[inline]
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = Key<'a>> + Clone + use<'a> {
+        let words = self.words;
+        self.keys.iter().map(move |key| key.of(words))
+    }
+}
+
+/// A [`Call`] in a form that is passed in registers. It has the methods of [`resp::Args`] too.
 #[derive(Clone, Copy)]
 pub struct Args<'a> {
     pub spec: &'static Spec,
-    words: resp::Args<'a>,
-    keys: &'a [HashedKey],
+    call: &'a Call<'a>,
 }
 
 impl<'a> Deref for Args<'a> {
@@ -49,16 +80,11 @@ impl<'a> Deref for Args<'a> {
 
     #[inline]
     fn deref(&self) -> &Self::Target {
-        &self.words
+        &self.call.words
     }
 }
 
 impl<'a> Args<'a> {
-    #[inline]
-    pub fn new(spec: &'static Spec, words: resp::Args<'a>, keys: &'a [HashedKey]) -> Self {
-        Self { spec, words, keys }
-    }
-
     #[inline]
     pub fn with_spec(self, spec: &'static Spec) -> Self {
         Self { spec, ..self }
@@ -66,28 +92,32 @@ impl<'a> Args<'a> {
 
     #[inline(always)]
     pub fn key(self, position: usize) -> Key<'a> {
-        match self.keys.first() {
-            Some(first) if first.position as usize == position => first.of(self.words),
+        match self.call.keys.first() {
+            Some(first) if first.position as usize == position => first.of(*self),
             _ => self.later_key(position),
         }
     }
 
     fn later_key(self, position: usize) -> Key<'a> {
-        match self.keys.binary_search_by_key(&position, |key| key.position as usize) {
-            Ok(at) => self.keys[at].of(self.words),
+        match self.call.keys.binary_search_by_key(&position, |key| key.position as usize) {
+            Ok(at) => self.call.keys[at].of(*self),
             Err(_) => Key::new(self.at(position)),
         }
     }
 
-    /// Every key that the command table finds in the request.
+    #[inline]
+    pub fn hashed_keys(self) -> &'a [HashedKey] {
+        self.call.keys
+    }
+
     #[inline]
     pub fn keys(self) -> impl ExactSizeIterator<Item = Key<'a>> + Clone {
-        self.keys.iter().map(move |key| key.of(self.words))
+        self.call.keys()
     }
 
     #[inline]
     pub fn slots(self) -> impl Iterator<Item = Slot> {
-        self.keys.iter().map(|key| key.slot)
+        self.call.keys.iter().map(|key| key.slot)
     }
 
     #[inline]
@@ -103,7 +133,7 @@ impl<'a> Args<'a> {
     /// The words from `start` on, read as options.
     #[inline]
     pub fn options(self, start: usize) -> Options<'a> {
-        Options { words: self.words, next: start }
+        Options { words: *self, next: start }
     }
 
     /// For a subcommand whose row allows more arguments than it takes.

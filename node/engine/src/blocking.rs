@@ -8,10 +8,11 @@ use slotwise_proto::number::parse_f64;
 use slotwise_proto::resp::{OwnedArgs, Reply};
 use slotwise_store::{Key, UnixMillis};
 
-use crate::args::{Args, HashedKey};
+use crate::admission::{self, Admission};
+use crate::args::{Args, Call};
 use crate::client::{Client, ClientId, ReplyMode, State};
 use crate::context::Context;
-use crate::dispatch::{self, Admission};
+use crate::dispatch;
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 
@@ -158,9 +159,7 @@ impl Wait {
     fn with_args<T>(&self, run: impl FnOnce(Args<'_>) -> T) -> T {
         let words = self.request.args();
         let spec = dispatch::resolve(words).expect("the command has run before");
-        let keys: Vec<_> =
-            spec.keys(words).map(|position| HashedKey::new(position, Key::new(words.at(position)))).collect();
-        run(Args::new(spec, words, &keys))
+        Call::with(spec, words, run)
     }
 }
 
@@ -271,7 +270,7 @@ impl Engine {
     /// node's role or slots have changed, or a pause has ended.
     pub fn review_blocked(&mut self) {
         for client in self.keyspace.observers.awaited.deadlines.values().copied().collect::<Vec<_>>() {
-            self.resume(client, |cx, args, out| match dispatch::check_place(cx, args) {
+            self.resume(client, |cx, args, out| match admission::check_place(cx, args) {
                 Ok(_) => false,
                 Err(error) => {
                     reject(cx, args, &if error == CommandError::ReadOnly { CommandError::Demoted } else { error }, out);
@@ -312,7 +311,7 @@ impl Engine {
 }
 
 fn retry(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> bool {
-    match dispatch::admit(cx, args) {
+    match admission::admit(cx, args) {
         Ok(Admission::Now) => {
             cx.session.state = State::Ready;
             dispatch::run_step(cx, args, out);

@@ -14,6 +14,8 @@ pub struct Context<'a> {
     pub session: &'a mut Session,
     /// Who looks after the node while a script runs.
     pub(crate) attendant: Option<&'a mut dyn Attendant>,
+    /// See [`crate::admission::is_routine`]. False is always safe.
+    pub(crate) is_routine: bool,
     /// Whether the handler has journalled its effects itself.
     pub(crate) is_journalled: bool,
     /// Whether the command is part of a transaction or a script, and so must not block.
@@ -34,6 +36,7 @@ impl<'a> Context<'a> {
             engine,
             session,
             attendant: None,
+            is_routine: false,
             is_journalled: false,
             is_nested: false,
             saw_data: false,

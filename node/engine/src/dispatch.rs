@@ -1,16 +1,15 @@
-//! The checks that every command passes, and the bookkeeping around its handler.
+//! Takes a request through its checks to its handler, and keeps the books around that.
 
 use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Flags, Id, PubSubCommand, TransactionCommand};
 pub(crate) use slotwise_proto::commands::{find, resolve};
 use slotwise_proto::resp::{self, Reply};
-use slotwise_store::Key;
 
-use crate::args::{Args, HashedKey, keyword};
-use crate::client::Origin;
+use crate::admission::{self, Admission};
+use crate::args::{Args, Call, keyword};
+use crate::client::{Origin, ReplyMode};
 use crate::commands::{Transaction, handle, transaction};
 use crate::context::Context;
-use crate::error::{CommandError, Outcome};
-use crate::eviction::Room;
+use crate::error::CommandError;
 use crate::{renaming, scripts};
 
 const EXEC: Id = Id::Transaction(TransactionCommand::Exec);
@@ -21,20 +20,67 @@ pub(crate) enum Ran {
     NotYet,
 }
 
-pub(crate) enum Admission {
-    Now,
-    Later,
-}
-
 /// Runs a client's command, if it is allowed to run.
 #[inline(always)]
 pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
+    if !admission::passes_routinely(cx, args) {
+        return execute_with_care(cx, args, out);
+    }
+    cx.session.last_command = Some(args.spec);
+    match &mut cx.session.transaction {
+        Some(transaction) => transaction.queue(args, out),
+        None => run_step(cx, args, out),
+    }
+    spread_news(cx, out);
+    Ran::Done
+}
+
+#[inline(never)]
+fn execute_with_care(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
+    let ran = under_reply_mode(cx, out, |cx, out| check_and_run(cx, args, out));
+    if !admission::is_on_keys(args) {
+        cx.is_routine = admission::is_routine(cx);
+    }
+    ran
+}
+
+/// Drops the reply if `CLIENT REPLY` asks for that, and adds what was pushed to the client meanwhile.
+#[inline(always)]
+fn under_reply_mode(
+    cx: &mut Context<'_>,
+    out: &mut Reply,
+    execute: impl FnOnce(&mut Context<'_>, &mut Reply) -> Ran,
+) -> Ran {
+    let (start, was_skipped) = (out.bytes.len(), cx.session.reply_mode.take_skip());
+    let ran = execute(cx, out);
+    let has_pushed = std::mem::take(&mut cx.has_pushed);
+    if (was_skipped || cx.session.reply_mode == ReplyMode::Off) && !has_pushed {
+        cx.session.drop_reply(out, start);
+        cx.lent.iter_mut().for_each(|lent| lent.retain(|shared| shared.at < start));
+    }
+    cx.engine.clients.take_own_pushes(out);
+    if let Ran::NotYet = ran {
+        cx.session.reply_mode.restore_skip(was_skipped);
+    }
+    ran
+}
+
+#[inline(always)]
+fn spread_news(cx: &mut Context<'_>, out: &mut Reply) {
+    if cx.engine.keyspace.observers.has_news() {
+        cx.engine.spread_news(Some(cx.session.id));
+        cx.engine.clients.take_own_pushes(out);
+    }
+}
+
+#[inline(always)]
+fn check_and_run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
     cx.session.last_command = Some(args.spec);
     let is_queued = cx.session.transaction.is_some() && Transaction::takes(args.spec.id);
     if cx.engine.scripts.is_busy() {
         return execute_while_busy(cx, args, is_queued, out);
     }
-    let admission = match admit(cx, args) {
+    let admission = match admission::admit(cx, args) {
         Ok(_) if cx.session.is_subscribed() && !out.is_resp3() && !suits_listener(args.spec.id) => {
             Err(CommandError::OnlyPubSub(args.spec.name))
         }
@@ -55,7 +101,7 @@ pub(crate) fn execute(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> 
         finish_prefixes(cx, args.spec.id);
     }
     cx.engine.spread_news(Some(cx.session.id));
-    if cx.session.origin.is_journal() { relay(cx, *args) } else { Ran::Done }
+    if cx.session.origin.is_own_journal() { relay(cx, *args) } else { Ran::Done }
 }
 
 /// The script's step of the journal is still open, and its news must wait for its end.
@@ -111,107 +157,12 @@ pub(crate) fn run_step(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) {
 /// Passes on a command that came from a journal, unless it failed.
 #[inline]
 fn relay(cx: &mut Context<'_>, words: resp::Args<'_>) -> Ran {
-    if cx.session.origin == Origin::Source {
-        return Ran::Done;
-    }
     if cx.engine.replay_failure.is_some() {
         cx.session.close_after_replies();
         return Ran::NotYet;
     }
     cx.engine.keyspace.journal.relay(words.wire(), cx.session.transaction.is_some(), cx.session.db);
     Ran::Done
-}
-
-/// Whether a command may run now, later or not at all.
-#[inline(always)]
-pub(crate) fn admit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
-    cx.authorize(args)?;
-    match args.spec.id {
-        Id::Script(command) => scripts::admit(cx, command, args),
-        _ => admit_by_flags(cx, args),
-    }
-}
-
-#[inline(always)]
-pub(crate) fn admit_by_flags(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<Admission> {
-    let flags = args.spec.flags;
-    if !cx.session.origin.is_journal() {
-        if matches!(check_place(cx, args)?, Admission::Later) || is_paused(cx, args) {
-            return Ok(Admission::Later);
-        }
-        if flags.intersects(Flags::WRITE | Flags::DENY_OOM) {
-            check_capacity(cx, args)?;
-        }
-    } else if cx.session.origin == Origin::Source && matches!(cx.admit_from_source(args)?, Admission::Later) {
-        return Ok(Admission::Later);
-    }
-    let must_wait = flags.contains(Flags::WRITE)
-        && (cx.engine.keyspace.must_wait_for_snapshot(cx.session.db, args)
-            || cx.engine.moves.migrations.holds_back(cx.session.db, args));
-    Ok(if must_wait { Admission::Later } else { Admission::Now })
-}
-
-/// Whether this node, in its present role, is the one to run the command.
-#[inline(always)]
-pub(crate) fn check_place(cx: &Context<'_>, args: Args<'_>) -> Outcome<Admission> {
-    let (engine, settings, flags) = (&*cx.engine, &cx.engine.settings, args.spec.flags);
-    if engine.persistence.is_loading
-        && (!flags.contains(Flags::LOADING) || matches!(args.spec.id, Id::Cluster(_) | Id::Sentinel(_)))
-    {
-        return Err(CommandError::Loading);
-    }
-    if let Some(cluster) = &engine.cluster
-        && let Admission::Later = cluster.admit(engine, cx.session, args)?
-    {
-        return Ok(Admission::Later);
-    }
-    if !engine.replication.is_primary() {
-        if flags.contains(Flags::WRITE) && (settings.replica_read_only || settings.cluster_enabled) {
-            return Err(CommandError::ReadOnly);
-        }
-        if !settings.replica_serve_stale_data && !engine.replication.is_current() && !flags.contains(Flags::STALE) {
-            return Err(CommandError::PrimaryDown);
-        }
-    }
-    Ok(Admission::Now)
-}
-
-#[inline(always)]
-fn is_paused(cx: &Context<'_>, args: Args<'_>) -> bool {
-    cx.engine.is_pausing_writes()
-        && cx.session.origin == Origin::Client
-        && (args.spec.may_replicate() || cx.engine.pause.is_some_and(|pause| pause.includes_reads))
-}
-
-/// Whether there is memory, a disk and enough replicas for a write. Outside a step, it evicts to make room.
-#[inline(always)]
-pub(crate) fn check_capacity(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let needs_memory = args.spec.flags.contains(Flags::DENY_OOM);
-    if !cx.is_nested && cx.engine.make_room(args.wire().len()) == Room::None && needs_memory {
-        return Err(CommandError::OutOfMemory);
-    }
-    let (engine, settings) = (&*cx.engine, &cx.engine.settings);
-    if needs_memory && engine.keyspace.db(cx.session.db).is_full() {
-        return Err(CommandError::DatabaseFull);
-    }
-    if !engine.replication.is_primary() || !args.spec.flags.contains(Flags::WRITE) {
-        return Ok(());
-    }
-    if let Some(cause) = &engine.persistence.log_failure {
-        return Err(CommandError::LogFailing(cause.as_str().into()));
-    }
-    if engine.persistence.save.failures > 0
-        && settings.stop_writes_on_bgsave_error
-        && !settings.appendonly
-        && !settings.save_points().is_empty()
-    {
-        return Err(CommandError::SaveFailing);
-    }
-    let needs_replicas = settings.min_replicas_to_write > 0 && !settings.min_replicas_max_lag.is_zero();
-    if needs_replicas && engine.good_replicas() < settings.min_replicas_to_write {
-        return Err(CommandError::NoReplicas);
-    }
-    Ok(())
 }
 
 /// Runs the handler of a command that has been admitted, and journals it if it changed something.
@@ -255,7 +206,7 @@ fn fail(cx: &mut Context<'_>, error: &CommandError, out: &mut Reply) {
     let name = cx.session.last_command.map_or("a command", |spec| spec.name);
     if cx.session.origin == Origin::Source {
         cx.engine.fail_import(cx.session.id, format!("{name} failed on the target with {:?}", error.to_string()));
-    } else if cx.session.origin.is_journal()
+    } else if cx.session.origin.is_own_journal()
         && (cx.engine.settings.replica_read_only || cx.session.last_command.is_none())
     {
         cx.engine.replay_failure.get_or_insert_with(|| format!("{name} failed with {:?}", error.to_string()));
@@ -280,11 +231,16 @@ fn refuse(cx: &mut Context<'_>, mut error: CommandError, out: &mut Reply) {
 /// Answers a request that names no command which the client may call by that name, or has the wrong arity.
 #[cold]
 pub(crate) fn execute_unresolved(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
+    let ran = under_reply_mode(cx, out, |cx, out| translate_or_reject(cx, words, out));
+    cx.is_routine = admission::is_routine(cx);
+    ran
+}
+
+fn translate_or_reject(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
     if let Some(request) = renaming::translate(&cx.engine.settings, words) {
         let words = request.args();
         let Some(spec) = resolve(words) else { return reject_malformed(cx, words, out) };
-        let keys: Vec<_> = spec.keys(words).map(|at| HashedKey::new(at, Key::new(words.at(at)))).collect();
-        return execute(cx, Args::new(spec, words, &keys), out);
+        return Call::with(spec, words, |args| check_and_run(cx, args, out));
     }
     if renaming::names_hidden(&cx.engine.settings, cx.session, words) {
         cx.session.last_command = None;
@@ -303,5 +259,5 @@ fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply
     }
     cx.session.last_command = find(words);
     refuse(cx, CommandError::Quoting(commands::why_malformed(words).into()), out);
-    if cx.session.origin.is_journal() { relay(cx, words) } else { Ran::Done }
+    if cx.session.origin.is_own_journal() { relay(cx, words) } else { Ran::Done }
 }

@@ -10,11 +10,12 @@ use slotwise_store::{Limits, UnixMillis, memory};
 use crate::acl::Acl;
 use crate::client::{ClientId, Clients, Peer, State};
 use crate::cluster::Cluster;
+use crate::commands::Transaction;
 use crate::error::{CommandError, Outcome};
 use crate::eviction::Victim;
 use crate::keyspace::Keyspace;
 use crate::moves::Moves;
-use crate::pipeline::Scratch;
+use crate::prepared::Prepared;
 use crate::pubsub::PubSub;
 use crate::replication::Replication;
 use crate::request::Request;
@@ -58,8 +59,9 @@ pub struct Engine {
     pub(crate) run_id: String,
     /// Since the Unix epoch.
     pub(crate) time: Duration,
-    pub(crate) scratch: Option<Box<Scratch>>,
-    pub(crate) transaction_scratch: Option<Box<Scratch>>,
+    /// Buffers that all clients share.
+    pub(crate) scratch: Option<Box<Prepared>>,
+    pub(crate) spare_transaction: Option<Box<Transaction>>,
     /// The buffer of the requests that are running, if it is their client's own.
     pub(crate) input_buffer: Option<Arc<Vec<u8>>>,
     /// Why a command from the log or the primary could not run.
@@ -92,7 +94,7 @@ impl Engine {
             run_id: random_id(),
             time: Duration::ZERO,
             scratch: None,
-            transaction_scratch: None,
+            spare_transaction: None,
             input_buffer: None,
             replay_failure: None,
             settings_are_new: false,
@@ -196,7 +198,7 @@ impl Engine {
         self.stats.evicted_clients += self.clients.evict();
         self.review_links();
         // One long request makes these large.
-        (self.scratch, self.transaction_scratch) = (None, None);
+        (self.scratch, self.spare_transaction) = (None, None);
         if self.moves.is_active() {
             // Commands wait for a move only for so long.
             self.clients.unpark_all();

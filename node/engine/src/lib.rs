@@ -1,10 +1,11 @@
 //! The engine of a node: clients' state, command execution and the journal of changes.
 //!
 //! It has no sockets, files or clock. The server gives it the time and each client's bytes through [`Engine::run`],
-//! and takes replies, the journal and [`Request`]s back. A request passes through `pipeline` (parse and prefetch),
-//! `dispatch` (checks), a handler in `commands`, and `keyspace` (the one write path).
+//! and takes replies, the journal and [`Request`]s back. A request passes through `pipeline` and `prepared` (parse
+//! and prefetch), `dispatch` and `admission` (checks), a handler in `commands`, and `keyspace` (the one write path).
 
 mod acl;
+mod admission;
 mod args;
 mod blocking;
 mod client;
@@ -20,6 +21,7 @@ mod long_double;
 mod moves;
 mod news;
 mod pipeline;
+mod prepared;
 mod pubsub;
 mod renaming;
 mod replay;

@@ -3,39 +3,26 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use slotwise_proto::commands::{Id, Spec};
-use slotwise_proto::resp::{Batch, Parser, RequestLimits};
-use slotwise_store::{Db, Key};
+use slotwise_proto::resp::{Parser, RequestLimits};
 
-use crate::args::{Args, HashedKey};
-use crate::client::{Client, ClientId, Origin, ReplyMode, Session, State};
-use crate::commands::sought_member;
+use crate::client::{Client, ClientId, Origin, Session, State};
 use crate::context::Context;
 use crate::dispatch::{self, Ran};
 use crate::engine::Engine;
-use crate::renaming;
+use crate::prepared::Prepared;
 use crate::scripts::Attendant;
+use crate::{admission, renaming};
 
 /// Enough to overlap many cache misses, and few enough that what was prefetched stays in the cache.
 const BATCH_LEN: usize = 64;
-/// Hashing this many keys takes about as long as a table takes to come from memory.
-const TABLE_LEAD: usize = 4;
 /// A client's turn ends once it has this many bytes of new replies, so that they are sent before more are made.
 const REPLY_SHARE: usize = 256 * 1024;
-
-/// Buffers that all clients share.
-#[derive(Default)]
-pub(crate) struct Scratch {
-    batch: Batch,
-    /// Per request: its command if that is known and has a valid arity, and its part of `keys`.
-    commands: Vec<(Option<&'static Spec>, Range<usize>)>,
-    keys: Vec<HashedKey>,
-}
 
 #[derive(Debug, Default)]
 pub struct Progress {
     /// How many bytes are done with. The next call must start with the rest.
     pub consumed: usize,
+    pub requests: usize,
     /// The client's share of the turn ran out, and the rest should be offered again without waiting for more.
     pub yielded: bool,
     /// Where the rest has a word that is cut.
@@ -70,13 +57,12 @@ impl Engine {
             let ran =
                 self.execute_batch(&mut client, &scratch, rest, replies_before + REPLY_SHARE, &mut saw_data, attendant);
             progress.consumed += scratch.batch.consumed_by(ran);
-            client.session.traffic.commands += ran as u64;
-            self.stats.turn_requests += ran as u64;
+            progress.requests += ran;
             if ran < count {
                 client.parser.reset();
                 progress.yielded = client.session.is_runnable();
             } else if let Err(error) = parsed {
-                if matches!(client.session.origin, Origin::Primary | Origin::Log) {
+                if client.session.origin.is_own_journal() {
                     self.replay_failure = Some(format!("the bytes are not RESP ({error})"));
                     client.session.close_after_replies();
                 } else if client.session.is_runnable() {
@@ -91,6 +77,8 @@ impl Engine {
 
         progress.awaited = client.parser.awaited();
         client.session.unread_bytes = input.len() - progress.consumed;
+        self.stats.turn_requests += progress.requests as u64;
+        client.session.traffic.commands += progress.requests as u64;
         client.session.traffic.input += progress.consumed as u64;
         client.has_yielded = progress.yielded;
         if client.session.is_input_over
@@ -129,6 +117,16 @@ impl Engine {
         progress
     }
 
+    /// Brings into the cache what several clients' short inputs, end to end, will use. The first client stands for all.
+    pub fn look_ahead(&mut self, first: ClientId, inputs: &[u8]) {
+        let Some(client) = self.clients.get(first) else { return };
+        let (scratch, limits) =
+            (self.scratch.get_or_insert_default(), RequestLimits { inline: false, ..RequestLimits::TRUSTED });
+        // Each client hears of its own errors when it runs.
+        _ = Parser::default().parse(inputs, limits, BATCH_LEN, &mut scratch.batch);
+        scratch.prepare(inputs, self.keyspace.db(client.session.db));
+    }
+
     /// Makes the keyspace treat expired keys and reads as this client's commands need.
     #[inline]
     pub(crate) fn adopt_viewpoint(&mut self, session: &Session) {
@@ -141,7 +139,7 @@ impl Engine {
     fn execute_batch(
         &mut self,
         client: &mut Client,
-        scratch: &Scratch,
+        scratch: &Prepared,
         input: &[u8],
         reply_limit: usize,
         saw_data: &mut bool,
@@ -150,21 +148,14 @@ impl Engine {
         let (mut cx, out) = (Context::new(self, &mut client.session), &mut client.output.reply);
         cx.attendant = Some(attendant);
         cx.lent = Some(Vec::new());
+        cx.is_routine = admission::is_routine(&cx);
         let mut ran = 0;
-        while ran < scratch.commands.len() && cx.session.is_runnable() && out.bytes.len() <= reply_limit {
-            let (start, was_skipped) = (out.bytes.len(), cx.session.reply_mode.take_skip());
-            let outcome = match scratch.command(input, ran) {
-                Some(args) => dispatch::execute(&mut cx, args, out),
+        while ran < scratch.batch.len() && cx.session.is_runnable() && out.bytes.len() <= reply_limit {
+            let outcome = match scratch.call(input, ran) {
+                Some(call) => dispatch::execute(&mut cx, call.args(), out),
                 None => dispatch::execute_unresolved(&mut cx, scratch.batch.args(input, ran), out),
             };
-            let has_pushed = std::mem::take(&mut cx.has_pushed);
-            if (was_skipped || cx.session.reply_mode == ReplyMode::Off) && !has_pushed {
-                cx.session.drop_reply(out, start);
-                cx.lent.iter_mut().for_each(|lent| lent.retain(|shared| shared.at < start));
-            }
-            cx.engine.clients.take_own_pushes(out);
             if let Ran::NotYet = outcome {
-                cx.session.reply_mode.restore_skip(was_skipped);
                 break;
             }
             ran += 1;
@@ -188,72 +179,5 @@ impl Engine {
             client.kill();
         }
         self.stats.output_limit_disconnections += u64::from(client.enforce_output_limit(&self.settings, self.now()));
-    }
-}
-
-impl Scratch {
-    /// Parses and prepares requests that are known to be whole and well formed.
-    pub fn prepare_all(&mut self, requests: &[u8], db: &Db) {
-        _ = Parser::default().parse(requests, RequestLimits::TRUSTED, usize::MAX, &mut self.batch);
-        self.prepare(requests, db);
-    }
-
-    /// Makes some commands count as unknown.
-    #[cold]
-    fn forget(&mut self, is_hidden: impl Fn(&Spec) -> bool) {
-        self.commands.iter_mut().for_each(|(spec, _)| *spec = spec.filter(|spec| !is_hidden(spec)));
-    }
-
-    pub fn commands<'a>(&'a self, input: &'a [u8]) -> impl Iterator<Item = Args<'a>> {
-        (0..self.commands.len()).filter_map(move |index| self.command(input, index))
-    }
-
-    #[inline(always)]
-    fn command<'a>(&'a self, input: &'a [u8], index: usize) -> Option<Args<'a>> {
-        let (spec, keys) = &self.commands[index];
-        Some(Args::new((*spec)?, self.batch.args(input, index), &self.keys[keys.clone()]))
-    }
-
-    /// Looks up the batch's commands, and brings its keys' entries into the cache.
-    #[inline]
-    fn prepare(&mut self, input: &[u8], db: &Db) {
-        const KEYS_KEPT: usize = 64 * 1024;
-        self.commands.clear();
-        self.keys.clear();
-        self.keys.shrink_to(KEYS_KEPT);
-        let mut has_collections = false;
-        for index in 0..self.batch.len() {
-            let (words, first_key) = (self.batch.args(input, index), self.keys.len());
-            let spec = dispatch::resolve(words);
-            if let Some(spec) = spec {
-                has_collections |= !matches!(spec.id, Id::String(_) | Id::Key(_));
-                spec.for_each_key(
-                    words,
-                    #[inline(always)]
-                    |position| {
-                        let key = Key::new(words.at(position));
-                        db.prefetch_table(key);
-                        // An earlier key's table has arrived by now, and its bucket can come while the next are hashed.
-                        if let Some(earlier) = self.keys.len().checked_sub(TABLE_LEAD) {
-                            db.prefetch_bucket(self.keys[earlier].without_bytes());
-                        }
-                        self.keys.push(HashedKey::new(position, key));
-                    },
-                );
-            }
-            self.commands.push((spec, first_key..self.keys.len()));
-        }
-        if self.keys.len() < 2 {
-            return;
-        }
-        let latest = &self.keys[self.keys.len().saturating_sub(TABLE_LEAD)..];
-        latest.iter().for_each(|key| db.prefetch_bucket(key.without_bytes()));
-        db.prefetch_entries(self.keys.iter().map(|key| key.without_bytes()));
-        if has_collections {
-            db.prefetch_collections(self.commands.iter().enumerate().filter_map(|(index, (spec, keys))| {
-                let member = sought_member((*spec)?.id, self.batch.args(input, index))?;
-                Some((self.keys[keys.clone()].first()?.without_bytes(), member))
-            }));
-        }
     }
 }

@@ -12,6 +12,7 @@ use slotwise_net::{Received, Stream, ends_of};
 use slotwise_proto::resp::Reply;
 use socket2::{Socket, TcpKeepalive};
 
+use crate::gathering::Gathering;
 use crate::listener::Listeners;
 use crate::long_script::Standby;
 use crate::process::unix_time;
@@ -47,6 +48,7 @@ pub struct Connections {
     unfinished: Vec<ClientId>,
     /// One for all clients, and another for those that are served during a long script.
     read_buffers: Vec<Box<[u8]>>,
+    gathering: Gathering,
     registry: Registry,
     /// Not all who were waiting to connect have been accepted.
     pub has_callers: bool,
@@ -54,8 +56,8 @@ pub struct Connections {
 
 impl Connections {
     pub fn new(registry: Registry) -> Self {
-        let (table, ready, unfinished) = Default::default();
-        Self { table, ready, unfinished, read_buffers: Vec::new(), registry, has_callers: false }
+        let (table, ready, unfinished, read_buffers, gathering) = Default::default();
+        Self { table, ready, unfinished, read_buffers, gathering, registry, has_callers: false }
     }
 
     /// Whether the next turn has work even if no socket reports any.
@@ -164,17 +166,47 @@ impl Connections {
         let mut share = self.ready.len();
         while let Some(index) = self.ready.pop_front_if(|_| share > 0) {
             share -= 1;
-            let Some(mut connection) = self.table[index].take() else { continue };
-            let mut others = Others { connections: self, standby: standby.as_deref_mut() };
-            connection.is_ready = connection.serve(engine, &mut buffer, &mut others).unwrap_or_else(|error| {
-                tracing::debug!("closing client number {}: {error}", connection.id.number);
-                engine.clients.kill(connection.id);
-                false
-            });
-            self.ready.extend(connection.is_ready.then_some(index));
-            self.table[index] = Some(connection);
+            let Some(connection) = &mut self.table[index] else { continue };
+            let received = connection.receive(engine, &mut buffer);
+            if connection.unread.len() == 0
+                && !received.is_over
+                && Gathering::suits(received.count, connection.progress.requests)
+            {
+                self.gathering.push(index, &buffer[..received.count]);
+            } else {
+                self.run(index, received, engine, &mut buffer, standby.as_deref_mut());
+            }
+            if self.gathering.is_full() {
+                self.run_gathered(engine, &mut buffer, standby.as_deref_mut());
+            }
         }
+        self.run_gathered(engine, &mut buffer, standby);
         self.read_buffers.push(buffer);
+    }
+
+    fn run_gathered(&mut self, engine: &mut Engine, buffer: &mut [u8], mut standby: Option<&mut Standby<'_>>) {
+        if let Some((first, inputs)) = self.gathering.preview() {
+            self.table[first].iter().for_each(|first| engine.look_ahead(first.id, inputs));
+        }
+        while let Some((index, count)) = self.gathering.pop(buffer) {
+            self.run(index, Received { count, ..Received::default() }, engine, buffer, standby.as_deref_mut());
+        }
+    }
+
+    #[inline]
+    fn run(
+        &mut self,
+        index: usize,
+        received: Received,
+        engine: &mut Engine,
+        buffer: &mut [u8],
+        standby: Option<&mut Standby<'_>>,
+    ) {
+        let Some(mut connection) = self.table[index].take() else { return };
+        connection.run(received, engine, buffer, &mut Others { connections: self, standby });
+        connection.is_ready = connection.may_have_input || connection.progress.yielded;
+        self.ready.extend(connection.is_ready.then_some(index));
+        self.table[index] = Some(connection);
     }
 
     /// Sends the replies that are safe to send, and closes the connections that are done.
@@ -223,37 +255,42 @@ pub fn peer_of(stream: &Stream) -> io::Result<Peer> {
 }
 
 impl Connection {
-    /// Reads once and runs what is complete. Says whether there is more to do at once.
+    /// Reads once: onto its unread input, or if it has none into the shared buffer.
     #[inline]
-    fn serve(
-        &mut self,
-        engine: &mut Engine,
-        shared_buffer: &mut [u8],
-        others: &mut Others<'_, '_>,
-    ) -> io::Result<bool> {
-        let waiting = self.unread.len();
+    fn receive(&mut self, engine: &mut Engine, shared_buffer: &mut [u8]) -> Received {
         // A client that is behind catches up before it is read again, so that its input waits in the kernel.
-        let mut received = Received::default();
-        if self.may_have_input && !self.progress.yielded {
-            let outcome = match waiting {
-                0 => self.socket.receive(shared_buffer),
-                _ => self.unread.receive(&mut self.socket, &self.progress.awaited, shared_buffer),
-            };
-            received = match outcome {
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
-                outcome => outcome?,
-            };
-            self.may_have_input = received.may_have_more || (self.is_hanging_up && !received.is_over);
+        if !self.may_have_input || self.progress.yielded {
+            return Received::default();
         }
-        let count = received.count;
-        engine.stats.input_bytes += count as u64;
-        engine.stats.reads += u64::from(count > 0);
+        let outcome = match self.unread.len() {
+            0 => self.socket.receive(shared_buffer),
+            _ => self.unread.receive(&mut self.socket, &self.progress.awaited, shared_buffer),
+        };
+        match &outcome {
+            Ok(received) => {
+                self.may_have_input = received.may_have_more || (self.is_hanging_up && !received.is_over);
+                engine.stats.input_bytes += received.count as u64;
+                engine.stats.reads += u64::from(received.count > 0);
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => {
+                tracing::debug!("closing client number {}: {error}", self.id.number);
+                engine.clients.kill(self.id);
+                self.may_have_input = false;
+            }
+        }
+        outcome.unwrap_or_default()
+    }
 
+    /// Runs what is complete.
+    #[inline]
+    fn run(&mut self, received: Received, engine: &mut Engine, shared_buffer: &mut [u8], others: &mut Others<'_, '_>) {
         engine.set_time(unix_time());
-        if waiting == 0 {
-            self.progress = engine.run(self.id, &shared_buffer[..count], others);
-            if self.progress.consumed < count {
-                self.unread = Unread::holding(&shared_buffer[self.progress.consumed..count], &self.progress.awaited);
+        if self.unread.len() == 0 {
+            let input = &shared_buffer[..received.count];
+            self.progress = engine.run(self.id, input, others);
+            if self.progress.consumed < input.len() {
+                self.unread = Unread::holding(&input[self.progress.consumed..], &self.progress.awaited);
             }
         } else {
             self.unread.offer(|buffer, start| {
@@ -262,14 +299,13 @@ impl Connection {
             });
         }
         // A long request that has arrived is finished now, before every other client's takes a buffer too.
-        let is_unfinished = self.progress.consumed == 0 && count >= READ_SHARE / 2;
-        if is_unfinished && self.may_have_input && waiting + count <= 2 * LARGE_READ_SHARE {
-            return self.serve(engine, shared_buffer, others);
-        }
-        if received.is_over {
+        let is_unfinished = self.progress.consumed == 0 && received.count >= READ_SHARE / 2;
+        if is_unfinished && self.may_have_input && self.unread.len() <= 2 * LARGE_READ_SHARE {
+            let received = self.receive(engine, shared_buffer);
+            self.run(received, engine, shared_buffer, others);
+        } else if received.is_over {
             engine.end_of_input(self.id);
         }
-        Ok(self.may_have_input || self.progress.yielded)
     }
 
     /// Writes once, and returns how many bytes went.

@@ -7,6 +7,7 @@ mod dial;
 mod durability;
 mod files;
 mod freeing;
+mod gathering;
 mod listener;
 pub mod logging;
 mod long_script;

@@ -6,7 +6,7 @@ use crate::resp::Args;
 /// The command or subcommand of a request, if there is one and it takes that many arguments.
 #[inline(always)]
 pub fn resolve(words: Args<'_>) -> Option<&'static Spec> {
-    find(words).filter(|spec| spec.accepts(words.len()) && spec.id != Id::Container)
+    find(words).filter(|spec| spec.accepts(words.len()) && !matches!(spec.id, Id::Container))
 }
 
 #[inline(always)]

@@ -95,7 +95,21 @@ impl Batch {
         self.requests.get(count).map_or(self.consumed, |next| next.wire.start)
     }
 
-    fn clear(&mut self) {
+    /// Adds a request whose bytes have been copied to `start` of the input.
+    #[inline]
+    pub fn push(&mut self, args: Args<'_>, start: usize) {
+        let first_span = self.spans.len();
+        self.spans.extend_from_slice(args.spans);
+        self.consumed = start + args.wire.len();
+        self.requests.push(Parsed { wire: start..self.consumed, words: Words::InPlace(first_span..self.spans.len()) });
+    }
+
+    /// The bytes that the positions of its requests take.
+    pub fn footprint(&self) -> usize {
+        size_of_val(&self.requests[..]) + size_of_val(&self.spans[..])
+    }
+
+    pub fn clear(&mut self) {
         const SPANS_KEPT: usize = 64 * 1024;
         self.requests.clear();
         self.spans.clear();

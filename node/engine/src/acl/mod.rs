@@ -172,7 +172,12 @@ impl Context<'_> {
     /// Whether the client has logged in if it must, and its user may make this request.
     #[inline(always)]
     pub(crate) fn authorize(&mut self, args: Args<'_>) -> Outcome {
-        if self.session.is_authenticated && self.user().is_unrestricted { Ok(()) } else { self.check_permission(args) }
+        if self.is_unrestricted() { Ok(()) } else { self.check_permission(args) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_unrestricted(&self) -> bool {
+        self.session.is_authenticated && self.user().is_unrestricted
     }
 
     #[inline(never)]

@@ -57,7 +57,13 @@ impl Origin {
     /// Whether its commands have already run elsewhere, and so pass no checks.
     #[inline]
     pub fn is_journal(self) -> bool {
-        matches!(self, Self::Primary | Self::Log | Self::Source)
+        self.is_own_journal() || self == Self::Source
+    }
+
+    /// Whether its commands are this shard's journal, which is passed on as it is. A source's are journalled anew.
+    #[inline]
+    pub fn is_own_journal(self) -> bool {
+        matches!(self, Self::Primary | Self::Log)
     }
 }
 
@@ -132,7 +138,7 @@ pub struct Session {
     pub last_command: Option<&'static Spec>,
     /// Bytes that have arrived and not yet run.
     pub unread_bytes: usize,
-    pub transaction: Option<Transaction>,
+    pub transaction: Option<Box<Transaction>>,
     pub watches: Vec<Watch>,
     /// The command with which it waits for keys.
     pub wait: Option<Box<Wait>>,
@@ -223,7 +229,7 @@ impl Session {
         /// A rough figure for what a watch or a subscription takes here and in the engine's tables.
         const EACH_INTEREST: usize = 128;
         let interests = self.watches.len() + self.subscriptions.iter().sum::<usize>();
-        let queued = self.transaction.as_ref().map_or(0, Transaction::queued_bytes);
+        let queued = self.transaction.as_deref().map_or(0, Transaction::queued_bytes);
         size_of::<Self>() + self.unread_bytes + queued + interests * EACH_INTEREST + output.bytes.capacity()
     }
 
@@ -263,7 +269,7 @@ impl Session {
     pub(crate) fn is_over_query_limit(&self, settings: &Settings, acl: &Acl) -> bool {
         const BEFORE_AUTH: usize = 1 << 20;
         let limit = if self.needs_auth(acl) { BEFORE_AUTH } else { settings.client_query_buffer_limit };
-        let queued = self.transaction.as_ref().map_or(0, Transaction::queued_bytes);
+        let queued = self.transaction.as_deref().map_or(0, Transaction::queued_bytes);
         self.unread_bytes + queued > limit && !self.origin.is_journal()
     }
 

@@ -10,9 +10,9 @@ use slotwise_proto::slot::{SLOT_COUNT, Slot, SlotSet, database_slot};
 use slotwise_settings::{EndpointType, Settings};
 use slotwise_store::UnixMillis;
 
+use crate::admission::Admission;
 use crate::args::Args;
 use crate::client::Session;
-use crate::dispatch::Admission;
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 use crate::pubsub::Topic;
@@ -108,11 +108,25 @@ impl Cluster {
             _ if args.spec.id == Id::Server(ServerCommand::FlushAll) => None,
             db => Some(database_slot(db)),
         };
-        let is_allowed = self.is_covered || !settings.cluster_require_full_coverage;
-        if self.is_serving() && is_allowed && slot.is_some_and(|slot| self.plain_slots.contains(slot)) {
+        if slot.is_some_and(|slot| self.is_open_for(settings, slot)) {
             return Ok(Admission::Now);
         }
         self.divert(engine, session, slot, args)
+    }
+
+    /// Whether a command's keys are all in one slot, which is served here without further checks.
+    #[inline(always)]
+    pub(crate) fn serves_plainly(&self, settings: &Settings, db: usize, args: Args<'_>) -> bool {
+        let slot =
+            if db == 0 { self.common_slot(settings, args.slots()).ok().flatten() } else { Some(database_slot(db)) };
+        slot.is_some_and(|slot| self.is_open_for(settings, slot))
+    }
+
+    #[inline(always)]
+    fn is_open_for(&self, settings: &Settings, slot: Slot) -> bool {
+        self.is_serving()
+            && (self.is_covered || !settings.cluster_require_full_coverage)
+            && self.plain_slots.contains(slot)
     }
 
     /// Any member of a slot's shard serves its channels, whatever the database.

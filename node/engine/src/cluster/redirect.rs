@@ -7,9 +7,9 @@ use slotwise_proto::slot::Slot;
 use slotwise_store::{Key, UnixMillis};
 
 use super::{Cluster, Service};
+use crate::admission::Admission;
 use crate::args::Args;
 use crate::client::Session;
-use crate::dispatch::Admission;
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 

@@ -3,16 +3,19 @@
 use slotwise_proto::commands::{ConnectionCommand, Flags, Id, TransactionCommand};
 
 use super::prelude::*;
+use crate::admission::{self, Admission};
+use crate::args::Call;
 use crate::cluster::Cluster;
-use crate::dispatch::{self, Admission};
-use crate::pipeline::Scratch;
+use crate::dispatch;
+use crate::engine::Engine;
+use crate::prepared::Prepared;
 
 /// The commands since MULTI.
 #[derive(Default)]
 pub struct Transaction {
-    /// As they were sent, end to end. They are parsed again at EXEC, so queueing allocates nothing.
+    /// As they were sent, end to end.
     requests: Vec<u8>,
-    pub len: usize,
+    prepared: Prepared,
     /// One was refused, so EXEC will run none.
     pub is_doomed: bool,
 }
@@ -28,14 +31,33 @@ impl Transaction {
 
     pub fn queue(&mut self, args: Args<'_>, out: &mut Reply) {
         if !self.is_doomed {
+            self.prepared.push(args, self.requests.len());
             self.requests.extend_from_slice(args.wire());
-            self.len += 1;
         }
         out.bytes.extend_from_slice(b"+QUEUED\r\n");
     }
 
+    pub fn len(&self) -> usize {
+        self.prepared.batch.len()
+    }
+
     pub fn queued_bytes(&self) -> usize {
-        self.requests.len()
+        self.requests.len() + self.prepared.footprint()
+    }
+
+    fn calls(&self) -> impl Iterator<Item = Call<'_>> {
+        self.prepared.calls(&self.requests)
+    }
+
+    /// Leaves its buffers to the next transaction, unless that would hand a client much that it does not use.
+    fn recycle(mut self: Box<Self>, engine: &mut Engine) {
+        const MOST_KEPT: usize = 64 * 1024;
+        if self.requests.capacity() <= MOST_KEPT {
+            self.requests.clear();
+            self.prepared.clear();
+            self.is_doomed = false;
+            engine.spare_transaction = Some(self);
+        }
     }
 }
 
@@ -47,7 +69,7 @@ pub fn handle(command: TransactionCommand, cx: &mut Context<'_>, args: Args<'_>,
         (Exec, false) => return Err(CommandError::WithoutMulti("EXEC")),
         (Discard, false) => return Err(CommandError::WithoutMulti("DISCARD")),
         (Exec, true) => return exec(cx, out),
-        (Multi, false) => cx.session.transaction = Some(Transaction::default()),
+        (Multi, false) => cx.session.transaction = Some(cx.engine.spare_transaction.take().unwrap_or_default()),
         (Watch, false) => {
             let (keyspace, db) = (&mut cx.engine.keyspace, cx.session.db);
             cx.session.watches.extend(args.keys().map(|key| keyspace.watch(db, key)));
@@ -68,22 +90,24 @@ pub fn admit_queued(cx: &mut Context<'_>) -> Outcome<Admission> {
     let Some(transaction) = cx.session.transaction.take_if(|transaction| !transaction.is_doomed) else {
         return Ok(Admission::Now);
     };
-    let (mut scratch, db) = (cx.engine.transaction_scratch.take().unwrap_or_default(), cx.session.db);
-    scratch.prepare_all(&transaction.requests, cx.engine.keyspace.db(db));
-    let admission = admit_each(cx, &scratch, &transaction.requests);
-    (cx.session.db, cx.session.transaction, cx.engine.transaction_scratch) = (db, Some(transaction), Some(scratch));
+    let db = cx.session.db;
+    let admission = admit_each(cx, &transaction);
+    (cx.session.db, cx.session.transaction) = (db, Some(transaction));
     admission
 }
 
-fn admit_each(cx: &mut Context<'_>, scratch: &Scratch, requests: &[u8]) -> Outcome<Admission> {
+fn admit_each(cx: &mut Context<'_>, transaction: &Transaction) -> Outcome<Admission> {
     let is_split_possible = |cluster: &&Cluster| cluster.has_open_slots() && cluster.is_serving() && cx.session.db == 0;
     if let Some(cluster) = cx.engine.cluster.as_ref().filter(is_split_possible) {
-        let keys: Vec<_> = scratch.commands(requests).flat_map(Args::keys).collect();
+        let keys: Vec<_> = transaction.calls().flat_map(|call| call.keys()).collect();
         cluster.check_open_slot(cx.engine, cx.session, cx.session.is_asking, keys.into_iter())?;
     }
     let mut slot = None;
-    for args in scratch.commands(requests) {
-        if let Admission::Later = dispatch::admit(cx, args)? {
+    for call in transaction.calls() {
+        let args = call.args();
+        if !admission::passes_routinely(cx, args)
+            && let Admission::Later = admission::admit(cx, args)?
+        {
             return Ok(Admission::Later);
         }
         if let Some(cluster) =
@@ -98,7 +122,6 @@ fn admit_each(cx: &mut Context<'_>, scratch: &Scratch, requests: &[u8]) -> Outco
     Ok(Admission::Now)
 }
 
-/// Runs what [`admit_queued`] has just prepared.
 fn exec(cx: &mut Context<'_>, out: &mut Reply) -> Outcome {
     let transaction = cx.session.transaction.take().unwrap_or_default();
     let is_outdated = cx.session.watches.iter().any(|watch| cx.engine.keyspace.has_changed(watch));
@@ -111,12 +134,11 @@ fn exec(cx: &mut Context<'_>, out: &mut Reply) -> Outcome {
         out.null_array();
         return Ok(());
     }
-    let scratch = cx.engine.transaction_scratch.take().unwrap_or_default();
-    out.array(transaction.len);
+    out.array(transaction.len());
     cx.is_nested = true;
-    scratch.commands(&transaction.requests).for_each(|args| dispatch::call(cx, args, out));
+    transaction.calls().for_each(|call| dispatch::call(cx, call.args(), out));
     (cx.is_nested, cx.is_journalled) = (false, true);
-    cx.engine.transaction_scratch = Some(scratch);
+    transaction.recycle(cx.engine);
     Ok(())
 }
 

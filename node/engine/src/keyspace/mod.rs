@@ -95,6 +95,11 @@ impl Keyspace {
         &self.dbs[number]
     }
 
+    #[inline]
+    pub(crate) fn is_in_snapshot(&self) -> bool {
+        self.snapshot.is_running
+    }
+
     /// How many changes commands have made since the start.
     #[inline]
     pub fn changes(&self) -> u64 {

@@ -9,10 +9,10 @@ use slotwise_settings::EvictionScope;
 use slotwise_store::UnixMillis;
 
 use super::history::Progress;
+use crate::admission::Admission;
 use crate::args::Args;
 use crate::client::ClientId;
 use crate::context::Context;
-use crate::dispatch::Admission;
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 use crate::eviction::Room;

@@ -55,8 +55,13 @@ pub struct Migrations {
 
 impl Migrations {
     #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        !self.locked.is_empty()
+    }
+
+    #[inline(always)]
     pub fn holds_back(&self, db: usize, args: Args<'_>) -> bool {
-        !self.locked.is_empty() && self.locks_any(db, args)
+        self.is_active() && self.locks_any(db, args)
     }
 
     #[cold]

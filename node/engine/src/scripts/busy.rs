@@ -2,9 +2,9 @@
 
 use slotwise_proto::commands::{Flags, FunctionCommand, Id, ScriptCacheCommand, ServerCommand};
 
+use crate::admission::Admission;
 use crate::args::{Args, keyword};
 use crate::context::Context;
-use crate::dispatch::Admission;
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 

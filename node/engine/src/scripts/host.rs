@@ -10,9 +10,10 @@ use slotwise_script::{Error, Host, Script, ScriptFlags};
 use slotwise_store::Key;
 
 use super::Busy;
-use crate::args::{Args, HashedKey};
+use crate::admission::{self, Admission};
+use crate::args::{Args, Call, HashedKey};
 use crate::context::Context;
-use crate::dispatch::{self, Admission};
+use crate::dispatch;
 use crate::error::{CommandError, Outcome};
 use crate::renaming;
 
@@ -99,7 +100,7 @@ impl Run<'_, '_> {
             if flags.contains(Flags::DENY_OOM) && self.cx.engine.scripts.is_out_of_memory {
                 return Err(CommandError::OutOfMemory);
             }
-            dispatch::check_capacity(self.cx, args)?;
+            admission::check_capacity(self.cx, args)?;
             self.has_written = true;
         } else if flags.contains(Flags::DENY_OOM) && self.cx.engine.keyspace.db(self.cx.session.db).is_full() {
             return Err(CommandError::DatabaseFull);
@@ -110,7 +111,7 @@ impl Run<'_, '_> {
     #[inline]
     fn check_place(&mut self, args: Args<'_>) -> Outcome {
         let (engine, db) = (&*self.cx.engine, self.cx.session.db);
-        match dispatch::check_place(self.cx, args) {
+        match admission::check_place(self.cx, args) {
             Ok(Admission::Now) => {}
             Ok(Admission::Later)
             | Err(
@@ -137,7 +138,8 @@ impl Run<'_, '_> {
         let mut keys = std::mem::take(&mut self.cx.engine.scripts.keys);
         keys.clear();
         spec.for_each_key(words, |position| keys.push(HashedKey::new(position, Key::new(words.at(position)))));
-        let args = Args::new(spec, words, &keys);
+        let call = Call::new(spec, words, &keys);
+        let args = call.args();
         let outcome = self.admit(args).map(|()| match spec.id {
             // The caller may be subscribed, and the script is not.
             Id::Connection(ConnectionCommand::Ping) if words.len() == 1 => out.simple("PONG"),

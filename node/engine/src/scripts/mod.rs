@@ -14,10 +14,11 @@ use slotwise_proto::commands::{self, Flags, ScriptCommand, Spec};
 use slotwise_proto::resp::OwnedArgs;
 use slotwise_script::{Cache, Functions, Script, ScriptFlags, declared_flags};
 
+use crate::admission::{self, Admission};
 use crate::args::{Args, HashedKey};
 use crate::client::Origin;
 use crate::context::Context;
-use crate::dispatch::{self, Admission};
+
 use crate::engine::Engine;
 use crate::error::{CommandError, Outcome};
 use crate::eviction::Room;
@@ -82,7 +83,7 @@ pub(crate) fn admit(cx: &mut Context<'_>, command: ScriptCommand, args: Args<'_>
     let is_write = may_write && declared.is_some();
     let stand_in =
         stand_in(is_write, is_write && !declares(ScriptFlags::ALLOW_OOM), declares(ScriptFlags::ALLOW_STALE));
-    let admission = dispatch::admit_by_flags(cx, args.with_spec(stand_in))?;
+    let admission = admission::admit_by_flags(cx, args.with_spec(stand_in))?;
     if may_write && cx.session.origin == Origin::Client && cx.engine.is_pausing_writes() {
         return Ok(Admission::Later);
     }

@@ -30,7 +30,8 @@ pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usiz
     ];
     let flags: String = letters.into_iter().filter_map(|(applies, letter)| applies.then_some(letter)).collect();
     let flags = if flags.is_empty() { "N" } else { &flags };
-    let (queued, queued_bytes) = session.transaction.as_ref().map_or((-1, 0), |it| (it.len as i64, it.queued_bytes()));
+    let (queued, queued_bytes) =
+        session.transaction.as_ref().map_or((-1, 0), |it| (it.len() as i64, it.queued_bytes()));
     let mut line = String::new();
     let Session { id, peer, name, db, unread_bytes, library_name, library_version, traffic, .. } = session;
     let (age, idle) = ((now - session.connected) / 1000, (now - session.last_active) / 1000);
