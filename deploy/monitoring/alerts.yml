@@ -56,3 +56,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of maxclients."
+
+      - alert: SlotwiseRouterCannotReachAShard
+        expr: rate(slotwise_router_errors_total{code="CLUSTERDOWN"}[1m]) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Clients of {{ $labels.instance }} get CLUSTERDOWN."

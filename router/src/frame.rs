@@ -10,6 +10,7 @@ pub struct Malformed;
 pub struct Framer {
     at: usize,
     missing: usize,
+    shortfall: usize,
 }
 
 impl Framer {
@@ -17,19 +18,40 @@ impl Framer {
     /// reply.
     #[inline]
     pub fn next(&mut self, input: &[u8]) -> Result<Option<usize>, Malformed> {
-        self.missing = self.missing.max(1);
-        while self.missing > 0 {
-            let Some((len, members)) = element(&input[self.at..])? else { return Ok(None) };
-            self.at += len;
-            self.missing = (self.missing - 1).saturating_add(members);
+        let (mut at, mut missing) = (self.at, self.missing.max(1));
+        while missing > 0 {
+            match element(&input[at..])? {
+                Some((len, members)) if at + len <= input.len() => {
+                    (at, missing) = (at + len, (missing - 1).saturating_add(members));
+                }
+                cut => {
+                    *self = Self { at, missing, shortfall: cut.map_or(0, |(len, _)| at + len - input.len()) };
+                    return Ok(None);
+                }
+            }
         }
-        Ok(Some(std::mem::take(&mut self.at)))
+        *self = Self::default();
+        Ok(Some(at))
+    }
+
+    /// How many bytes the string that was cut still lacks.
+    pub fn shortfall(&self) -> usize {
+        self.shortfall
     }
 }
 
-/// The length of a whole scalar or of an aggregate's header, and how many elements belong to it.
+/// The length of a scalar or of an aggregate's header, and how many elements belong to it, once its first line is whole.
 #[inline(always)]
 fn element(input: &[u8]) -> Result<Option<(usize, usize)>, Malformed> {
+    let digit = |byte: u8| usize::from(byte - b'0');
+    // Long replies are mostly short strings.
+    match *input {
+        [b'$', ones @ b'0'..=b'9', b'\r', b'\n', ..] => return Ok(Some((digit(ones) + 6, 0))),
+        [b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => {
+            return Ok(Some((10 * digit(tens) + digit(ones) + 7, 0)));
+        }
+        _ => {}
+    }
     let Some(end) = input.iter().position(|&byte| byte == b'\n') else { return Ok(None) };
     let [kind, text @ .., b'\r'] = &input[..end] else { return Err(Malformed) };
     let count = || parse_i64(text).and_then(|count| u32::try_from(count).ok()).map(|it| it as usize).ok_or(Malformed);
@@ -43,13 +65,13 @@ fn element(input: &[u8]) -> Result<Option<(usize, usize)>, Malformed> {
         b'|' => (end + 1, 2 * count()? + 1),
         _ => return Err(Malformed),
     };
-    Ok((len <= input.len()).then_some((len, members)))
+    Ok(Some((len, members)))
 }
 
 /// How many members a whole aggregate has, and their bytes. A scalar has none.
 #[inline]
 pub fn body(frame: &[u8]) -> (usize, &[u8]) {
-    element(frame).ok().flatten().map_or((0, &[]), |(len, members)| (members, &frame[len..]))
+    element(frame).ok().flatten().and_then(|(len, members)| Some((members, frame.get(len..)?))).unwrap_or_default()
 }
 
 /// The whole replies that `bytes` holds end to end.
@@ -87,7 +109,6 @@ pub fn is_null(frame: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -105,7 +126,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_reply_ends_with_its_last_byte(first in reply(), second in reply()) {

@@ -4,6 +4,7 @@
 //! through an `upstream::Exchange`, over connections that the thread's clients share, and writes the replies in order
 //! once all are in. What needs more than forwarding is in `commands`. One more thread keeps the `topology` fresh.
 
+mod buffers;
 mod client;
 mod commands;
 mod error;
@@ -11,6 +12,7 @@ mod frame;
 mod merge;
 mod monitoring;
 mod registry;
+mod stats;
 mod topology;
 mod upstream;
 mod worker;
@@ -27,6 +29,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use slotwise_net::{Listener, Tls, listen_tcp};
 
 use crate::registry::{News, Registry};
+use crate::stats::Stats;
 use crate::topology::Topology;
 
 pub struct Config {
@@ -101,6 +104,8 @@ struct Common {
     started: Instant,
     is_stopping: AtomicBool,
     connections: AtomicU64,
+    /// One for each worker.
+    stats: Vec<Stats>,
 }
 
 pub struct Router(Arc<Common>);
@@ -114,6 +119,7 @@ impl Router {
         let (listeners, monitors) = (config.listeners()?, config.listen(config.metrics_port)?);
         let (topology, registry, is_stopping) = (Topology::watch(&config)?, Registry::default(), false.into());
         let common = Arc::new(Common {
+            stats: (0..config.threads).map(|_| Stats::default()).collect(),
             config,
             topology,
             registry,
@@ -124,7 +130,8 @@ impl Router {
         if !monitors.is_empty() {
             slotwise_net::monitoring::serve(monitors, Arc::clone(&common))?;
         }
-        let workers: Vec<_> = (0..common.config.threads).map(|_| worker::spawn(&common)).collect::<Result<_, _>>()?;
+        let workers: Vec<_> =
+            (0..common.config.threads).map(|number| worker::spawn(&common, number)).collect::<Result<_, _>>()?;
         for listener in listeners {
             let (workers, common) = (workers.clone(), Arc::clone(&common));
             thread::Builder::new().name("accept".into()).spawn(move || {
@@ -155,4 +162,11 @@ impl Router {
         }
         common.config.unix_socket.iter().for_each(|(path, _)| _ = std::fs::remove_file(path));
     }
+}
+
+/// Property tests replay the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -12,8 +12,9 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{LocalSet, spawn_local};
 
 use crate::Common;
-use crate::client::{self, Desk};
+use crate::client::{self, Desks};
 use crate::registry::{Handle, News};
+use crate::stats::Stats;
 use crate::topology::Map;
 use crate::upstream::{Lane, Profile, Watchdog};
 
@@ -23,11 +24,11 @@ const CONCURRENT_LOGINS: usize = 8;
 
 pub struct Worker {
     pub common: Arc<Common>,
+    number: usize,
     map: RefCell<Arc<Map>>,
     lanes: RefCell<HashMap<Profile, Rc<Lane>>>,
     pub watchdog: Watchdog,
-    /// Buffers that no client is using. An idle client has none.
-    pub desks: RefCell<Vec<Desk>>,
+    pub desks: Desks,
     /// The clients that have subscribed or tracked, and so care when the topology changes.
     pub listeners: RefCell<HashMap<u64, Arc<Handle>>>,
     pub logins: Semaphore,
@@ -38,21 +39,22 @@ pub struct Worker {
 }
 
 /// Starts a thread that serves the sockets sent to it, each with whether it is to use TLS.
-pub fn spawn(common: &Arc<Common>) -> io::Result<mpsc::UnboundedSender<(Socket, bool)>> {
+pub fn spawn(common: &Arc<Common>, number: usize) -> io::Result<mpsc::UnboundedSender<(Socket, bool)>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (common, (sender, sockets)) = (Arc::clone(common), mpsc::unbounded_channel());
     std::thread::Builder::new()
         .name("router".into())
-        .spawn(move || LocalSet::new().block_on(&runtime, run(common, sockets)))?;
+        .spawn(move || LocalSet::new().block_on(&runtime, run(common, number, sockets)))?;
     Ok(sender)
 }
 
-async fn run(common: Arc<Common>, mut sockets: mpsc::UnboundedReceiver<(Socket, bool)>) {
+async fn run(common: Arc<Common>, number: usize, mut sockets: mpsc::UnboundedReceiver<(Socket, bool)>) {
     let mut maps = common.topology.maps.clone();
     let (lanes, watchdog, desks, listeners, responsive) = Default::default();
     let (map, logins) = (Arc::clone(&maps.borrow_and_update()).into(), Semaphore::new(CONCURRENT_LOGINS));
     let buffer_limit = common.config.buffer_limit.into();
-    let worker = Rc::new(Worker { common, buffer_limit, map, lanes, watchdog, desks, listeners, logins, responsive });
+    let worker =
+        Rc::new(Worker { common, number, buffer_limit, map, lanes, watchdog, desks, listeners, logins, responsive });
     // The future that `block_on` runs is polled whenever any task is, so the chores are a task of their own.
     spawn_local(async move {
         let mut ticks = tokio::time::interval(TICK);
@@ -73,6 +75,11 @@ impl Worker {
     #[inline]
     pub fn map(&self) -> Ref<'_, Arc<Map>> {
         self.map.borrow()
+    }
+
+    #[inline]
+    pub fn stats(&self) -> &Stats {
+        &self.common.stats[self.number]
     }
 
     /// The connections that all clients with this profile share.
@@ -96,6 +103,7 @@ impl Worker {
         let is_short = (config.used_memory)() > config.memory_limit;
         self.buffer_limit.set(config.buffer_limit.min(if is_short { SHARE_WHEN_SHORT } else { usize::MAX }));
         self.watchdog.patrol(self);
+        self.desks.sweep();
         self.lanes.borrow_mut().retain(|_, lane| {
             lane.unused_ticks.set(if Rc::strong_count(lane) > 1 { 0 } else { lane.unused_ticks.get() + 1 });
             lane.unused_ticks.get() < LANE_LIFE

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from routed import Router
 from servers import HOST, ROOT, peer_program, reserve_ports, slotwise_binary, wait_until
 
 FIRST_PORT, PORTS = 6379, 8
@@ -70,16 +71,20 @@ def test_alerts_and_the_dashboard_ask_sound_questions_of_real_metrics(start, tmp
     subprocess.run(["promtool", "check", "rules", tmp_path / "rules.yml"], check=True)
 
     with ExitStack() as stack:
-        port = reserve_ports(stack)
+        port = reserve_ports(stack, 2)
         node = start("slotwise", "--cluster-enabled", "yes", "--metrics-port", port)
         with node.connect() as connection:
             connection.ok("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
             connection.ok("SET", "a", "b")
             connection.call("INCR", "a")
-        asked = set(re.findall(r"slotwise_(?!router)\w+", json.dumps(rules) + (folder / "alerts.yml").read_text()))
+        stack.enter_context(Router([node], "--metrics-port", str(port + 1)))
+        asked = set(re.findall(r"slotwise_\w+", json.dumps(rules) + (folder / "alerts.yml").read_text()))
+
+        def offered(port):
+            with urllib.request.urlopen(f"http://{HOST}:{port}/metrics") as reply:
+                return set(re.findall(r"^\w+", reply.read().decode(), re.MULTILINE))
 
         def missing():
-            with urllib.request.urlopen(f"http://{HOST}:{port}/metrics") as reply:
-                return asked - set(re.findall(r"^\w+", reply.read().decode(), re.MULTILINE))
+            return asked - offered(port) - offered(port + 1)
 
-        wait_until(f"the node has {missing()}", lambda: not missing())
+        wait_until(f"the node or the router has {missing()}", lambda: not missing())

@@ -62,6 +62,8 @@ def test_promtool_accepts_the_metrics_of_node_and_router(start: Start, port):
         figures = scrape(port) | scrape(port + 1)
     assert figures['slotwise_keys{db="0"}'] == figures['slotwise_command_duration_seconds_count{cmd="set"}'] == 1
     assert figures["slotwise_cluster_slots_ok"] == figures["slotwise_router_slots_served"] == 16384
+    assert figures["slotwise_router_requests_total"] == figures["slotwise_router_request_duration_seconds_count"] == 3
+    assert figures['slotwise_router_errors_total{code="other"}'] == 1
 
 
 def test_the_endpoints_answer_while_the_engine_is_stalled(start: Start, port):

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
+use slotwise_proto::resp::encode_request;
 use slotwise_tests::{Client, Node, Router, Value, cli_error, form_cluster, key_in_shard, wait_until};
 
 fn three_shards(args: &[&str]) -> (Vec<Node>, Router, [String; 3]) {
@@ -59,6 +60,41 @@ fn large_requests_and_pipelines_pass() {
     for count in 1..=5000 {
         assert_eq!(client.connection.receive().unwrap(), Value::Integer(count));
         assert_eq!(client.connection.receive().unwrap().text().map(str::len), Some(4000));
+    }
+}
+
+#[test]
+fn long_values_transactions_and_the_routers_own_replies_keep_their_order_in_a_pipeline() {
+    let (_nodes, router, keys) = three_shards(&["--threads", "1"]);
+    let (mut requests, mut expected) = (Vec::new(), String::new());
+    let lens = [3, 9000, 70_000, 8100, 300_000, 0, 1_200_000].into_iter().cycle();
+    for (count, (key, len)) in keys.iter().cycle().zip(lens).take(60).enumerate() {
+        let value = char::from(b'a' + count as u8 % 26).to_string().repeat(len);
+        let get: &[&str] = &["GET", key];
+        let commands = [&["SET", key, &value], &["PING"][..], get, &["MULTI"], get, &["DEL", key], &["EXEC"], get];
+        commands.into_iter().for_each(|words| encode_request(&mut requests, words));
+        let bulk = format!("${len}\r\n{value}\r\n");
+        expected += &format!("+OK\r\n+PONG\r\n{bulk}+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n{bulk}:1\r\n$-1\r\n");
+    }
+    let mut client = router.client();
+    client.send_raw(&[&requests[..], b"QUIT\r\n"].concat());
+    assert!(client.read_until_closed() == expected + "+OK\r\n");
+}
+
+#[test]
+fn requests_and_errors_are_counted() {
+    let (_nodes, router, [a, b, _]) = three_shards(&["--threads", "2"]);
+    for mut client in [router.client(), router.client()] {
+        client.ok(&format!("SET {a} text"));
+        client.error(&format!("LPOP {a}"));
+        client.error(&format!("RENAME {a} {b}"));
+        client.ok("MULTI");
+        client.error(&format!("MSET {a} 1 {b} 2"));
+    }
+    let report = router.client().text("INFO router");
+    assert!(report.starts_with("# Router\r\n"));
+    for line in ["requests_total:11", "timed_requests:10", "errors_CROSSSLOT:4", "errors_other:2", "errors_ERR:0"] {
+        assert!(report.contains(&format!("router_{line}\r\n")), "{line}: {report}");
     }
 }
 

@@ -1,91 +1,67 @@
-//! Requests that only need forwarding, and so can be in flight together.
+//! Requests that can be in flight together: those that only need forwarding, and those that need no node.
 
 use std::io;
 
-use slotwise_proto::commands::{self, Flags, Id, Merge, PubSubCommand, Route, Spec};
+use slotwise_proto::commands::{self, Merge, Route, Spec};
 use slotwise_proto::resp::{Args, Reply, encode_request};
-use slotwise_proto::slot::{Slot, key_slot};
+use slotwise_proto::slot::key_slot;
 
-use super::{ReplyMode, Session};
-use crate::commands::{HOME_SLOT, blocks, route_of};
+use super::{LARGEST_SHARED, ReplyMode, Request, Session, Slots, order_for, slots_of};
+use crate::buffers::{KEPT, Outbox, Text};
+use crate::commands::{answer_at_once, blocks, route_of};
 use crate::merge::merge;
-use crate::upstream::{Exchange, Lane, Order, Target};
-
-/// A larger request gets a connection of its own: it would delay others, and a node may hang up on it.
-pub const LARGEST_SHARED: usize = 1 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Slots {
-    None,
-    One(Slot),
-    Several,
-}
-
-impl Slots {
-    #[inline]
-    pub fn and(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::None, slots) | (slots, Self::None) => slots,
-            _ if self == other => self,
-            _ => Self::Several,
-        }
-    }
-}
-
-/// Where a request's keys are. Shard channels keep their own slots in a whole database.
-#[inline(always)]
-pub fn slots_of(session: &Session, spec: &Spec, args: Args<'_>) -> Slots {
-    if let Some(slot) = session.whole_slot().filter(|_| !spec.flags.contains(Flags::PUBSUB)) {
-        return Slots::One(slot);
-    }
-    let mut slots = Slots::None;
-    spec.for_each_key(args, |at| {
-        if slots != Slots::Several {
-            slots = slots.and(Slots::One(key_slot(args.at(at))));
-        }
-    });
-    slots
-}
-
-#[inline(always)]
-pub fn order_for(session: &Session, spec: &Spec, slot: Option<Slot>) -> Order {
-    let is_read = spec.flags.contains(Flags::READ_ONLY);
-    let target = match slot {
-        Some(slot) if is_read && session.lane.profile.reads_from_replicas => Target::Replica(slot),
-        Some(slot) => Target::Slot(slot),
-        None if spec.id == Id::PubSub(PubSubCommand::Publish) => Target::Slot(HOME_SLOT),
-        None => Target::Any,
-    };
-    let skipped = u32::from(!session.prelude.is_empty());
-    Order { target, is_read, is_script: matches!(spec.id, Id::Script(_)), skipped }
-}
+use crate::upstream::{Exchange, Lane, Order};
 
 #[derive(Default)]
 pub struct Round {
     exchange: Exchange,
-    /// For each request, where its parts end in the exchange, and how their replies are merged if it was split.
-    requests: Vec<(usize, Option<Merge>)>,
+    forwarded: Vec<Forwarded>,
+    /// The replies that the router has given by itself, end to end.
+    pub own_replies: Reply,
+    count: usize,
+}
+
+struct Forwarded {
+    /// Where the own replies that come before it end.
+    own_end: usize,
+    /// Where its parts end in the exchange.
+    end: usize,
+    /// How their replies are merged, if it was split.
+    merge: Option<Merge>,
 }
 
 impl Round {
     #[inline]
     pub fn count(&self) -> usize {
-        self.requests.len()
+        self.count
     }
 
-    /// Sends a request on its way, if the client is in no special state and the request needs only that.
+    /// Takes a request, unless it must run alone.
     #[inline(always)]
-    pub fn add(&mut self, session: &Session, args: Args<'_>) -> bool {
+    pub fn add(&mut self, session: &mut Session, request: Request<'_>) -> bool {
         let is_plain = session.is_admitted
-            && session.transaction.is_none()
             && session.reply_mode == ReplyMode::On
             && session.prelude.is_empty()
             && !session.is_listening();
-        is_plain && commands::resolve(args).is_some_and(|spec| self.forward(session, spec, args))
+        let Some(spec) = commands::resolve(request.args).filter(|_| is_plain) else { return false };
+        let is_taken = (session.transaction.is_none() && self.forward(session, spec, request))
+            || self.answer(session, spec, request.args);
+        self.count += usize::from(is_taken);
+        is_taken
     }
 
+    #[inline(never)]
+    fn answer(&mut self, session: &mut Session, spec: &Spec, args: Args<'_>) -> bool {
+        let start = self.own_replies.bytes.len();
+        let is_taken = answer_at_once(session, spec, args, self);
+        session.worker().stats().note_reply(&self.own_replies.bytes[start..]);
+        is_taken
+    }
+
+    /// Sends a request on its way, if it needs only that.
     #[inline(always)]
-    pub fn forward(&mut self, session: &Session, spec: &'static Spec, args: Args<'_>) -> bool {
+    pub fn forward(&mut self, session: &Session, spec: &'static Spec, request: Request<'_>) -> bool {
+        let args = request.args;
         if args.wire().len() > LARGEST_SHARED {
             return false;
         }
@@ -103,14 +79,15 @@ impl Round {
             Route::Anywhere => Order { is_read: true, ..order_for(session, spec, None) },
             _ => return false,
         };
-        self.exchange.send_with(&session.lane, order, |text| {
-            if order.skipped > 0 {
-                text.extend_from_slice(&session.prelude);
-            }
-            text.extend_from_slice(args.wire());
-        });
-        self.requests.push((self.exchange.count(), None));
+        request.send(session, order, &mut self.exchange);
+        self.close_request(None);
         true
+    }
+
+    /// Sends commands of which the last one's reply is the client's.
+    pub fn send(&mut self, lane: &Lane, order: Order, commands: &[u8]) {
+        self.exchange.send(lane, order, commands);
+        self.close_request(None);
     }
 
     /// Sends the command once for each key, with that key's own arguments.
@@ -126,28 +103,42 @@ impl Round {
                 encode_request(text, (0..step + 1).map(|at| args.at(if at == 0 { 0 } else { first + at - 1 })));
             });
         }
-        self.requests.push((self.exchange.count(), Some(how)));
+        self.close_request(Some(how));
         true
     }
 
-    /// Writes the replies in order, and empties the round.
     #[inline]
-    pub async fn finish(&mut self, lane: &Lane, out: &mut Reply) -> io::Result<()> {
+    fn close_request(&mut self, merge: Option<Merge>) {
+        self.forwarded.push(Forwarded { own_end: self.own_replies.bytes.len(), end: self.exchange.count(), merge });
+    }
+
+    /// Writes the replies in order, and empties the round. `note` is shown each of the nodes' replies.
+    #[inline]
+    pub async fn finish(&mut self, lane: &Lane, out: &mut Outbox, note: impl Fn(&[u8])) -> io::Result<()> {
         self.exchange.finish(lane).await;
-        let (replies, mut start) = (self.exchange.replies(), 0);
+        let (replies, own, mut start, mut own_start) = (self.exchange.replies(), &mut self.own_replies.bytes, 0, 0);
         if replies.has_overflowed() {
             tracing::warn!("closing a client: its replies passed the buffer limit");
             return Err(super::closed());
         }
-        for (end, how) in self.requests.drain(..) {
-            match how {
-                None => out.bytes.extend_from_slice(replies.get(start)),
-                Some(how) => merge(how, replies.range(start..end), out),
+        for Forwarded { own_end, end, merge: how } in self.forwarded.drain(..) {
+            if own_start < own_end {
+                out.push(Text::Short(&own[own_start..own_end]));
             }
-            start = end;
+            let mark = out.mark();
+            match how {
+                None => out.push(replies.text(start)),
+                Some(how) => merge(how, replies.range(start..end), &mut out.short),
+            }
+            note(out.since(mark));
+            (start, own_start) = (end, own_end);
         }
+        out.push(Text::Short(&own[own_start..]));
+        own.clear();
+        own.shrink_to(KEPT);
         drop(replies);
         self.exchange.clear();
+        self.count = 0;
         Ok(())
     }
 }

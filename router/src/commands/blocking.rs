@@ -11,6 +11,7 @@ use slotwise_proto::slot::SlotSet;
 use super::prelude::*;
 use super::shards::{self, Reach};
 use super::{Next, is_word};
+use crate::client::Request;
 use crate::upstream::Lane;
 
 /// Whether this use of a blocking command can block. Reads of streams do only if they are asked to.
@@ -18,11 +19,11 @@ pub fn blocks(spec: &Spec, args: Args<'_>) -> bool {
     matches!(spec.id, Id::List(_) | Id::SortedSet(_)) || args.from(1).any(|word| is_word(word, "BLOCK"))
 }
 
-pub fn start(session: &Session, mut order: Order, args: Args<'_>) -> Next {
+pub fn start(session: &Session, mut order: Order, request: Request<'_>) -> Next {
     // A second read from "now" would skip the entries that came in between.
-    order.is_read &= !args.from(1).any(|word| word == b"$");
+    order.is_read &= !request.args.from(1).any(|word| word == b"$");
     let (lane, mut exchange) = (Rc::clone(&session.lane), Exchange::exclusive(true));
-    exchange.send(&lane, order, &[&session.prelude, args.wire()].concat());
+    request.send(session, order, &mut exchange);
     Next::Await(Box::pin(async move {
         let reply = exchange.only_reply(&lane).await;
         exchange.give_back(&lane);

@@ -18,7 +18,8 @@ pub fn role(out: &mut Reply) {
 /// Counters and sizes are summed over the primaries that answer. The rest is from the first of them.
 pub async fn info(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome {
     let (lane, mut primaries) = (session.neutral_lane(), Vec::new());
-    if args.len() == 1 || !args.from(1).all(|section| is_word(section, "server")) {
+    let is_among = |section: &[u8], names: &[&str]| names.iter().any(|name| is_word(section, name));
+    if args.len() == 1 || !args.from(1).all(|section| is_among(section, &["server", "router"])) {
         primaries.extend(shards::census(&lane, &SlotSet::all()).await?.0.iter().map(|claim| claim.node));
     }
     let replies = shards::send_to(&lane, &primaries, args.wire(), true).await?;
@@ -27,7 +28,12 @@ pub async fn info(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome
     if reports.is_empty() {
         reports.push(text(&lane.ask(Target::Any, args.wire()).await?));
     }
-    out.verbatim(combine(session, &reports));
+    let mut text = combine(session, &reports);
+    if args.len() == 1 || args.from(1).any(|section| is_among(section, &["router", "default", "all", "everything"])) {
+        text += if text.is_empty() { "" } else { "\r\n" };
+        text += &session.worker().common.info_section();
+    }
+    out.verbatim(text);
     Ok(())
 }
 

@@ -20,10 +20,11 @@ pub use connection::log_in;
 pub use pubsub::{HOME_SLOT, Subscriptions};
 use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Id, KeyCommand, Route, ServerCommand};
 pub use tracking::Tracker;
-pub use transaction::{Transaction, Watch, queue_quickly};
+pub use transaction::{Transaction, Watch};
 
 use self::prelude::*;
-use crate::client::{Round, Slots, order_for, slots_of};
+use crate::buffers::Outbox;
+use crate::client::{Request, Round, Slots, order_for, slots_of};
 
 /// What every handler needs.
 mod prelude {
@@ -51,19 +52,33 @@ pub fn route_of(spec: &Spec) -> Route {
     ROUTES[spec.index()]
 }
 
-pub async fn run(session: &mut Session, args: Args<'_>, out: &mut Reply) -> Next {
+/// Takes a request that can join a round although it is not simply forwarded, and says whether it was one.
+pub fn answer_at_once(session: &mut Session, spec: &Spec, args: Args<'_>, round: &mut Round) -> bool {
+    if transaction::queue(session, spec, args, &mut round.own_replies) {
+        return true;
+    }
+    match spec.id {
+        Id::Connection(ConnectionCommand::Ping) if args.len() == 1 => round.own_replies.simple("PONG"),
+        Id::Transaction(command) => return transaction::join_round(session, command, round),
+        _ => return false,
+    }
+    true
+}
+
+pub async fn run(session: &mut Session, request: Request<'_>, out: &mut Outbox) -> Next {
+    let args = request.args;
     let Some(spec) = commands::resolve(args) else {
         // A web page can make a browser send commands in the body of an HTTP request.
         if [&b"POST"[..], b"Host:"].iter().any(|word| word.eq_ignore_ascii_case(args.at(0))) {
             return Next::Close;
         }
-        transaction::reject(session, args, out);
+        transaction::reject(session, args, &mut out.short);
         return Next::Go;
     };
-    let start = out.bytes.len();
-    let next = dispatch(session, spec, args, out).await.unwrap_or_else(|error| {
-        out.bytes.truncate(start);
-        error.write_to(out);
+    let mark = out.mark();
+    let next = dispatch(session, spec, request, out).await.unwrap_or_else(|error| {
+        out.rewind(mark);
+        error.write_to(&mut out.short);
         if matches!(error, Error::ProtectedMode) { Next::Close } else { Next::Go }
     });
     if session.transaction.is_none()
@@ -74,7 +89,13 @@ pub async fn run(session: &mut Session, args: Args<'_>, out: &mut Reply) -> Next
     next
 }
 
-async fn dispatch(session: &mut Session, spec: &'static Spec, args: Args<'_>, out: &mut Reply) -> Outcome<Next> {
+async fn dispatch(
+    session: &mut Session,
+    spec: &'static Spec,
+    request: Request<'_>,
+    outbox: &mut Outbox,
+) -> Outcome<Next> {
+    let (args, out) = (request.args, &mut outbox.short);
     if !session.is_admitted && !spec.flags.contains(Flags::NO_AUTH) {
         log_in(session, Vec::new()).await?;
     }
@@ -85,8 +106,8 @@ async fn dispatch(session: &mut Session, spec: &'static Spec, args: Args<'_>, ou
         return Ok(Next::Go);
     }
     let mut round = Round::default();
-    if round.forward(session, spec, args) {
-        return Ok(round.finish(&session.lane, out).await.map_or(Next::Close, |()| Next::Go));
+    if round.forward(session, spec, request) {
+        return Ok(round.finish(&session.lane, outbox, |_| {}).await.map_or(Next::Close, |()| Next::Go));
     }
     match (route_of(spec), slots_of(session, spec, args)) {
         (Route::Own, _) => return own(session, spec, args, out).await,
@@ -100,17 +121,18 @@ async fn dispatch(session: &mut Session, spec: &'static Spec, args: Args<'_>, ou
             if !round.split(session, &lane, spec, args, how) {
                 return Err(Error::Arity(spec.name));
             }
-            return Ok(round.finish(&lane, out).await.map_or(Next::Close, |()| Next::Go));
+            return Ok(round.finish(&lane, outbox, |_| {}).await.map_or(Next::Close, |()| Next::Go));
         }
         (_, Slots::Several) => return Err(Error::CrossSlot),
         (route, slots) => {
             let order = order_for(session, spec, if let Slots::One(slot) = slots { Some(slot) } else { None });
             if route == Route::Blocking {
-                return Ok(blocking::start(session, order, args));
+                return Ok(blocking::start(session, order, request));
             }
             let mut exchange = Exchange::exclusive(false);
-            exchange.send(&session.lane, order, &[&session.prelude, args.wire()].concat());
-            out.bytes.extend(exchange.only_reply(&session.lane).await);
+            request.send(session, order, &mut exchange);
+            exchange.finish(&session.lane).await;
+            outbox.push(exchange.replies().text(0));
             exchange.give_back(&session.lane);
         }
     }

@@ -6,7 +6,8 @@ use slotwise_proto::commands::{self, ConnectionCommand, Id, KeyCommand, Route, S
 
 use super::prelude::*;
 use super::{HOME_SLOT, route_of};
-use crate::client::{LARGEST_SHARED, ReplyMode, Slots, slots_of};
+use crate::buffers::Text;
+use crate::client::{LARGEST_SHARED, Round, Slots, slots_of};
 use crate::upstream::{Answer, Lane, Link, is_refusal};
 
 pub struct Transaction {
@@ -26,10 +27,34 @@ pub struct Watch {
     is_broken: bool,
 }
 
-/// Queues a command, if the client has a transaction open and wants replies.
-#[inline]
-pub fn queue_quickly(session: &mut Session, args: Args<'_>, out: &mut Reply) -> bool {
-    session.reply_mode == ReplyMode::On && commands::resolve(args).is_some_and(|spec| queue(session, spec, args, out))
+/// Takes a MULTI or an EXEC that needs no round trip and no connection of its own, and says whether it was one.
+pub fn join_round(session: &mut Session, command: TransactionCommand, round: &mut Round) -> bool {
+    let is_simple = |it: &mut Transaction| !it.is_doomed && it.requests.len() <= LARGEST_SHARED;
+    match command {
+        TransactionCommand::Multi if session.transaction.is_none() && session.lane.may_transact.get() => {
+            begin(session);
+            round.own_replies.ok();
+        }
+        TransactionCommand::Exec
+            if session.watch.is_none()
+                && let Some(transaction) = session.transaction.take_if(is_simple) =>
+        {
+            let (order, requests) = transaction.seal();
+            round.send(&session.lane, order, &requests);
+        }
+        _ => return false,
+    }
+    true
+}
+
+fn begin(session: &mut Session) {
+    const USUAL_BYTES: usize = 256;
+    let mut requests = Vec::with_capacity(USUAL_BYTES);
+    requests.extend_from_slice(&session.prelude);
+    requests.extend_from_slice(b"*1\r\n$5\r\nMULTI\r\n");
+    let count = 1 + u32::from(!session.prelude.is_empty());
+    let slots = session.watch.as_ref().map_or(Slots::None, |watch| watch.slots);
+    session.transaction = Some(Transaction { requests, count, slots, is_read: true, is_doomed: false });
 }
 
 /// Says whether the command was one for an open transaction.
@@ -49,7 +74,7 @@ pub fn queue(session: &mut Session, spec: &Spec, args: Args<'_>, out: &mut Reply
             transaction.count += 1;
             transaction.slots = slots;
             transaction.is_read &= spec.flags.contains(Flags::READ_ONLY);
-            out.simple("QUEUED");
+            out.bytes.extend_from_slice(b"+QUEUED\r\n");
         }
     }
     session.transaction = Some(transaction);
@@ -60,6 +85,13 @@ impl Transaction {
     fn refuse(&mut self, error: Error, out: &mut Reply) {
         self.is_doomed = true;
         error.write_to(out);
+    }
+
+    /// Ends it with EXEC.
+    fn seal(mut self) -> (Order, Vec<u8>) {
+        self.requests.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
+        let target = Target::Slot(if let Slots::One(slot) = self.slots { slot } else { HOME_SLOT });
+        (Order { is_read: self.is_read, skipped: self.count, ..Order::read(target) }, self.requests)
     }
 }
 
@@ -110,11 +142,7 @@ pub async fn run(
         (T::Watch, false) => watch(session, spec, args).await?,
         (T::Multi, false) => {
             check_right_to_transact(&session.lane, args).await?;
-            let requests = [&session.prelude[..], b"*1\r\n$5\r\nMULTI\r\n"].concat();
-            let (count, slots) =
-                (1 + u32::from(!session.prelude.is_empty()), session.watch.as_ref().map(|it| it.slots));
-            let slots = slots.unwrap_or(Slots::None);
-            session.transaction = Some(Transaction { requests, count, slots, is_read: true, is_doomed: false });
+            begin(session);
         }
         (T::Discard | T::Unwatch, _) => {
             session.transaction = None;
@@ -162,30 +190,28 @@ async fn unwatch(session: &mut Session) {
 }
 
 async fn exec(session: &mut Session, out: &mut Reply) -> Outcome {
-    let Some(mut transaction) = session.transaction.take().filter(|transaction| !transaction.is_doomed) else {
+    let Some(transaction) = session.transaction.take().filter(|transaction| !transaction.is_doomed) else {
         unwatch(session).await;
         return Err(Error::ExecAborted);
     };
-    transaction.requests.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
-    let Transaction { requests, count, slots, is_read, .. } = transaction;
+    let (order, requests) = transaction.seal();
     let Some(watch) = session.watch.take() else {
-        let target = Target::Slot(if let Slots::One(slot) = slots { slot } else { HOME_SLOT });
         let mut exchange =
             if requests.len() > LARGEST_SHARED { Exchange::exclusive(false) } else { Exchange::default() };
-        exchange.send(&session.lane, Order { is_read, skipped: count, ..Order::read(target) }, &requests);
+        exchange.send_text(&session.lane, order, Text::Long(&requests.into()));
         out.bytes.extend(exchange.only_reply(&session.lane).await);
         exchange.give_back(&session.lane);
         return Ok(());
     };
     let is_intact = !watch.is_broken && watch.lane.profile == session.lane.profile;
-    match if is_intact { watch.link.call(&requests, count).await } else { Answer::Unsent } {
+    match if is_intact { watch.link.call(&requests, order.skipped).await } else { Answer::Unsent } {
         Answer::Reply(reply) if !is_refusal(&reply) => {
             // After an error the node may not have seen the EXEC as one.
             checked(&reply)?;
             out.bytes.extend(reply);
             watch.lane.give_back(watch.link);
         }
-        Answer::Lost if !is_read => return Err(Error::Uncertain),
+        Answer::Lost if !order.is_read => return Err(Error::Uncertain),
         // The watch did not survive a failover or a move, so the client must start again, as after a change.
         _ => {
             session.worker().common.topology.nudge();

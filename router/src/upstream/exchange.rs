@@ -8,6 +8,7 @@ use slotwise_proto::slot::Slot;
 
 use super::inbox::{Answer, Contents, Inbox};
 use super::{Lane, Link, encode};
+use crate::buffers::{KEPT, Place, Shelf, Text};
 use crate::topology::Node;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,7 +41,7 @@ impl Order {
 
 pub(super) struct Part {
     pub order: Order,
-    pub text: Range<usize>,
+    pub text: Place,
     pub sent_to: Option<Node>,
 }
 
@@ -48,7 +49,7 @@ pub(super) struct Part {
 pub struct Exchange {
     pub(super) parts: Vec<Part>,
     /// The requests, kept in case they must be sent again.
-    pub(super) text: Vec<u8>,
+    pub(super) requests: Shelf,
     pub(super) inbox: Rc<Inbox>,
     pub(super) is_exclusive: bool,
     pub(super) may_block: bool,
@@ -67,16 +68,24 @@ impl Exchange {
         self.parts.len()
     }
 
-    #[inline]
     pub fn send(&mut self, lane: &Lane, order: Order, request: &[u8]) {
-        self.send_with(lane, order, |text| text.extend_from_slice(request));
+        self.send_text(lane, order, Text::Short(request));
+    }
+
+    pub fn send_text(&mut self, lane: &Lane, order: Order, request: Text<'_>) {
+        let text = self.requests.put(request);
+        self.start(lane, order, text);
     }
 
     #[inline]
     pub fn send_with(&mut self, lane: &Lane, order: Order, write: impl FnOnce(&mut Vec<u8>)) {
-        let start = self.text.len();
-        write(&mut self.text);
-        self.parts.push(Part { order, text: start..self.text.len(), sent_to: None });
+        let text = self.requests.put_with(write);
+        self.start(lane, order, text);
+    }
+
+    #[inline]
+    fn start(&mut self, lane: &Lane, order: Order, text: Place) {
+        self.parts.push(Part { order, text, sent_to: None });
         self.inbox.0.borrow_mut().answers.push(Answer::Unsent);
         self.dispatch(lane, self.parts.len() - 1, choose(lane, order.target, 0), false);
     }
@@ -87,10 +96,15 @@ impl Exchange {
         part.sent_to = node;
         self.inbox.0.borrow_mut().awaited += 1;
         let Some(node) = node else { return self.inbox.deliver(index, Answer::Unsent, 0) };
-        let (request, skipped) = (&self.text[part.text.clone()], part.order.skipped);
+        let (request, skipped) = (self.requests.get(part.text), part.order.skipped);
         let send = |link: &Link| match is_asking {
             false => link.send(request, skipped, &self.inbox, index),
-            true => link.send(&[&encode(&["ASKING"]), request].concat(), skipped + 1, &self.inbox, index),
+            true => link.send(
+                Text::Short(&[&encode(&["ASKING"]), request.bytes()].concat()),
+                skipped + 1,
+                &self.inbox,
+                index,
+            ),
         };
         if !self.is_exclusive {
             return lane.with_shared(node, send);
@@ -125,12 +139,9 @@ impl Exchange {
     }
 
     pub fn clear(&mut self) {
-        const KEPT: usize = 64 * 1024;
         let contents = &mut *self.inbox.0.borrow_mut();
-        for buffer in [&mut self.text, &mut contents.bytes] {
-            buffer.clear();
-            buffer.shrink_to(KEPT);
-        }
+        self.requests.clear();
+        contents.replies.clear();
         self.parts.clear();
         self.parts.shrink_to(KEPT / size_of::<Part>());
         contents.answers.clear();
@@ -163,8 +174,13 @@ pub struct Replies<'a>(Ref<'a, Contents>);
 impl Replies<'_> {
     #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
-        match &self.0.answers[index] {
-            Answer::Reply(range) => &self.0.bytes[range.clone()],
+        self.text(index).bytes()
+    }
+
+    #[inline]
+    pub fn text(&self, index: usize) -> Text<'_> {
+        match self.0.answers[index] {
+            Answer::Reply(place) => self.0.replies.get(place),
             _ => unreachable!("a finished exchange has every reply"),
         }
     }

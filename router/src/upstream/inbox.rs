@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::ops::Range;
 use std::task::{Poll, Waker};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer<T = Range<usize>> {
+use crate::buffers::{Place, Shelf, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer<T = Place> {
     Reply(T),
     /// The request never reached a node.
     Unsent,
@@ -19,7 +20,7 @@ pub struct Inbox(pub RefCell<Contents>);
 
 #[derive(Default)]
 pub struct Contents {
-    pub bytes: Vec<u8>,
+    pub replies: Shelf,
     pub answers: Vec<Answer>,
     pub awaited: usize,
     /// Some answer is an error or no reply.
@@ -32,13 +33,12 @@ pub struct Contents {
 impl Inbox {
     /// No more than `limit` bytes are kept.
     #[inline]
-    pub fn deliver(&self, index: usize, answer: Answer<&[u8]>, limit: usize) {
+    pub fn deliver(&self, index: usize, answer: Answer<Text<'_>>, limit: usize) {
         let contents = &mut *self.0.borrow_mut();
-        contents.has_trouble |= !matches!(answer, Answer::Reply(frame) if frame[0] != b'-');
+        contents.has_trouble |= !matches!(answer, Answer::Reply(frame) if frame.bytes()[0] != b'-');
         contents.answers[index] = match answer {
-            Answer::Reply(frame) if contents.bytes.len() + frame.len() <= limit => {
-                contents.bytes.extend_from_slice(frame);
-                Answer::Reply(contents.bytes.len() - frame.len()..contents.bytes.len())
+            Answer::Reply(frame) if contents.replies.size() + frame.bytes().len() <= limit => {
+                Answer::Reply(contents.replies.put(frame))
             }
             Answer::Reply(_) => {
                 (contents.has_overflowed, contents.has_trouble) = (true, true);

@@ -4,18 +4,20 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use bytes::{Buf, BytesMut};
 use slotwise_net::AsyncStream;
 use slotwise_proto::ROUTER_NAME;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::gathering::Gathering;
 use super::inbox::{Answer, Inbox};
-use super::{Profile, Tracking, encode, is_refusal, poll_fill};
+use super::{Profile, Tracking, encode, is_refusal};
+use crate::buffers::{Intake, LONG, Outbox, Text};
 use crate::frame::{self, Framer};
 use crate::topology::Node;
 use crate::worker::{TICK, Worker};
@@ -40,11 +42,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    output: Vec<u8>,
-    /// How much of `output` has been written.
-    cursor: usize,
-    /// How many bytes were written before those in `output`.
-    base: usize,
+    output: Outbox,
     waiters: VecDeque<Waiter>,
     /// Why the node refused a command of the transaction that it is answering.
     refusal: Option<Vec<u8>>,
@@ -55,28 +53,6 @@ struct State {
     /// Whether the node has been seen in the map. One that is only new to it gets the usual time to answer.
     was_mapped: bool,
     gathering: Gathering,
-}
-
-/// A write costs far more than a look at the clients' sockets. So a few small requests wait while each look brings more.
-#[derive(Default)]
-struct Gathering {
-    bytes: usize,
-    looks: u8,
-}
-
-impl Gathering {
-    const MOST_LOOKS: u8 = 8;
-    const ENOUGH_BYTES: usize = 2048;
-
-    /// If so, the task runs again once the runtime has polled its sockets.
-    #[inline]
-    fn goes_on(&mut self, cx: &mut Context<'_>, unsent: usize) -> bool {
-        let goes_on = (self.bytes + 1..Self::ENOUGH_BYTES).contains(&unsent)
-            && self.looks < Self::MOST_LOOKS
-            && pin!(tokio::task::yield_now()).poll(cx).is_pending();
-        *self = if goes_on { Self { bytes: unsent, looks: self.looks + 1 } } else { Self::default() };
-        goes_on
-    }
 }
 
 struct Waiter {
@@ -119,13 +95,13 @@ impl Link {
 
     /// Queues `skipped + 1` commands, of which the last is answered at `index` of the inbox.
     #[inline]
-    pub(super) fn send(&self, commands: &[u8], skipped: u32, inbox: &Rc<Inbox>, index: usize) {
+    pub(super) fn send(&self, commands: Text<'_>, skipped: u32, inbox: &Rc<Inbox>, index: usize) {
         let state = &mut *self.0.state.borrow_mut();
         if state.is_closed {
             return inbox.deliver(index, Answer::Unsent, 0);
         }
-        state.output.extend_from_slice(commands);
-        let end = state.base + state.output.len();
+        state.output.push(commands);
+        let end = state.output.written() + state.output.unwritten();
         state.waiters.push_back(Waiter { inbox: Rc::clone(inbox), index: index as u32, skipped, end });
         state.waker.take().into_iter().for_each(Waker::wake);
     }
@@ -135,12 +111,12 @@ impl Link {
         let inbox = Rc::new(Inbox::default());
         inbox.0.borrow_mut().answers.push(Answer::Unsent);
         inbox.0.borrow_mut().awaited = 1;
-        self.send(commands, skipped, &inbox, 0);
+        self.send(Text::Short(commands), skipped, &inbox, 0);
         async move {
             inbox.complete().await;
             let contents = inbox.0.take();
             match contents.answers[0] {
-                Answer::Reply(_) => Answer::Reply(contents.bytes),
+                Answer::Reply(place) => Answer::Reply(contents.replies.get(place).bytes().to_vec()),
                 Answer::Unsent => Answer::Unsent,
                 Answer::Lost => Answer::Lost,
             }
@@ -163,7 +139,7 @@ impl Shared {
             Ok(Err(Some(error))) if !is_refusal(&error) => return self.close(Some(&error)),
             _ => return self.close(None),
         };
-        let (mut input, mut framer) = (Vec::new(), Framer::default());
+        let (mut input, mut framer) = (Intake::default(), Framer::default());
         poll_fn(|cx| match self.poll_traffic(cx, &mut socket, &mut input, &mut framer) {
             Ok(()) if !self.state.borrow().is_closed => Poll::Pending,
             _ => Poll::Ready(()),
@@ -219,48 +195,50 @@ impl Shared {
         &self,
         cx: &mut Context<'_>,
         socket: &mut AsyncStream,
-        input: &mut Vec<u8>,
+        input: &mut Intake,
         framer: &mut Framer,
     ) -> io::Result<()> {
         // Reading first finds a closed connection before any more requests become uncertain.
-        while let Poll::Ready(count) = poll_fill(cx, socket, input) {
+        while let Poll::Ready(count) = input.poll_fill(cx, socket, framer.shortfall()) {
             if count? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            let mut start = 0;
-            while let Some(len) = framer.next(&input[start..]).map_err(|_| io::ErrorKind::InvalidData)? {
-                self.receive(&input[start..start + len])?;
-                start += len;
-            }
-            input.drain(..start);
-            if input.len() > self.worker.common.config.buffer_limit {
+            self.receive_all(&mut input.bytes, framer)?;
+            if input.bytes.len() + framer.shortfall() > self.worker.common.config.buffer_limit {
                 return Err(io::ErrorKind::OutOfMemory.into());
             }
-            if input.is_empty() {
-                input.shrink_to(KEPT_BYTES);
-            }
+            input.trim(KEPT_BYTES);
             self.state.borrow_mut().silence = Duration::ZERO;
         }
         let state = &mut *self.state.borrow_mut();
-        let is_gathering = state.gathering.goes_on(cx, state.output.len() - state.cursor);
-        while state.cursor < state.output.len() && !state.is_closed && !is_gathering {
-            let Poll::Ready(count) = Pin::new(&mut *socket).poll_write(cx, &state.output[state.cursor..]) else {
-                break;
-            };
-            state.cursor += count?;
-        }
-        _ = Pin::new(socket).poll_flush(cx)?;
-        if state.cursor >= state.output.len() / 2 {
-            state.output.drain(..state.cursor);
-            state.base += std::mem::take(&mut state.cursor);
-            state.output.shrink_to(KEPT_BYTES.max(2 * state.output.len()));
+        let is_gathering = state.gathering.goes_on(cx, state.output.unwritten());
+        if !is_gathering {
+            _ = state.output.poll_write(cx, socket)?;
+            state.output.trim(KEPT_BYTES);
         }
         state.waker = (!is_gathering).then(|| cx.waker().clone());
         Ok(())
     }
 
     #[inline]
-    fn receive(&self, reply: &[u8]) -> io::Result<()> {
+    fn receive_all(&self, input: &mut BytesMut, framer: &mut Framer) -> io::Result<()> {
+        let mut start = 0;
+        while let Some(len) = framer.next(&input[start..]).map_err(|_| io::ErrorKind::InvalidData)? {
+            if len < LONG {
+                self.receive(Text::Short(&input[start..start + len]))?;
+                start += len;
+            } else {
+                input.advance(std::mem::take(&mut start));
+                self.receive(Text::Long(&input.split_to(len).freeze()))?;
+            }
+        }
+        input.advance(start);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn receive(&self, text: Text<'_>) -> io::Result<()> {
+        let reply = text.bytes();
         if let Some(sink) = self.sink.as_ref().filter(|_| reply[0] == b'>') {
             // A subscription is confirmed by a push.
             if !frame::text(frame::member(reply, 0)).ends_with(b"subscribe") || self.state.borrow().waiters.is_empty() {
@@ -278,7 +256,7 @@ impl Shared {
             return Ok(());
         }
         let refusal = state.refusal.take().filter(|_| reply.starts_with(b"-EXECABORT"));
-        let answer = Answer::Reply(refusal.as_deref().unwrap_or(reply));
+        let answer = Answer::Reply(refusal.as_deref().map_or(text, Text::Short));
         waiter.inbox.deliver(waiter.index as usize, answer, self.worker.buffer_limit.get());
         state.waiters.pop_front();
         Ok(())
@@ -291,8 +269,8 @@ impl Shared {
             return;
         }
         for Waiter { inbox, index, end, .. } in state.waiters {
-            let fate = if end > state.base + state.cursor { Answer::Unsent } else { Answer::Lost };
-            inbox.deliver(index as usize, error.map_or(fate, Answer::Reply), usize::MAX);
+            let fate = if end > state.output.written() { Answer::Unsent } else { Answer::Lost };
+            inbox.deliver(index as usize, error.map(Text::Short).map_or(fate, Answer::Reply), usize::MAX);
         }
         state.waker.into_iter().for_each(Waker::wake);
         self.sink.iter().for_each(|sink| sink(None));

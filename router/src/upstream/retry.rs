@@ -11,6 +11,7 @@ use slotwise_proto::resp::{Batch, Parser, RequestLimits};
 
 use super::exchange::{Part, choose};
 use super::{Answer, Exchange, Lane, Target};
+use crate::buffers::Text;
 use crate::error::{Error, Outcome};
 use crate::frame;
 use crate::topology::{Node, node_at};
@@ -111,7 +112,8 @@ impl Exchange {
         let mut used = HashMap::<Vec<u8>, bool>::new();
         for (index, part) in self.parts.iter().enumerate().skip(first).rev() {
             // A whole database moves in one piece, so there the rule can be strict.
-            let keys = if lane.profile.db == 0 { keys_of(&self.text[part.text.clone()]) } else { vec![Vec::new()] };
+            let keys =
+                if lane.profile.db == 0 { keys_of(self.requests.get(part.text).bytes()) } else { vec![Vec::new()] };
             let conflicts = |key| used.get(key).is_some_and(|&was_written| was_written || !part.order.is_read);
             if steps[index] == Step::Settled {
                 if !self.was_given_up(index) && part.order.target != Target::Any {
@@ -132,9 +134,9 @@ impl Exchange {
     fn step(&self, lane: &Lane, index: usize) -> Step {
         let (part, contents) = (&self.parts[index], self.inbox.0.borrow());
         let is_final = contents.has_overflowed || matches!(part.order.target, Target::Node(_));
-        let error = match &contents.answers[index] {
+        let error = match contents.answers[index] {
             Answer::Reply(_) if is_final => return Step::Settled,
-            Answer::Reply(range) => return judge(lane, part, &contents.bytes[range.clone()]),
+            Answer::Reply(place) => return judge(lane, part, contents.replies.get(place).bytes()),
             Answer::Lost if !part.order.is_read => Error::Uncertain,
             _ if is_final => Error::Unavailable,
             _ => return Step::Wait,
@@ -147,7 +149,7 @@ impl Exchange {
 
     fn settle(&self, index: usize, error: Error) {
         self.inbox.0.borrow_mut().awaited += 1;
-        self.inbox.deliver(index, Answer::Reply(&error.frame()), usize::MAX);
+        self.inbox.deliver(index, Answer::Reply(Text::Short(&error.frame())), usize::MAX);
     }
 
     /// A slot's requests must stay on one connection, so those after a change of step wait for the next pass.
@@ -162,10 +164,11 @@ impl Exchange {
                 held.insert(target);
             }
             match step {
-                _ if held.contains(&target) => {}
+                _ if held.contains(&target) => continue,
                 Step::Moved(node) | Step::Ask(node) => self.dispatch(lane, index, Some(node), step == Step::Ask(node)),
                 _ => self.dispatch(lane, index, choose(lane, target, tries), false),
             }
+            lane.worker.stats().retries.add(1);
         }
     }
 }
