@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use slotwise_net::{Identity, Stream, Tls, TlsSettings};
-use slotwise_proto::resp::{Connection, Value, encode_request};
+use slotwise_proto::resp::{Connection, Value};
 
-use crate::replies::{Fields, Member, printable};
+use crate::replies::{Fields, Member, bytes, items, printable};
 
 /// Longer than a node waits for a vote.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -200,15 +200,11 @@ impl Remote {
 
     /// Sends encoded requests, and does not wait for their replies.
     pub fn send_raw(&mut self, requests: &[u8]) -> Result<()> {
-        let stream = self.connection.stream.get_mut();
-        let sent = stream.write_all(requests).and_then(|()| stream.flush());
-        sent.with_context(|| format!("cannot send to {}", self.address))
+        self.connection.stream.get_mut().write_all(requests).with_context(|| format!("cannot send to {}", self.address))
     }
 
     pub fn send(&mut self, words: &[impl AsRef<[u8]>]) -> Result<()> {
-        let mut request = Vec::new();
-        encode_request(&mut request, words);
-        self.send_raw(&request)
+        self.connection.send(words).with_context(|| format!("cannot send to {}", self.address))
     }
 
     /// The next reply, which may be a [`Value::Error`].
@@ -270,6 +266,20 @@ impl Remote {
     pub fn myself(&mut self) -> Result<Member> {
         let myself = self.members()?.into_iter().find(|member| member.is("myself"));
         myself.with_context(|| format!("{} does not list itself", self.address))
+    }
+
+    /// Visits the keys of the selected database, a page at a time.
+    pub fn scan(&mut self, mut visit: impl FnMut(&mut Self, Vec<&[u8]>) -> Result<()>) -> Result<()> {
+        let mut cursor = b"0".to_vec();
+        loop {
+            let reply = self.call(&[&b"SCAN"[..], &cursor, b"COUNT", b"1000"])?;
+            let [next, keys] = items(&reply) else { bail!("{} does not answer SCAN like a node", self.address) };
+            visit(self, items(keys).iter().map(bytes).collect())?;
+            cursor = bytes(next).to_vec();
+            if cursor == b"0" {
+                return Ok(());
+            }
+        }
     }
 
     /// The number of keys in all databases.

@@ -1,6 +1,7 @@
 //! What the node, the router and the CLI share below RESP: listening, dialling, TLS, and the monitoring endpoints.
 
 mod async_stream;
+mod descriptors;
 mod listener;
 pub mod monitoring;
 mod secret;
@@ -9,6 +10,7 @@ mod tls;
 mod trust;
 
 pub use async_stream::AsyncStream;
+pub use descriptors::allow_descriptors;
 pub use listener::{Listener, ends_of, listen_tcp};
 pub use secret::read_secret;
 pub use stream::{Received, Stream, dial};

@@ -1,6 +1,7 @@
 //! What nodes, routers and tools agree on: RESP, hash slots, number formats, HyperLogLog and the command table.
 
 pub mod commands;
+mod error;
 pub mod glob;
 pub mod hyperloglog;
 pub mod number;
@@ -8,6 +9,8 @@ pub mod quoting;
 pub mod resp;
 pub mod slot;
 mod slot_set;
+
+pub use error::StockError;
 
 /// The name of a router's connections. Many clients share one, so a node does not hold it up for a slot that moves.
 pub const ROUTER_NAME: &str = "slotwise-router";

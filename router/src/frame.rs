@@ -6,11 +6,16 @@ use slotwise_proto::number::parse_i64;
 pub struct Malformed;
 
 /// A place within a reply that has not fully arrived.
-#[derive(Default)]
 pub struct Framer {
+    /// Where the next element starts, which may be beyond what has arrived.
     at: usize,
     missing: usize,
-    shortfall: usize,
+}
+
+impl Default for Framer {
+    fn default() -> Self {
+        Self { at: 0, missing: 1 }
+    }
 }
 
 impl Framer {
@@ -18,25 +23,27 @@ impl Framer {
     /// reply.
     #[inline]
     pub fn next(&mut self, input: &[u8]) -> Result<Option<usize>, Malformed> {
-        let (mut at, mut missing) = (self.at, self.missing.max(1));
-        while missing > 0 {
-            match element(&input[at..])? {
-                Some((len, members)) if at + len <= input.len() => {
-                    (at, missing) = (at + len, (missing - 1).saturating_add(members));
-                }
-                cut => {
-                    *self = Self { at, missing, shortfall: cut.map_or(0, |(len, _)| at + len - input.len()) };
-                    return Ok(None);
-                }
-            }
+        let Self { mut at, mut missing } = *self;
+        while missing > 0
+            && let Some((len, members)) = element(input.get(at..).unwrap_or_default())?
+        {
+            (at, missing) = (at + len, (missing - 1).saturating_add(members));
         }
-        *self = Self::default();
-        Ok(Some(at))
+        let is_whole = missing == 0 && at <= input.len();
+        *self = if is_whole { Self::default() } else { Self { at, missing } };
+        Ok(is_whole.then_some(at))
     }
 
-    /// How many bytes the string that was cut still lacks.
-    pub fn shortfall(&self) -> usize {
-        self.shortfall
+    /// The least that the reply's length can be.
+    pub fn known_len(&self) -> usize {
+        self.at
+    }
+
+    /// Forgets as much as it can of the `arrived` bytes, and says how many. The next call starts after those.
+    pub fn forget(&mut self, arrived: usize) -> usize {
+        let count = self.at.min(arrived);
+        self.at -= count;
+        count
     }
 }
 
@@ -136,6 +143,16 @@ mod tests {
             }
             prop_assert_eq!(framer.next(&input), Ok(Some(first.len())));
             prop_assert_eq!(framer.next(second.as_bytes()), Ok(Some(second.len())));
+        }
+
+        #[test]
+        fn a_reply_that_is_forgotten_as_it_comes_ends_at_the_same_byte(reply in reply()) {
+            let (mut framer, mut start) = (Framer::default(), 0);
+            for end in 0..reply.len() {
+                prop_assert_eq!(framer.next(&reply.as_bytes()[start..end]), Ok(None));
+                start += framer.forget(end - start);
+            }
+            prop_assert_eq!(framer.next(&reply.as_bytes()[start..]), Ok(Some(reply.len() - start)));
         }
 
         #[test]

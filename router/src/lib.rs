@@ -3,6 +3,7 @@
 //! Each worker thread serves its own clients. A `client` takes its requests a round at a time: it sends them all,
 //! through an `upstream::Exchange`, over connections that the thread's clients share, and writes the replies in order
 //! once all are in. What needs more than forwarding is in `commands`. One more thread keeps the `topology` fresh.
+//! Bytes pass through `buffers`, and `stats` counts them for `monitoring`.
 
 mod buffers;
 mod client;
@@ -25,7 +26,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use slotwise_net::{Listener, Tls, listen_tcp};
 
 use crate::registry::{News, Registry};
@@ -113,9 +113,8 @@ pub struct Router(Arc<Common>);
 impl Router {
     /// Serves clients on threads of its own, until the process ends. Seeds that are down are waited for.
     pub fn start(config: Config) -> Result<Self, StartError> {
-        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            _ = setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 20), most);
-        }
+        // A client that subscribes, tracks or blocks has connections to nodes of its own.
+        slotwise_net::allow_descriptors(config.max_clients, 16);
         let (listeners, monitors) = (config.listeners()?, config.listen(config.metrics_port)?);
         let (topology, registry, is_stopping) = (Topology::watch(&config)?, Registry::default(), false.into());
         let common = Arc::new(Common {

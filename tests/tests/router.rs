@@ -114,6 +114,27 @@ fn a_client_that_does_not_read_is_held_back_and_then_dropped() {
 }
 
 #[test]
+fn a_reply_beyond_the_limit_closes_its_own_client_and_no_shared_connection() {
+    let (nodes, router, [a, ..]) = three_shards(&["--threads", "1", "--client-buffer-limit", "2"]);
+    let (mut other, mut node) = (router.client(), nodes[0].client());
+    other.integer(&format!("SETRANGE {a} 5000000 x"));
+    let fill = "for i = 1, 5000 do redis.call('RPUSH', KEYS[1], ('x'):rep(1000)) end";
+    other.call(&format!("EVAL \"{fill}\" 1 {{{a}}}list"));
+    let mut last_to_evaluate = |other: &mut Client| {
+        other.integer(&format!("EVAL 'return 1' 1 {a}"));
+        let listing = node.text("CLIENT LIST");
+        listing.lines().find(|line| line.contains("cmd=eval")).unwrap().split(' ').next().unwrap().to_owned()
+    };
+    let shared = last_to_evaluate(&mut other);
+    for request in [format!("GET {a}\r\n"), format!("LRANGE {{{a}}}list 0 -1\r\n")] {
+        let mut greedy = router.client();
+        greedy.send_raw(request.as_bytes());
+        assert_eq!(greedy.read_until_closed(), "");
+        assert_eq!(last_to_evaluate(&mut other), shared);
+    }
+}
+
+#[test]
 fn a_silent_shard_holds_up_only_its_own_requests() {
     let (nodes, router, [a, b, _]) = three_shards(&["--threads", "1", "--timeout", "2000"]);
     let (mut stuck, mut other) = (router.client(), router.client());

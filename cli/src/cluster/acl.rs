@@ -3,25 +3,16 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 
-use super::Entry;
 use super::console::Console;
 use super::policy::{self, Listing};
 use super::survey::Survey;
-use crate::remote::Access;
+use crate::remote::{Access, Address};
 use crate::replies::{bytes, escaped, items, printable};
 
-#[derive(Args)]
-pub struct Acl {
-    #[command(flatten)]
-    entry: Entry,
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(Subcommand)]
-enum Action {
+pub enum Action {
     /// Makes or changes a user, with the rules of ACL SETUSER
     #[command(visible_alias = "setuser", alias = "SETUSER")]
     Set {
@@ -50,22 +41,33 @@ pub fn shield_rules(mut args: Vec<OsString>) -> Vec<OsString> {
     args
 }
 
-impl Acl {
-    pub fn run(self, console: &mut Console, access: &Access) -> Result<()> {
-        let survey = || Survey::take(&self.entry.node, access);
-        match &self.action {
-            Action::Set { name, rules } => {
+impl Action {
+    pub fn run(&self, entry: &Address, console: &mut Console, access: &Access) -> Result<()> {
+        match self {
+            Self::Set { name, rules } => {
                 let rules = rules.iter().map(|rule| rule.trim_start());
                 let command: Vec<_> = ["ACL", "SHARE", name].into_iter().chain(rules).collect();
-                policy::change(console, &survey()?, "set-user", &format!("Set the user {}", printable(name)), &command)
+                policy::change(
+                    console,
+                    &Survey::take(entry, access)?,
+                    "set-user",
+                    &format!("Set the user {}", printable(name)),
+                    &command,
+                )
             }
-            Action::Delete { name } => {
+            Self::Delete { name } => {
                 ensure!(name != access.user(), "log in as another user to delete this one");
                 let description = format!("Delete the user {}", printable(name));
-                policy::change(console, &survey()?, "delete-user", &description, &["ACL", "UNSHARE", name])
+                policy::change(
+                    console,
+                    &Survey::take(entry, access)?,
+                    "delete-user",
+                    &description,
+                    &["ACL", "UNSHARE", name],
+                )
             }
-            Action::List => {
-                let mut remote = access.connect(&self.entry.node)?;
+            Self::List => {
+                let mut remote = access.connect(entry)?;
                 let lines: Vec<_> =
                     items(&remote.call(&["ACL", "LIST"])?).iter().map(|it| escaped(bytes(it))).collect();
                 let mut shared = policy::rules(&mut remote)?;

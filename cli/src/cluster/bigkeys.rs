@@ -14,7 +14,7 @@ use super::Entry;
 use super::console::{Console, Unit, progress};
 use super::survey::{Node, Survey, VISITS};
 use crate::remote::{Access, Address, Remote};
-use crate::replies::{bytes, escaped, items, printable};
+use crate::replies::{escaped, printable};
 use crate::{parallel, text};
 
 const BIG_STRING: u64 = 10 * 1024;
@@ -110,19 +110,16 @@ impl BigKeys {
 impl Findings {
     fn scan(&mut self, remote: &mut Remote, db: usize, top: usize, bar: &ProgressBar) -> Result<()> {
         remote.call(&["SELECT", &db.to_string()])?;
-        let (mut cursor, mut requests) = (b"0".to_vec(), Vec::new());
-        loop {
-            let reply = remote.call(&[&b"SCAN"[..], &cursor, b"COUNT", b"1000"])?;
-            let [next, keys] = items(&reply) else { bail!("{} does not answer SCAN like a node", remote.address) };
-            requests.clear();
-            for key in items(keys).iter().map(bytes) {
+        remote.scan(|remote, keys| {
+            let mut requests = Vec::new();
+            for &key in &keys {
                 encode_request(&mut requests, [b"TYPE", key]);
                 encode_request(&mut requests, [b"PTTL", key]);
                 encode_request(&mut requests, [b"MEMORY", &b"USAGE"[..], key]);
             }
             remote.send_raw(&requests)?;
             let mut candidates = Vec::new();
-            for key in items(keys).iter().map(bytes) {
+            for &key in &keys {
                 let (kind, ttl, memory) = (remote.receive()?, remote.receive()?, remote.receive()?);
                 for reply in [&kind, &ttl, &memory] {
                     // A key may have moved since the scan found it.
@@ -151,13 +148,9 @@ impl Findings {
                     candidates.push((key, found));
                 }
             }
-            self.measure(remote, candidates, top)?;
-            bar.inc(items(keys).len() as u64);
-            cursor = bytes(next).to_vec();
-            if cursor == b"0" {
-                return Ok(());
-            }
-        }
+            bar.inc(keys.len() as u64);
+            self.measure(remote, candidates, top)
+        })
     }
 
     fn count(&mut self, db: usize, key: &[u8], kind: &str, tally: Tally) {

@@ -1,27 +1,18 @@
 //! `config`: the settings of the whole cluster.
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use slotwise_settings::{is_secret, proper_name};
 
-use super::Entry;
 use super::console::Console;
 use super::policy::{self, Listing};
 use super::survey::Survey;
-use crate::remote::Access;
+use crate::remote::{Access, Address};
 use crate::replies::printable;
 use crate::text;
 
-#[derive(Args)]
-pub struct Config {
-    #[command(flatten)]
-    entry: Entry,
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(Subcommand)]
-enum Action {
+pub enum Action {
     /// Changes settings as CONFIG SET does. They override each node's config file
     #[command(alias = "SET")]
     Set {
@@ -34,14 +25,13 @@ enum Action {
     List,
 }
 
-impl Config {
-    pub fn run(self, console: &mut Console, access: &Access) -> Result<()> {
-        let survey = || Survey::take(&self.entry.node, access);
-        match &self.action {
-            Action::Set { pairs } => {
-                let (survey, (settings, odd)) = (survey()?, pairs.as_chunks());
+impl Action {
+    pub fn run(&self, entry: &Address, console: &mut Console, access: &Access) -> Result<()> {
+        match self {
+            Self::Set { pairs } => {
+                let (survey, (settings, odd)) = (Survey::take(entry, access)?, pairs.as_chunks());
                 ensure!(odd.is_empty(), "each name needs one value: quote a value of several words");
-                self.keep_nobody_out(&survey, settings)?;
+                Self::keep_nobody_out(&survey, settings)?;
                 let describe = |[name, value]: &[String; 2]| match is_secret(name.as_bytes()) {
                     true => printable(name),
                     false => format!("{} to {value:?}", printable(name)),
@@ -50,12 +40,18 @@ impl Config {
                 let command: Vec<_> = ["CONFIG", "SHARE"].into_iter().chain(pairs.iter().map(String::as_str)).collect();
                 policy::change(console, &survey, "set", &description, &command)
             }
-            Action::Unset { name } => {
+            Self::Unset { name } => {
                 let description = format!("Stop overriding {}", printable(name));
-                policy::change(console, &survey()?, "unset", &description, &["CONFIG", "UNSHARE", name])
+                policy::change(
+                    console,
+                    &Survey::take(entry, access)?,
+                    "unset",
+                    &description,
+                    &["CONFIG", "UNSHARE", name],
+                )
             }
-            Action::List => {
-                let mut shared = policy::rules(&mut access.connect(&self.entry.node)?)?;
+            Self::List => {
+                let mut shared = policy::rules(&mut access.connect(entry)?)?;
                 shared.retain(|rule| !rule.is_user && rule.value.is_some());
                 console.report(&Listing { shared })
             }
@@ -63,9 +59,9 @@ impl Config {
     }
 
     /// A node that misses a change of the bus's secret could not come back to hear of it.
-    fn keep_nobody_out(&self, survey: &Survey, settings: &[[String; 2]]) -> Result<()> {
+    fn keep_nobody_out(survey: &Survey, settings: &[[String; 2]]) -> Result<()> {
         let absent: Vec<_> = survey.nodes.iter().filter(|node| node.visit.is_err()).map(|it| it.address()).collect();
-        let mut remote = survey.access.connect(&self.entry.node)?;
+        let mut remote = survey.connect(survey.entry())?;
         // The first of these that has a value is the secret.
         for source in ["cluster-secret", "masterauth", "requirepass"] {
             let is_changed = settings.iter().any(|[name, _]| proper_name(name.as_bytes()) == Some(source));

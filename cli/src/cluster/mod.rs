@@ -55,6 +55,15 @@ pub struct Entry {
     node: Address,
 }
 
+/// The arguments of a verb that has verbs of its own.
+#[derive(Args)]
+struct WithAction<A: Subcommand> {
+    #[command(flatten)]
+    entry: Entry,
+    #[command(subcommand)]
+    action: A,
+}
+
 #[derive(Subcommand)]
 enum Verb {
     /// Joins empty nodes into a cluster, and shares the slots among them
@@ -88,9 +97,9 @@ enum Verb {
     /// Lists the keys that take most CPU time and network
     Hotkeys(hotkeys::HotKeys),
     /// Sets, deletes or lists the users of the whole cluster, for nodes that are down or join later too
-    Acl(acl::Acl),
+    Acl(WithAction<acl::Action>),
     /// Sets or lists the settings of the whole cluster, for nodes that are down or join later too
-    Config(config::Config),
+    Config(WithAction<config::Action>),
     /// Runs one command on every node
     Call(call::Call),
     /// Shows load, memory, lag, moves and slot heat, live
@@ -137,8 +146,8 @@ impl Verb {
             Self::Import(verb) => verb.run(console, access),
             Self::Bigkeys(verb) => verb.run(console, access),
             Self::Hotkeys(verb) => verb.run(console, access),
-            Self::Acl(verb) => verb.run(console, access),
-            Self::Config(verb) => verb.run(console, access),
+            Self::Acl(verb) => verb.action.run(&verb.entry.node, console, access),
+            Self::Config(verb) => verb.action.run(&verb.entry.node, console, access),
             Self::Call(verb) => verb.run(console, access),
             Self::Top(verb) => verb.run(console, access),
         }

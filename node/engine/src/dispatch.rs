@@ -1,13 +1,13 @@
 //! Takes a request through its checks to its handler, and keeps the books around that.
 
-use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Flags, Id, PubSubCommand, TransactionCommand};
+use slotwise_proto::commands::{self, Flags, Id, TransactionCommand};
 pub(crate) use slotwise_proto::commands::{find, resolve};
 use slotwise_proto::resp::{self, Reply};
 
 use crate::admission::{self, Admission};
-use crate::args::{Args, Call, keyword};
+use crate::args::{Args, Call};
 use crate::client::{Origin, ReplyMode};
-use crate::commands::{Transaction, handle, transaction};
+use crate::commands::{handle, transaction};
 use crate::context::Context;
 use crate::error::CommandError;
 use crate::{renaming, scripts};
@@ -76,12 +76,12 @@ fn spread_news(cx: &mut Context<'_>, out: &mut Reply) {
 #[inline(always)]
 fn check_and_run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Ran {
     cx.session.last_command = Some(args.spec);
-    let is_queued = cx.session.transaction.is_some() && Transaction::takes(args.spec.id);
+    let is_queued = cx.session.transaction.is_some() && args.spec.id.is_queued();
     if cx.engine.scripts.is_busy() {
         return execute_while_busy(cx, args, is_queued, out);
     }
     let admission = match admission::admit(cx, args) {
-        Ok(_) if cx.session.is_subscribed() && !out.is_resp3() && !suits_listener(args.spec.id) => {
+        Ok(_) if cx.session.is_subscribed() && !out.is_resp3() && !args.spec.id.suits_listener() => {
             Err(CommandError::OnlyPubSub(args.spec.name))
         }
         Ok(_) if is_queued => transaction::check_queueable(args).map(|()| Admission::Now),
@@ -120,22 +120,10 @@ fn execute_while_busy(cx: &mut Context<'_>, args: Args<'_>, is_queued: bool, out
     Ran::Done
 }
 
-/// What a RESP2 connection may send while it is subscribed.
-fn suits_listener(id: Id) -> bool {
-    use ConnectionCommand::{Ping, Quit, Reset};
-    use PubSubCommand::*;
-    matches!(
-        id,
-        Id::Connection(Ping | Quit | Reset)
-            | Id::PubSub(Subscribe | PSubscribe | SSubscribe | Unsubscribe | PUnsubscribe | SUnsubscribe)
-    )
-}
-
 /// `ASKING` and `CLIENT CACHING` hold for the next command, or the next transaction.
 fn finish_prefixes(cx: &mut Context<'_>, id: Id) {
     cx.session.is_asking &= cx.session.transaction.is_some() || id == Id::Cluster(commands::ClusterCommand::Asking);
-    let is_spent = cx.session.transaction.is_none()
-        && !matches!(id, Id::Client(ClientCommand::Caching | ClientCommand::TrackingInfo));
+    let is_spent = cx.session.transaction.is_none() && id.spends_caching();
     if let Some(tracker) = cx.engine.tracking.trackers.get_mut(&cx.session.id).filter(|_| is_spent) {
         tracker.is_inverted = false;
     }
@@ -251,8 +239,7 @@ fn translate_or_reject(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Re
 }
 
 fn reject_malformed(cx: &mut Context<'_>, words: resp::Args<'_>, out: &mut Reply) -> Ran {
-    // A web page can make a browser send commands in the body of an HTTP request.
-    if let b"POST" | b"HOST:" = &*keyword(words.at(0)) {
+    if commands::is_http(words) {
         tracing::warn!("closing client {}: it sent HTTP to the RESP port", cx.session.peer.address);
         cx.session.close_after_replies();
         return Ran::Done;

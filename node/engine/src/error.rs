@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use slotwise_proto::StockError;
 use slotwise_proto::quoting::until_nul;
 use slotwise_proto::resp::Reply;
 
@@ -11,13 +12,13 @@ pub type Outcome<T = ()> = Result<T, CommandError>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CommandError {
     // Any command.
-    #[error("ERR syntax error")]
+    #[error("{}", StockError::Syntax)]
     Syntax,
-    #[error("ERR wrong number of arguments for '{0}' command")]
+    #[error("{}", StockError::Arity(.0))]
     Arity(&'static str),
     #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
     WrongType,
-    #[error("ERR value is not an integer or out of range")]
+    #[error("{}", StockError::NotInteger)]
     NotInteger,
     #[error("ERR value is not a valid float")]
     NotFloat,
@@ -93,10 +94,7 @@ pub enum CommandError {
     // Connections.
     #[error("NOAUTH Authentication required.")]
     NoAuth,
-    #[error(
-        "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> \
-         <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
-    )]
+    #[error("{}", StockError::HelloNoAuth)]
     HelloNoAuth,
     #[error("WRONGPASS invalid username-password pair or user is disabled.")]
     WrongPassword,
@@ -105,19 +103,19 @@ pub enum CommandError {
          configuration is correct?"
     )]
     NoPasswordSet,
-    #[error("ERR Protocol version is not an integer or out of range")]
+    #[error("{}", StockError::ProtocolNotInteger)]
     ProtocolNotInteger,
-    #[error("NOPROTO unsupported protocol version")]
+    #[error("{}", StockError::UnsupportedProtocol)]
     UnsupportedProtocol,
-    #[error("ERR Client names cannot contain spaces, newlines or special characters.")]
+    #[error("{}", StockError::BadClientName)]
     BadClientName,
     #[error("ERR Invalid client ID")]
     InvalidClientId,
-    #[error("ERR No such client")]
+    #[error("{}", StockError::NoSuchClient)]
     NoSuchClient,
     #[error("ERR {0} should be greater than 0")]
     MustBePositive(&'static str),
-    #[error("ERR max number of clients reached")]
+    #[error("{}", StockError::TooManyClients)]
     TooManyClients,
     #[error(
         "DENIED Slotwise is running in protected mode: no password is set, so it serves only clients on the loopback \
@@ -152,13 +150,13 @@ pub enum CommandError {
     TryAgain,
     #[error("TRYAGAIN Slot is changing hands")]
     SlotChangingHands,
-    #[error("CROSSSLOT Keys in request don't hash to the same slot")]
+    #[error("{}", StockError::CrossSlot)]
     CrossSlot,
     #[error("CLUSTERDOWN Hash slot not served")]
     SlotNotServed,
     #[error("CLUSTERDOWN The cluster is down")]
     ClusterDown,
-    #[error("ERR This instance has cluster support disabled")]
+    #[error("{}", StockError::ClusterDisabled)]
     ClusterDisabled,
     #[error("ERR {0}")]
     Refused(#[from] slotwise_gossip::Refusal),
@@ -313,9 +311,7 @@ pub enum CommandError {
     UnblockReason,
     #[error("ERR CLIENT PAUSE mode must be WRITE or ALL")]
     PauseMode,
-    #[error(
-        "ERR Can't execute '{0}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context"
-    )]
+    #[error("{}", StockError::OnlyPubSub(.0))]
     OnlyPubSub(&'static str),
     #[error("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")]
     ShardSubscribeInTransaction,
@@ -323,7 +319,7 @@ pub enum CommandError {
     MessageTooLarge,
     #[error("ERR A client can only redirect to a single other client")]
     SecondRedirect,
-    #[error("ERR The client ID you want redirect to does not exist")]
+    #[error("{}", StockError::NoRedirectTarget)]
     NoRedirectTarget,
     #[error("ERR PREFIX option requires BCAST mode to be enabled")]
     PrefixWithoutBroadcast,
@@ -345,15 +341,15 @@ pub enum CommandError {
     CachingInWrongMode(&'static str, &'static str),
 
     // Transactions.
-    #[error("ERR MULTI calls can not be nested")]
+    #[error("{}", StockError::NestedMulti)]
     NestedMulti,
-    #[error("ERR WATCH inside MULTI is not allowed")]
+    #[error("{}", StockError::WatchInMulti)]
     WatchInMulti,
-    #[error("ERR {0} without MULTI")]
+    #[error("{}", StockError::WithoutMulti(.0))]
     WithoutMulti(&'static str),
     #[error("ERR Command not allowed inside a transaction")]
     NotInTransaction,
-    #[error("EXECABORT Transaction discarded because of previous errors.")]
+    #[error("{}", StockError::ExecAborted)]
     ExecAborted,
 
     // Files and replication.
@@ -428,7 +424,7 @@ pub enum CommandError {
     ExpireNxConflict,
     #[error("ERR GT and LT options at the same time are not compatible")]
     ExpireGtLtConflict,
-    #[error("ERR invalid cursor")]
+    #[error("{}", StockError::InvalidCursor)]
     InvalidCursor,
     #[error("ERR NOVALUES option can only be used in HSCAN")]
     NoValuesOutsideHash,

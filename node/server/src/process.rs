@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use slotwise_engine::{Process, Usage};
 
@@ -27,18 +27,6 @@ fn machine_memory() -> Option<usize> {
 #[inline]
 pub fn unix_time() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// Raises the limit on open files as far as it goes.
-pub fn allow_descriptors(clients: usize) {
-    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        /// For listeners, the log and the cluster bus.
-        const OURS: u64 = 4096;
-        _ = setrlimit(Resource::RLIMIT_NOFILE, most.min(clients as u64 + OURS), most);
-        if most < clients as u64 {
-            tracing::warn!("the system allows {most} open files, which is fewer than maxclients");
-        }
-    }
 }
 
 /// The tightest memory limit among the control groups that hold this process, as a container or systemd sets it.

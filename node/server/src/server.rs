@@ -281,7 +281,7 @@ impl Server {
 
     fn apply_settings(&mut self) {
         logging::set_level(self.engine.settings.loglevel);
-        process::allow_descriptors(self.engine.settings.maxclients);
+        slotwise_net::allow_descriptors(self.engine.settings.maxclients, 1);
         self.durability.apply_settings(&mut self.engine);
         self.cluster.iter().for_each(|cluster| cluster.apply_settings(&self.engine));
     }

@@ -43,6 +43,7 @@ mod slowlog;
 mod sort;
 mod sorted_set;
 mod spec;
+mod states;
 mod stream;
 mod string;
 pub mod syntax;
@@ -55,7 +56,7 @@ mod watch;
 pub use flags::{Categories, Flags, Group, KeyFlags};
 pub use keys::{KeySpec, Positions};
 pub use lookup::lookup;
-pub use request::{find, resolve, why_malformed, why_unknown};
+pub use request::{find, is_http, resolve, why_malformed, why_unknown};
 pub use route::{Merge, Route};
 pub use spec::{Arity, Deprecation, Spec};
 

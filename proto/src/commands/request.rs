@@ -15,6 +15,11 @@ pub fn find(words: Args<'_>) -> Option<&'static Spec> {
     if spec.subcommands.is_empty() || words.len() == 1 { Some(spec) } else { spec.subcommand(words.at(1)) }
 }
 
+/// Whether it is a line of HTTP. A web page can make a browser send commands in the body of a request.
+pub fn is_http(words: Args<'_>) -> bool {
+    [&b"POST"[..], b"Host:"].iter().any(|word| word.eq_ignore_ascii_case(words.at(0)))
+}
+
 const QUOTED: usize = 128;
 
 fn clip(word: &[u8], most: usize) -> Vec<u8> {

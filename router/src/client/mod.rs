@@ -18,6 +18,7 @@ pub use request::{LARGEST_SHARED, Request, Slots, order_for, slots_of};
 pub use round::Round;
 pub use session::{ReplyMode, Session};
 use slotwise_net::ends_of;
+use slotwise_proto::StockError;
 use slotwise_proto::commands::{ClientCommand, Id, find};
 use slotwise_proto::resp::{Batch, RequestLimits};
 use socket2::Socket;
@@ -50,7 +51,7 @@ pub async fn serve(worker: Rc<Worker>, socket: Socket, is_tls: bool) -> io::Resu
     let wire = wire.inspect_err(|error| tracing::debug!("closing client {address}: {error}"))?;
     if registry.count() >= config.max_clients {
         worker.stats().rejected_connections.add(1);
-        return wire.refuse(&Error::TooManyClients.frame()).await;
+        return wire.refuse(&Error::from(StockError::TooManyClients).frame()).await;
     }
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let session = Session::new(&worker, registry.add(address, local_address, waker));
@@ -72,7 +73,7 @@ impl Client {
     async fn work(&mut self, desk: &mut Desk) -> io::Result<()> {
         desk.out.short.protocol = self.session.protocol();
         loop {
-            self.wire.read(&mut desk.input, self.session.input_limit()).await?;
+            self.wire.read(&mut desk.input, desk.parser.awaited().end, self.session.input_limit()).await?;
             let outcome = self.run_input(desk).await;
             if !self.session.is_admitted && desk.input.bytes.len() > FLUSH_BYTES {
                 // Only a client that has logged in, or need not, may go on with a large request.

@@ -41,13 +41,22 @@ impl Wire {
         poll_fn(|cx| if handle.has_news() { Poll::Ready(()) } else { self.socket.poll_read_ready(cx).map(drop) }).await
     }
 
-    /// Reads once, if there is anything to read.
-    pub async fn read(&mut self, input: &mut Intake, limit: usize) -> io::Result<()> {
-        poll_fn(|cx| Poll::Ready(self.try_read(cx, input, limit).map(drop))).await
+    /// Reads once, if there is anything to read. A header has said that the input will reach the length `announced`.
+    pub async fn read(&mut self, input: &mut Intake, announced: usize, limit: usize) -> io::Result<()> {
+        // A client's word is good for little more memory than it has filled.
+        let len = input.bytes.len();
+        let expected = announced.min(16 * len).saturating_sub(len);
+        poll_fn(|cx| Poll::Ready(self.try_read(cx, input, expected, limit).map(drop))).await
     }
 
     /// Says whether it read something.
-    fn try_read(&mut self, cx: &mut Context<'_>, input: &mut Intake, limit: usize) -> io::Result<bool> {
+    fn try_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        input: &mut Intake,
+        expected: usize,
+        limit: usize,
+    ) -> io::Result<bool> {
         if input.bytes.len() > limit {
             tracing::warn!("closing a client: its requests passed the buffer limit");
             return Err(closed());
@@ -55,7 +64,7 @@ impl Wire {
         if self.is_input_over {
             return Ok(false);
         }
-        let Poll::Ready(count) = input.poll_fill(cx, &mut self.socket, 0) else { return Ok(false) };
+        let Poll::Ready(count) = input.poll_fill(cx, &mut self.socket, expected) else { return Ok(false) };
         self.is_input_over = count? == 0;
         Ok(!self.is_input_over)
     }
@@ -72,7 +81,7 @@ impl Wire {
         let outcome = output.poll_write(cx, &mut self.socket)?;
         session.worker().stats().output_bytes.add(output.written() - before);
         if outcome.is_pending() {
-            while self.try_read(cx, input, session.input_limit())? {}
+            while self.try_read(cx, input, 0, session.input_limit())? {}
             return if session.handle.has(News::Close) { Poll::Ready(Err(closed())) } else { Poll::Pending };
         }
         Poll::Ready(Ok(()))
@@ -90,7 +99,7 @@ impl Wire {
             while self.poll_flush(cx, out, input, session)?.is_ready() && session.handle.has(News::Mail) {
                 session.deliver_mail(&mut out.short);
             }
-            while self.try_read(cx, input, session.input_limit())? {}
+            while self.try_read(cx, input, 0, session.input_limit())? {}
             if self.is_input_over || session.handle.has(News::Close) { Err(closed()) } else { Ok(()) }
         };
         attend().err().map_or(Poll::Pending, Poll::Ready)

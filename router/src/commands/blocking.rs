@@ -35,7 +35,7 @@ pub fn start(session: &Session, mut order: Order, request: Request<'_>) -> Next 
 
 /// WAIT. The client's writes went over shared connections, so it waits for all that each shard has written by now.
 pub async fn wait_for_replicas(session: &Session, args: Args<'_>) -> Outcome<Next> {
-    let (lane, wanted) = (session.neutral_lane(), parse_i64(args.at(1)).ok_or(Error::NotInteger)?);
+    let (lane, wanted) = (session.neutral_lane(), parse_i64(args.at(1)).ok_or(StockError::NotInteger)?);
     // A wait for no replicas cannot block, so this only checks the timeout and the user's rights.
     lane.ask(Target::Any, &encode(&[args.at(0), b"0", args.at(2)])).await?;
     let millis = parse_i64(args.at(2)).unwrap_or_default();

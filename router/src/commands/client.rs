@@ -31,7 +31,7 @@ pub async fn run(
             }
             (b"OFF", _) | (b"SKIP", ReplyMode::Off) => session.reply_mode = ReplyMode::Off,
             (b"SKIP", _) => session.reply_mode = ReplyMode::SkipNext,
-            _ => return Err(Error::Syntax),
+            _ => return Err(StockError::Syntax.into()),
         },
         C::SetName | C::SetInfo | C::NoTouch => set(session, command, args).await.map(|()| out.ok())?,
         _ => return Err(Error::AboutOneNode(spec.name)),
@@ -50,18 +50,21 @@ async fn set(session: &mut Session, command: ClientCommand, args: Args<'_>) -> O
         (_, Ok(name)) if is_word(word, "LIB-NAME") => session.handle.labels().library_name = name,
         (_, Ok(version)) if is_word(word, "LIB-VER") => session.handle.labels().library_version = version,
         // A node has the words for what is wrong.
-        _ => return session.lane.ask(Target::Any, args.wire()).await.and(Err(Error::Syntax)),
+        _ => return session.lane.ask(Target::Any, args.wire()).await.and(Err(StockError::Syntax.into())),
     }
     Ok(())
 }
 
 pub fn on_or_off(word: &[u8]) -> Outcome<bool> {
-    ["OFF", "ON"].iter().position(|choice| is_word(word, choice)).map(|at| at == 1).ok_or(Error::Syntax)
+    ["OFF", "ON"].iter().position(|choice| is_word(word, choice)).map(|at| at == 1).ok_or(StockError::Syntax.into())
 }
 
 /// A word that cannot break a line of CLIENT LIST.
 pub fn printable(word: &[u8]) -> Outcome<String> {
-    String::from_utf8(word.to_vec()).ok().filter(|_| word.iter().all(u8::is_ascii_graphic)).ok_or(Error::BadClientName)
+    String::from_utf8(word.to_vec())
+        .ok()
+        .filter(|_| word.iter().all(u8::is_ascii_graphic))
+        .ok_or(StockError::BadClientName.into())
 }
 
 fn user_of(client: &Handle) -> String {
@@ -92,9 +95,9 @@ async fn list_or_kill(session: &Session, kills: bool, args: Args<'_>, out: &mut 
     let is_old_form = kills && words.len() == 1;
     let mut spares_self = kills && !is_old_form;
     while let Some(filter) = if is_old_form { (words.len() > 0).then_some(&b"ADDR"[..]) } else { words.next() } {
-        let value = words.next().ok_or(Error::Syntax)?;
+        let value = words.next().ok_or(StockError::Syntax)?;
         let is = |text: String| text.as_bytes() == value;
-        let number = |word| parse_i64(word).map(|number| number as u64).ok_or(Error::NotInteger);
+        let number = |word| parse_i64(word).map(|number| number as u64).ok_or(StockError::NotInteger.into());
         match &filter.to_ascii_uppercase()[..] {
             b"ID" => {
                 let others = words.by_ref().take(if kills { 0 } else { usize::MAX });
@@ -113,7 +116,7 @@ async fn list_or_kill(session: &Session, kills: bool, args: Args<'_>, out: &mut 
             b"SKIPME" if kills && (is_word(value, "YES") || is_word(value, "NO")) => {
                 spares_self = is_word(value, "YES")
             }
-            _ => return Err(Error::Syntax),
+            _ => return Err(StockError::Syntax.into()),
         }
     }
     clients.retain(|client| !spares_self || client.id != session.handle.id);
@@ -121,7 +124,7 @@ async fn list_or_kill(session: &Session, kills: bool, args: Args<'_>, out: &mut 
     match (kills, is_old_form) {
         (false, _) => out.verbatim(clients.iter().map(|client| describe(client)).collect::<String>()),
         (true, false) => out.integer(clients.len()),
-        (true, true) if clients.is_empty() => return Err(Error::NoSuchClient),
+        (true, true) if clients.is_empty() => return Err(StockError::NoSuchClient.into()),
         (true, true) => out.ok(),
     }
     Ok(())

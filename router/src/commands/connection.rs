@@ -11,11 +11,11 @@ use crate::upstream::Profile;
 pub async fn run(session: &mut Session, command: ConnectionCommand, args: Args<'_>, out: &mut Reply) -> Outcome {
     use ConnectionCommand::*;
     match command {
-        Ping if args.len() > 2 => return Err(Error::Arity("ping")),
+        Ping if args.len() > 2 => return Err(StockError::Arity("ping").into()),
         Ping if session.is_listening() => out.bulks([b"pong", args.get(1).unwrap_or_default()]),
         Ping if args.len() == 1 => out.simple("PONG"),
         Ping | Echo => out.bulk(args.at(1)),
-        Auth if args.len() > 3 => return Err(Error::Syntax),
+        Auth if args.len() > 3 => return Err(StockError::Syntax.into()),
         Auth => log_in(session, args.from(1).map(<[u8]>::to_vec).collect()).await.map(|()| out.ok())?,
         Hello => hello(session, args, out).await?,
         Select => select(session, args).await.map(|()| out.ok())?,
@@ -74,8 +74,8 @@ async fn hello(session: &mut Session, args: Args<'_>, out: &mut Reply) -> Outcom
     let is_resp3 = match args.get(1).map(parse_i64) {
         None => out.is_resp3(),
         Some(Some(version @ (2 | 3))) => version == 3,
-        Some(Some(_)) => return Err(Error::UnsupportedProtocol),
-        Some(None) => return Err(Error::ProtocolNotInteger),
+        Some(Some(_)) => return Err(StockError::UnsupportedProtocol.into()),
+        Some(None) => return Err(StockError::ProtocolNotInteger.into()),
     };
     let (mut login, mut name, mut options) = (None, None, args.from(2));
     while let Some(option) = options.next() {
@@ -89,7 +89,7 @@ async fn hello(session: &mut Session, args: Args<'_>, out: &mut Reply) -> Outcom
         log_in(session, login).await?;
     } else if !session.is_admitted {
         log_in(session, Vec::new()).await.map_err(|error| match error {
-            Error::Relayed(line) if line.starts_with(b"-NOAUTH") => Error::HelloNoAuth,
+            Error::Relayed(line) if line.starts_with(b"-NOAUTH") => StockError::HelloNoAuth.into(),
             error => error,
         })?;
     }
@@ -124,7 +124,7 @@ fn reset(session: &mut Session, out: &mut Reply) {
 /// READONLY and READWRITE. To the rest of CLUSTER, the router is a Redis without a cluster.
 pub fn choose_readers(session: &mut Session, command: ClusterCommand, out: &mut Reply) -> Outcome {
     if !matches!(command, ClusterCommand::ReadOnly | ClusterCommand::ReadWrite) {
-        return Err(Error::NoCluster);
+        return Err(StockError::ClusterDisabled.into());
     }
     session.change_profile(|profile| profile.reads_from_replicas = command == ClusterCommand::ReadOnly);
     out.ok();

@@ -18,7 +18,7 @@ use std::sync::LazyLock;
 pub use blocking::blocks;
 pub use connection::log_in;
 pub use pubsub::{HOME_SLOT, Subscriptions};
-use slotwise_proto::commands::{self, ClientCommand, ConnectionCommand, Id, KeyCommand, Route, ServerCommand};
+use slotwise_proto::commands::{self, ConnectionCommand, Id, KeyCommand, Route, ServerCommand};
 pub use tracking::Tracker;
 pub use transaction::{Transaction, Watch};
 
@@ -28,6 +28,7 @@ use crate::client::{Request, Round, Slots, order_for, slots_of};
 
 /// What every handler needs.
 mod prelude {
+    pub use slotwise_proto::StockError;
     pub use slotwise_proto::commands::{Flags, Spec};
     pub use slotwise_proto::resp::{Args, Reply};
 
@@ -68,8 +69,7 @@ pub fn answer_at_once(session: &mut Session, spec: &Spec, args: Args<'_>, round:
 pub async fn run(session: &mut Session, request: Request<'_>, out: &mut Outbox) -> Next {
     let args = request.args;
     let Some(spec) = commands::resolve(args) else {
-        // A web page can make a browser send commands in the body of an HTTP request.
-        if [&b"POST"[..], b"Host:"].iter().any(|word| word.eq_ignore_ascii_case(args.at(0))) {
+        if commands::is_http(args) {
             return Next::Close;
         }
         transaction::reject(session, args, &mut out.short);
@@ -81,9 +81,7 @@ pub async fn run(session: &mut Session, request: Request<'_>, out: &mut Outbox) 
         error.write_to(&mut out.short);
         if matches!(error, Error::ProtectedMode) { Next::Close } else { Next::Go }
     });
-    if session.transaction.is_none()
-        && !matches!(spec.id, Id::Client(ClientCommand::Caching | ClientCommand::TrackingInfo))
-    {
+    if session.transaction.is_none() && spec.id.spends_caching() {
         session.prelude.clear();
     }
     next
@@ -99,8 +97,8 @@ async fn dispatch(
     if !session.is_admitted && !spec.flags.contains(Flags::NO_AUTH) {
         log_in(session, Vec::new()).await?;
     }
-    if session.is_listening() && !pubsub::suits_listener(spec.id) {
-        return Err(Error::OnlyPubSub(spec.name));
+    if session.is_listening() && !spec.id.suits_listener() {
+        return Err(StockError::OnlyPubSub(spec.name).into());
     }
     if transaction::queue(session, spec, args, out) {
         return Ok(Next::Go);
@@ -119,7 +117,7 @@ async fn dispatch(
         (Route::Split(how), Slots::Several) => {
             let lane = session.lane.private_copy();
             if !round.split(session, &lane, spec, args, how) {
-                return Err(Error::Arity(spec.name));
+                return Err(StockError::Arity(spec.name).into());
             }
             return Ok(round.finish(&lane, outbox, |_| {}).await.map_or(Next::Close, |()| Next::Go));
         }

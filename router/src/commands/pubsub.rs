@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use slotwise_proto::commands::{ConnectionCommand, Id, PubSubCommand};
+use slotwise_proto::commands::PubSubCommand;
 use slotwise_proto::slot::{Slot, key_slot};
 
 use super::prelude::*;
@@ -65,11 +65,6 @@ impl Kind {
     }
 }
 
-pub fn suits_listener(id: Id) -> bool {
-    use ConnectionCommand::{Ping, Quit, Reset};
-    matches!(id, Id::Connection(Ping | Quit | Reset)) || matches!(id, Id::PubSub(command) if meaning(command).is_some())
-}
-
 /// The kind of name that a command takes, and whether it subscribes.
 fn meaning(command: PubSubCommand) -> Option<(Kind, bool)> {
     use PubSubCommand::*;
@@ -82,7 +77,7 @@ fn meaning(command: PubSubCommand) -> Option<(Kind, bool)> {
 }
 
 pub async fn run(session: &mut Session, command: PubSubCommand, args: Args<'_>, out: &mut Reply) -> Outcome {
-    let (kind, subscribes) = meaning(command).ok_or(Error::Syntax)?;
+    let (kind, subscribes) = meaning(command).ok_or(StockError::Syntax)?;
     let mut own = session.subscriptions.take().unwrap_or_default();
     let topics: Vec<Topic> = match args.len() {
         1 => own.names[kind as usize].iter().map(|name| (kind, name.clone())).collect(),

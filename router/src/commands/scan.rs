@@ -21,7 +21,7 @@ pub async fn scan(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome
         // Some other spellings are cursors to a node, and the rest get its error.
         let target = session.whole_slot().map_or(Target::Any, Target::Slot);
         let page = session.lane.ask(target, args.wire()).await?;
-        session.whole_slot().ok_or(Error::InvalidCursor)?;
+        session.whole_slot().ok_or(StockError::InvalidCursor)?;
         out.bytes.extend(page);
         return Ok(());
     };
@@ -102,7 +102,7 @@ async fn by_shard(
 ) -> Outcome<bool> {
     let (shard, primaries) =
         (cursor % (1 << SHARD_BITS), shards::primaries(&session.lane, &SlotSet::all(), patience).await?);
-    let node = primaries.get(shard as usize).ok_or(Error::InvalidCursor)?.node;
+    let node = primaries.get(shard as usize).ok_or(StockError::InvalidCursor)?.node;
     let Some(page) = page_from(session, node, cursor >> SHARD_BITS, args).await? else { return Ok(false) };
     let next = match cursor_of(&page) {
         0 => (shard + 1) % primaries.len() as u64,

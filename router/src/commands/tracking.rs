@@ -61,7 +61,7 @@ async fn start(session: &mut Session, args: Args<'_>) -> Outcome {
     let (mut words, mut own, mut redirect) = (args.from(3), Vec::new(), 0);
     while let Some(word) = words.next() {
         if is_word(word, "REDIRECT") {
-            redirect = parse_i64(words.next().ok_or(Error::Syntax)?).ok_or(Error::NotInteger)? as u64;
+            redirect = parse_i64(words.next().ok_or(StockError::Syntax)?).ok_or(StockError::NotInteger)? as u64;
             continue;
         }
         own.push(word.to_vec());
@@ -69,7 +69,7 @@ async fn start(session: &mut Session, args: Args<'_>) -> Outcome {
     }
     let registry = &session.worker().common.registry;
     let receiver = if redirect == 0 { Some(Arc::clone(&session.handle)) } else { registry.get(redirect) };
-    let (receiver, is_on) = (Arc::downgrade(&receiver.ok_or(Error::NoRedirectTarget)?), Rc::new(Cell::new(false)));
+    let (receiver, is_on) = (Arc::downgrade(&receiver.ok_or(StockError::NoRedirectTarget)?), Rc::new(Cell::new(false)));
     let (owner, is_live) = (Arc::clone(&session.handle), Rc::clone(&is_on));
     let sink: Sink = Rc::new(move |push| {
         if push.is_none() {

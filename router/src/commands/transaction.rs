@@ -59,10 +59,7 @@ fn begin(session: &mut Session) {
 
 /// Says whether the command was one for an open transaction.
 pub fn queue(session: &mut Session, spec: &Spec, args: Args<'_>, out: &mut Reply) -> bool {
-    use ConnectionCommand::{Quit, Reset};
-    let runs_at_once = matches!(spec.id, Id::Transaction(_) | Id::Connection(Quit | Reset))
-        && spec.id != Id::Transaction(TransactionCommand::Unwatch);
-    let Some(mut transaction) = session.transaction.take_if(|_| !runs_at_once) else { return false };
+    let Some(mut transaction) = session.transaction.take_if(|_| spec.id.is_queued()) else { return false };
     match place_of(session, spec, args).map(|slots| slots.and(transaction.slots)) {
         Ok(Slots::Several) => transaction.refuse(Error::CrossSlot, out),
         Err(error) => transaction.refuse(error, out),
@@ -134,10 +131,10 @@ pub async fn run(
 ) -> Outcome {
     use TransactionCommand as T;
     match (command, session.transaction.is_some()) {
-        (T::Multi, true) => return Err(Error::NestedMulti),
-        (T::Watch, true) => return Err(Error::WatchInMulti),
-        (T::Exec, false) => return Err(Error::WithoutMulti("EXEC")),
-        (T::Discard, false) => return Err(Error::WithoutMulti("DISCARD")),
+        (T::Multi, true) => return Err(StockError::NestedMulti.into()),
+        (T::Watch, true) => return Err(StockError::WatchInMulti.into()),
+        (T::Exec, false) => return Err(StockError::WithoutMulti("EXEC").into()),
+        (T::Discard, false) => return Err(StockError::WithoutMulti("DISCARD").into()),
         (T::Exec, true) => return exec(session, out).await,
         (T::Watch, false) => watch(session, spec, args).await?,
         (T::Multi, false) => {
@@ -192,7 +189,7 @@ async fn unwatch(session: &mut Session) {
 async fn exec(session: &mut Session, out: &mut Reply) -> Outcome {
     let Some(transaction) = session.transaction.take().filter(|transaction| !transaction.is_doomed) else {
         unwatch(session).await;
-        return Err(Error::ExecAborted);
+        return Err(StockError::ExecAborted.into());
     };
     let (order, requests) = transaction.seal();
     let Some(watch) = session.watch.take() else {

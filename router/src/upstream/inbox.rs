@@ -53,6 +53,12 @@ impl Inbox {
         }
     }
 
+    /// For a reply that was too long to keep at all.
+    pub fn overflow(&self, index: usize) {
+        self.0.borrow_mut().has_overflowed = true;
+        self.deliver(index, Answer::Lost, 0);
+    }
+
     pub async fn complete(&self) {
         poll_fn(|cx| {
             let mut contents = self.0.borrow_mut();

@@ -8,7 +8,6 @@ use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use bytes::{Buf, BytesMut};
 use slotwise_net::AsyncStream;
 use slotwise_proto::ROUTER_NAME;
 use socket2::{SockRef, TcpKeepalive};
@@ -16,9 +15,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::gathering::Gathering;
 use super::inbox::{Answer, Inbox};
+use super::reader::Reader;
 use super::{Profile, Tracking, encode, is_refusal};
-use crate::buffers::{Intake, LONG, Outbox, Text};
-use crate::frame::{self, Framer};
+use crate::buffers::{Outbox, Text};
+use crate::frame;
 use crate::topology::Node;
 use crate::worker::{TICK, Worker};
 
@@ -139,8 +139,8 @@ impl Shared {
             Ok(Err(Some(error))) if !is_refusal(&error) => return self.close(Some(&error)),
             _ => return self.close(None),
         };
-        let (mut input, mut framer) = (Intake::default(), Framer::default());
-        poll_fn(|cx| match self.poll_traffic(cx, &mut socket, &mut input, &mut framer) {
+        let mut reader = Reader::default();
+        poll_fn(|cx| match self.poll_traffic(cx, &mut socket, &mut reader) {
             Ok(()) if !self.state.borrow().is_closed => Poll::Pending,
             _ => Poll::Ready(()),
         })
@@ -191,23 +191,12 @@ impl Shared {
     }
 
     #[inline]
-    fn poll_traffic(
-        &self,
-        cx: &mut Context<'_>,
-        socket: &mut AsyncStream,
-        input: &mut Intake,
-        framer: &mut Framer,
-    ) -> io::Result<()> {
+    fn poll_traffic(&self, cx: &mut Context<'_>, socket: &mut AsyncStream, reader: &mut Reader) -> io::Result<()> {
+        // Nobody would hear of a push that was dropped for a passing lack of memory.
+        let worker = &self.worker;
+        let limit = if self.sink.is_some() { worker.common.config.buffer_limit } else { worker.buffer_limit.get() };
         // Reading first finds a closed connection before any more requests become uncertain.
-        while let Poll::Ready(count) = input.poll_fill(cx, socket, framer.shortfall()) {
-            if count? == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            self.receive_all(&mut input.bytes, framer)?;
-            if input.bytes.len() + framer.shortfall() > self.worker.common.config.buffer_limit {
-                return Err(io::ErrorKind::OutOfMemory.into());
-            }
-            input.trim(KEPT_BYTES);
+        while reader.poll_read(cx, socket, limit, |reply| self.receive(reply, limit))?.is_ready() {
             self.state.borrow_mut().silence = Duration::ZERO;
         }
         let state = &mut *self.state.borrow_mut();
@@ -220,24 +209,16 @@ impl Shared {
         Ok(())
     }
 
-    #[inline]
-    fn receive_all(&self, input: &mut BytesMut, framer: &mut Framer) -> io::Result<()> {
-        let mut start = 0;
-        while let Some(len) = framer.next(&input[start..]).map_err(|_| io::ErrorKind::InvalidData)? {
-            if len < LONG {
-                self.receive(Text::Short(&input[start..start + len]))?;
-                start += len;
-            } else {
-                input.advance(std::mem::take(&mut start));
-                self.receive(Text::Long(&input.split_to(len).freeze()))?;
-            }
-        }
-        input.advance(start);
-        Ok(())
-    }
-
+    /// `None` is a reply that was too long to keep.
     #[inline(always)]
-    fn receive(&self, text: Text<'_>) -> io::Result<()> {
+    fn receive(&self, text: Option<Text<'_>>, limit: usize) -> io::Result<()> {
+        let Some(text) = text else {
+            // On a link with a sink it may have been a push, which answers nobody.
+            let waiter = self.state.borrow_mut().waiters.pop_front_if(|it| self.sink.is_none() && it.skipped == 0);
+            let waiter = waiter.ok_or(io::ErrorKind::OutOfMemory)?;
+            waiter.inbox.overflow(waiter.index as usize);
+            return Ok(());
+        };
         let reply = text.bytes();
         if let Some(sink) = self.sink.as_ref().filter(|_| reply[0] == b'>') {
             // A subscription is confirmed by a push.
@@ -257,7 +238,7 @@ impl Shared {
         }
         let refusal = state.refusal.take().filter(|_| reply.starts_with(b"-EXECABORT"));
         let answer = Answer::Reply(refusal.as_deref().map_or(text, Text::Short));
-        waiter.inbox.deliver(waiter.index as usize, answer, self.worker.buffer_limit.get());
+        waiter.inbox.deliver(waiter.index as usize, answer, limit);
         state.waiters.pop_front();
         Ok(())
     }

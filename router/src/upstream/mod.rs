@@ -6,6 +6,7 @@ mod gathering;
 mod inbox;
 mod lane;
 mod link;
+mod reader;
 mod retry;
 
 pub use exchange::{Exchange, Order, Target};

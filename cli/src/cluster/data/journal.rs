@@ -8,13 +8,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 use slotwise_proto::commands::{self, KeyFlags, Spec};
 use slotwise_proto::number::parse_i64;
-use slotwise_proto::resp::{Args, Value};
+use slotwise_proto::resp::{Args, Value, encode_request};
 use slotwise_proto::slot::key_slot;
 
 use super::loader::{Loader, Spot};
 use super::source::{Resharded, Shard};
 use super::target::{MARKER, Target};
-use crate::replies::{bytes, escaped, items};
+use crate::replies::{bytes, escaped};
 use crate::text;
 
 /// A database and a key of the cluster.
@@ -168,21 +168,13 @@ impl<'a> Applier<'a> {
                     primary.call(&["FLUSHDB", "ASYNC"])?;
                     continue;
                 }
-                let mut cursor = b"0".to_vec();
-                loop {
-                    let reply = primary.call(&[&b"SCAN"[..], &cursor, b"COUNT", b"1000"])?;
-                    let [next, keys] = items(&reply) else {
-                        bail!("{} does not answer SCAN like a node", primary.address)
-                    };
-                    let is_own = |key: &&[u8]| *key != MARKER && shard.holds(target.origin(db), key);
-                    let keys: Vec<_> = items(keys).iter().map(bytes).filter(is_own).collect();
-                    keys.iter().try_for_each(|key| primary.send(&[b"UNLINK", *key]))?;
-                    keys.iter().try_for_each(|_| primary.receive_ok().map(drop))?;
-                    cursor = bytes(next).to_vec();
-                    if cursor == b"0" {
-                        break;
-                    }
-                }
+                primary.scan(|primary, mut keys| {
+                    keys.retain(|key| *key != MARKER && shard.holds(target.origin(db), key));
+                    let mut requests = Vec::new();
+                    keys.iter().for_each(|key| encode_request(&mut requests, [b"UNLINK", *key]));
+                    primary.send_raw(&requests)?;
+                    keys.iter().try_for_each(|_| primary.receive_ok().map(drop))
+                })?;
             }
             primary.call(&["SELECT", "0"]).map(drop)
         })

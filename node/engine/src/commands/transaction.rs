@@ -21,14 +21,6 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// Whether a command is queued, rather than run at once.
-    #[inline]
-    pub fn takes(id: Id) -> bool {
-        use ConnectionCommand::{Quit, Reset};
-        id == Id::Transaction(TransactionCommand::Unwatch)
-            || !matches!(id, Id::Transaction(_) | Id::Connection(Quit | Reset))
-    }
-
     pub fn queue(&mut self, args: Args<'_>, out: &mut Reply) {
         if !self.is_doomed {
             self.prepared.push(args, self.requests.len());
