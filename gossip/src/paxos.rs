@@ -186,7 +186,9 @@ impl Proposer {
             let peers = record.open_import().map(|import| import.source).into_iter();
             let unread = record.export.as_ref().filter(|export| !export.is_read(&cx.directory));
             let peers = peers.chain(unread.map(|export| export.target)).filter_map(|it| cx.directory.record(it));
-            cx.send_record(cx.mates().chain(peers.map(|peer| peer.primary)).collect(), record.clone());
+            // The flood tells replicas of a resharding's many steps soon enough, and several at once.
+            let mates = cx.mates().filter(|_| !record.is_step_by_key(&self.base));
+            cx.send_record(mates.chain(peers.map(|peer| peer.primary)).collect(), record.clone());
         }
     }
 

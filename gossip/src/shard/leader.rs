@@ -9,7 +9,7 @@ use super::{LEASE, Seat, voters};
 use crate::context::{Context, Millis, Rule};
 use crate::detector::Detector;
 use crate::duty::{Replica, Role};
-use crate::wire::{LeaseGrant, LeaseRequest, Member, Message, NodeId, Stamp};
+use crate::wire::{LeaseGrant, LeaseRequest, Member, Message, NodeId, Record, Stamp};
 
 const RENEWAL: Millis = LEASE / 3;
 /// A replica that grants no lease for this long is dropped.
@@ -55,11 +55,13 @@ struct Joiner {
 }
 
 impl Leader {
-    pub fn learned(&mut self) {
+    pub fn learned(&mut self, record: &Record) {
         self.joiner = None;
         self.dropping.clear();
         self.voters_settled_at = None;
-        self.mates.values_mut().for_each(|mate| mate.next_renewal = 0);
+        // A replica can join only after a grant that names this record.
+        let outsiders = self.mates.iter_mut().filter(|(node, _)| !record.in_sync.contains(node));
+        outsiders.for_each(|(_, mate)| mate.next_renewal = 0);
     }
 
     pub fn excuse(&mut self, pause: Millis) {

@@ -328,7 +328,7 @@ impl Shard {
         }
         let leading = record.primary == cx.me && seat.my_reign == Some(record.reign);
         match &mut self.part {
-            Part::Leader(leader) if leading && old.reign == record.reign => leader.learned(),
+            Part::Leader(leader) if leading && old.reign == record.reign => leader.learned(record),
             _ if leading => {
                 seat.pledge = Pledge::default();
                 seat.data.report.replicas.clear();

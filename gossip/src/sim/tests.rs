@@ -79,12 +79,12 @@ macro_rules! each_rule_is_needed {
 
 each_rule_is_needed! {
     rule_1_is_needed_to_await_replicas: AwaitReplicas from 33,
-    rule_2_is_needed_to_drop_by_vote: DropByVote from 173,
-    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 1598,
+    rule_2_is_needed_to_drop_by_vote: DropByVote from 223,
+    rule_2_is_needed_to_join_when_caught_up: JoinWhenCaughtUp from 3284,
     rule_3_is_needed_to_stand_from_the_in_sync_set: OnlyInSyncStands from 25,
-    rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 226,
-    rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 9,
-    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 418,
+    rule_3_is_needed_to_stop_acknowledging: StopAcknowledging from 348,
+    rule_4_is_needed_to_read_under_a_lease: ReadUnderLease from 33,
+    rule_4_is_needed_to_wait_out_a_lease: WaitOutLease from 512,
     rule_5_is_needed_to_wait_for_a_lost_log: WaitForLostLog from 21,
 }
 

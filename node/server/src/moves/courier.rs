@@ -1,4 +1,4 @@
-//! MIGRATE's connections to other servers. Each call gets a thread, so a slow server holds up nobody else.
+//! MIGRATE's connections to other servers. Each has a thread, so a slow server holds up nobody else.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -18,11 +18,23 @@ const KEPT_FOR: Duration = Duration::from_secs(10);
 const MOST_KEPT: usize = 64;
 
 type Connection = resp::Connection<Stream>;
-type Outcome = (ClientId, Delivery, Option<(Destination, Connection)>);
+
+/// The way to a thread that keeps one connection, logged in and with its database selected. Dropping it ends both.
+type Line = Sender<Call>;
+/// With the line, if its connection is still good.
+type Outcome = (ClientId, Delivery, Option<(Destination, Line)>);
+
+struct Call {
+    client: ClientId,
+    cargo: Cargo,
+    command: &'static str,
+    tls: Option<&'static Tls>,
+    line: Line,
+}
 
 pub struct Courier {
-    /// Connections that are logged in and have their database selected, and when they were last used.
-    idle: HashMap<Destination, (Connection, Instant)>,
+    /// With the time of their last use.
+    idle: HashMap<Destination, (Line, Instant)>,
     outcomes: (Sender<Outcome>, Receiver<Outcome>),
     under_way: usize,
     waker: Arc<Waker>,
@@ -34,25 +46,35 @@ impl Courier {
     }
 
     pub fn send(&mut self, engine: &mut Engine, client: ClientId, cargo: Cargo) {
-        let kept = self.idle.remove(&cargo.to).map(|(connection, _)| connection);
-        let (outcomes, waker) = (self.outcomes.0.clone(), Arc::clone(&self.waker));
         let command = if engine.settings.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" };
         let tls = tls::when(engine.settings.tls_cluster);
-        let run = move || {
-            let mut delivery = Delivery::default();
-            let connection = deliver(&cargo, command, tls, kept, &mut delivery);
-            let connection = connection.map_err(|line| delivery.error.get_or_insert(line)).ok();
-            // A write to one of the keys would copy its value while it is shared.
-            drop(cargo.keys);
-            _ = outcomes.send((client, delivery, connection.map(|connection| (cargo.to, connection))));
-            _ = waker.wake();
-        };
-        match std::thread::Builder::new().name("migrate".into()).spawn(run) {
-            Ok(_) => self.under_way += 1,
+        match self.idle.remove(&cargo.to).map_or_else(|| self.open_line(), |(line, _)| Ok(line)) {
+            Ok(line) => {
+                let call = Call { client, cargo, command, tls, line: line.clone() };
+                line.send(call).expect("a thread lasts as long as its line");
+                self.under_way += 1;
+            }
             Err(error) => {
                 engine.finish_migrate(client, Delivery { taken: Vec::new(), error: Some(format!("IOERR {error}")) })
             }
         }
+    }
+
+    fn open_line(&self) -> io::Result<Line> {
+        let ((line, calls), outcomes, waker) = (channel(), self.outcomes.0.clone(), Arc::clone(&self.waker));
+        std::thread::Builder::new().name("migrate".into()).spawn(move || {
+            let mut connection = None;
+            for Call { client, cargo, command, tls, line } in calls {
+                let mut delivery = Delivery::default();
+                let outcome = deliver(&cargo, command, tls, connection, &mut delivery);
+                connection = outcome.map_err(|error| delivery.error.get_or_insert(error)).ok();
+                // A write to one of the keys would copy its value while it is shared.
+                drop(cargo.keys);
+                _ = outcomes.send((client, delivery, connection.is_some().then_some((cargo.to, line))));
+                _ = waker.wake();
+            }
+        })?;
+        Ok(line)
     }
 
     /// Finishes the calls that have ended, and closes connections that are no longer used.
@@ -64,7 +86,7 @@ impl Courier {
             self.under_way -= 1;
             engine.finish_migrate(client, delivery);
             let kept = kept.filter(|_| self.idle.len() < MOST_KEPT);
-            self.idle.extend(kept.map(|(to, connection)| (to, (connection, Instant::now()))));
+            self.idle.extend(kept.map(|(to, line)| (to, (line, Instant::now()))));
         }
         if !self.idle.is_empty() {
             self.idle.retain(|_, (_, used)| used.elapsed() < KEPT_FOR);
