@@ -15,7 +15,7 @@ from servers import HOST, ROOT, peer_program, reserve_ports, slotwise_binary, wa
 
 FIRST_PORT, PORTS = 6379, 8
 # What a command prints once it serves, if it runs until Ctrl-C.
-SERVERS = {"slotwise up": "The cluster is up", "slotwise node": "ready to accept"}
+SERVERS = {"slotwise up": "The cluster is up", "slotwise node": "Ready to accept"}
 
 
 def commands(page):

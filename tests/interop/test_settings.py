@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from servers import peer_program
+from servers import peer_program, wait_until
 
 # Safer than Redis's, or particular to each running server.
 OWN_VALUES = {b"appendonly", b"bind", b"cluster-node-timeout", b"cluster-require-full-coverage", b"dir", b"port"}
@@ -59,3 +59,32 @@ def test_a_signal_stops_the_node_as_the_settings_say(start, how):
     node = start("slotwise", "--appendonly", "no", "--save", "900 1" * (how != "save"), "--shutdown-on-sigterm", how)
     assert node.stop() == 0
     assert (node.dir / "dump.rdb").exists() == (how == "save")
+
+
+def test_the_score_for_the_oom_killer_follows_the_role(start, slotwise):
+    node = start("slotwise", "--oom-score-adj", "absolute", "--oom-score-adj-values", "900 950 1000")
+    score = Path(f"/proc/{node.process.pid}/oom_score_adj")
+    assert score.read_text() == "900\n"
+    with node.connect() as client:
+        client.ok("REPLICAOF", *slotwise.address)
+        wait_until("it has a replica's score", lambda: score.read_text() == "950\n")
+
+
+@pytest.mark.parametrize("name_at_restart", ["dump.rdb", "backup.rdb"])
+def test_a_snapshot_takes_another_name_only_if_that_is_enabled(start, slotwise, name_at_restart):
+    with slotwise.connect() as client:
+        assert client.call("CONFIG", "SET", "dbfilename", "backup.rdb").text.endswith(b"protected config")
+    node = start("slotwise", "--enable-protected-configs", "local", "--enable-debug-command", "local")
+    with node.connect() as client:
+        assert client.call("CONFIG", "SET", "dir", "elsewhere").text.endswith(b"immutable config")
+        client.ok("SAVE")
+        client.ok("CONFIG", "SET", "dbfilename", "backup.rdb")
+        client.ok("DEBUG", "POPULATE", 100)
+        client.ok("SAVE")
+        client.ok("DEBUG", "POPULATE", 200, "key", 3)
+    assert (node.dir / "backup.rdb").stat().st_size > (node.dir / "dump.rdb").stat().st_size
+    node.kill()
+    node.directives = ["--dbfilename", name_at_restart]
+    node.start()
+    with node.connect() as client:
+        assert [it.text for it in client.call("MGET", "key:99", "key:199").items] == [b"value:99", b"val"]

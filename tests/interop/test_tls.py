@@ -118,7 +118,7 @@ def test_a_bus_beyond_loopback_needs_a_secret(directives, starts):
     # In a network namespace of its own, the wildcard reaches nothing.
     words = ["--cluster-enabled", "yes", "--bind", "0.0.0.0", *directives.split()]
     node = Server("slotwise", *words, launcher=("unshare", "--map-root-user", "--net"))
-    node.answers = lambda: node.process.poll() is not None or "ready to accept" in node.output()
+    node.answers = lambda: node.process.poll() is not None or "Ready to accept" in node.output()
     with node:
         assert ("it has no secret" in node.output(), node.process.poll() is None) == (not starts, starts)
 

@@ -76,7 +76,7 @@ def test_the_endpoints_answer_while_the_engine_is_stalled(start: Start, port):
         figures = scrape(port)
     assert figures["slotwise_engine_silence_seconds"] >= 5
     assert (figures["slotwise_ready"], figures["slotwise_is_primary"]) == (0, 1)
-    assert "ready to accept" in [json.loads(line) for line in node.output().splitlines()][-1]["message"]
+    assert "Ready to accept" in [json.loads(line) for line in node.output().splitlines()][-1]["message"]
 
 
 @pytest.fixture(scope="module", params=["node", "router"])

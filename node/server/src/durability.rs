@@ -129,6 +129,7 @@ impl Durability {
     }
 
     pub fn apply_settings(&mut self, engine: &mut Engine) {
+        self.folder.save_as(&engine.settings.dbfilename);
         if engine.settings.appendonly && !self.log.is_open() {
             // A rewrite that began while the log was off has not opened it.
             self.snapshots.cancel_rewrite();

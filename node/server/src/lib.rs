@@ -13,6 +13,7 @@ pub mod logging;
 mod long_script;
 mod monitoring;
 mod moves;
+mod oom_score;
 mod policy;
 mod process;
 mod release;

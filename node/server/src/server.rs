@@ -18,6 +18,7 @@ use crate::listener::Listeners;
 use crate::long_script::Standby;
 use crate::monitoring::Monitoring;
 use crate::moves::Courier;
+use crate::oom_score::OomScore;
 use crate::policy::Keeper;
 use crate::release::Releases;
 use crate::shutdown::{Stopping, Verdict};
@@ -54,6 +55,7 @@ pub struct Server {
     cluster: Option<Membership>,
     courier: Courier,
     policy: Keeper,
+    oom_score: OomScore,
     releases: Releases,
     stopping: Option<Stopping>,
     started: Instant,
@@ -104,6 +106,7 @@ impl Server {
             freeing: Freeing::start()?,
             cluster: None,
             policy: Keeper::default(),
+            oom_score: OomScore::read(),
             releases: Releases::default(),
             stopping: None,
             started: now,
@@ -161,7 +164,7 @@ impl Server {
         let (keys, port) =
             (self.engine.keyspace.dbs().iter().map(|db| db.len()).sum::<usize>(), self.engine.settings.node_port());
         tracing::info!(
-            "Slotwise {} is ready to accept connections on port {port}, with {keys} keys",
+            "Slotwise {} holds {keys} keys. Ready to accept connections on port {port}",
             slotwise_engine::VERSION
         );
         self.apply_settings();
@@ -266,6 +269,7 @@ impl Server {
             self.next_tick = now + TICK;
             self.engine.tick();
             self.durability.tick(&mut self.engine);
+            self.oom_score.review(&self.engine);
             self.monitoring.iter().for_each(|monitoring| monitoring.attend(&mut self.engine));
             self.accept();
             self.has_upkeep = true;
@@ -282,6 +286,7 @@ impl Server {
     fn apply_settings(&mut self) {
         logging::set_level(self.engine.settings.loglevel);
         slotwise_net::allow_descriptors(self.engine.settings.maxclients, 1);
+        self.oom_score.review(&self.engine);
         self.durability.apply_settings(&mut self.engine);
         self.cluster.iter().for_each(|cluster| cluster.apply_settings(&self.engine));
     }

@@ -13,6 +13,10 @@ pub enum Permission {
 
 impl Permission {
     pub(crate) const NAMES: &[(&str, Self)] = &[("no", Self::No), ("yes", Self::Yes), ("local", Self::Local)];
+
+    pub fn admits(self, is_local: bool) -> bool {
+        self == Self::Yes || self == Self::Local && is_local
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]

@@ -13,11 +13,18 @@ pub(crate) enum Change {
     AtStart,
     /// Only at start, and not a parameter of Redis: `CONFIG GET` gives it only by its full name.
     Unlisted,
-    /// Only at start, because a client that could change it could write files where it likes.
+    /// Live only for those whom `enable-protected-configs` names, because they can then write other files.
     Protected,
+    /// As `AtStart`, for what Redis protects. Other clients are given Redis's refusal.
+    ProtectedAtStart,
 }
 
 impl Change {
+    pub fn is_protected(self) -> bool {
+        matches!(self, Self::Protected | Self::ProtectedAtStart)
+    }
+
+    /// For any client.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Live | Self::LiveUnlisted)
     }

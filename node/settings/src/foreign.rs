@@ -17,47 +17,36 @@ pub(crate) const GUARDS: &[Guard] = &[Guard { name: "loadmodule", risk: "leave o
 
 /// Names separated by white space, retired ones included.
 pub(crate) const IGNORED: &str = "
-    active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us
-    active-defrag-ignore-bytes active-defrag-max-scan-fields active-defrag-threshold-lower
-    active-defrag-threshold-upper active-expire-effort activedefrag activerehashing always-show-logo
-    aof-load-corrupt-tail-max-size aof-load-truncated aof-rewrite-cpulist aof-rewrite-incremental-fsync
-    aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist array-slice-size array-sparse-kmax
-    array-sparse-kmin bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist bio_cpulist
-    cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down
-    cluster-allow-replica-migration cluster-announce-client-ipv4 cluster-announce-client-ipv6
-    cluster-announce-client-port cluster-announce-client-tls-port cluster-announce-human-nodename
-    cluster-blacklist-ttl cluster-compatibility-sample-ratio cluster-config-save-behavior
-    cluster-databases cluster-link-sendbuf-limit cluster-manual-failover-timeout cluster-migration-barrier
-    cluster-replica-validity-factor
-    cluster-slave-validity-factor
-    cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
-    cluster-slot-migration-write-pause-timeout commandlog-execution-slower-than
-    commandlog-large-reply-max-len commandlog-large-request-max-len commandlog-reply-larger-than
-    commandlog-request-larger-than commandlog-slow-execution-max-len crash-log-enabled crash-memcheck-enabled
-    daemonize disable-thp dual-channel-replication-enabled dynamic-hz enable-module-command
-    enable-protected-configs extended-redis-compatibility gopher-enabled hash-seed hide-user-data-from-log
-    hz ignore-warnings import-mode io-threads io-threads-do-reads jemalloc-bg-thread
-    key-memory-histograms
-    lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del
-    lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries
+    active-defrag-cycle-max active-defrag-cycle-min active-defrag-cycle-us active-defrag-ignore-bytes
+    active-defrag-max-scan-fields active-defrag-threshold-lower active-defrag-threshold-upper active-expire-effort
+    activedefrag activerehashing always-show-logo aof-load-corrupt-tail-max-size aof-load-truncated
+    aof-rewrite-cpulist aof-rewrite-incremental-fsync aof-timestamp-enabled aof-use-rdb-preamble aof_rewrite_cpulist
+    array-slice-size array-sparse-kmax array-sparse-kmin bgsave-cpulist bgsave_cpulist bind-source-addr bio-cpulist
+    bio_cpulist cluster-allow-pubsubshard-when-down cluster-allow-reads-when-down cluster-allow-replica-migration
+    cluster-announce-client-ipv4 cluster-announce-client-ipv6 cluster-announce-client-port
+    cluster-announce-client-tls-port cluster-announce-human-nodename cluster-blacklist-ttl
+    cluster-compatibility-sample-ratio cluster-config-save-behavior cluster-databases cluster-link-sendbuf-limit
+    cluster-manual-failover-timeout cluster-migration-barrier cluster-replica-validity-factor
+    cluster-slave-validity-factor cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
+    cluster-slot-migration-write-pause-timeout commandlog-execution-slower-than commandlog-large-reply-max-len
+    commandlog-large-request-max-len commandlog-reply-larger-than commandlog-request-larger-than
+    commandlog-slow-execution-max-len crash-log-enabled crash-memcheck-enabled daemonize disable-thp
+    dual-channel-replication-enabled dynamic-hz enable-module-command extended-redis-compatibility gopher-enabled
+    hash-seed hide-user-data-from-log hz ignore-warnings import-mode io-threads io-threads-do-reads
+    jemalloc-bg-thread key-memory-histograms lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del
+    lazyfree-lazy-user-del lazyfree-lazy-user-flush list-compress-depth list-max-ziplist-entries
     list-max-ziplist-value locale-collate log-timestamp-format lookahead lua-replicate-commands
-    max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity
-    mptcp no-appendfsync-on-rewrite oom-score-adj
-    oom-score-adj-values pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
+    max-new-connections-per-cycle max-new-tls-connections-per-cycle maxmemory-eviction-tenacity mptcp
+    no-appendfsync-on-rewrite pidfile prefetch-batch-max-size proc-title-template propagation-error-behavior
     rdb-del-sync-files rdb-save-incremental-fsync rdb-version-check rdbchecksum rdbcompression rdma-bind
     rdma-completion-vector rdma-port rdma-rx-size repl-backlog-ttl repl-disable-tcp-nodelay repl-diskless-load
-    repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp
-    replica-announced replica-full-sync-buffer-limit replica-ignore-disk-write-errors
-    replica-ignore-maxmemory replica-lazy-flush sanitize-dump-payload server-cpulist server_cpulist
-    set-proc-title
-    slave-ignore-maxmemory slave-lazy-flush slot-migration-max-failover-repl-bytes
-    socket-mark-id
-    supervised syslog-enabled syslog-facility syslog-ident
-    tls-auth-clients-user tls-auto-reload-interval tls-ciphers
-    tls-ciphersuites tls-client-key-file-pass tls-dh-params-file
-    tls-key-file-pass tls-prefer-server-ciphers tls-session-cache-size
-    tls-session-cache-timeout tls-session-caching unixsocketgroup
-    vset-force-single-threaded-execution
+    repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-mptcp replica-announced
+    replica-full-sync-buffer-limit replica-ignore-disk-write-errors replica-ignore-maxmemory replica-lazy-flush
+    sanitize-dump-payload server-cpulist server_cpulist set-proc-title slave-ignore-maxmemory slave-lazy-flush
+    slot-migration-max-failover-repl-bytes socket-mark-id supervised syslog-enabled syslog-facility syslog-ident
+    tls-auth-clients-user tls-auto-reload-interval tls-ciphers tls-ciphersuites tls-client-key-file-pass
+    tls-dh-params-file tls-key-file-pass tls-prefer-server-ciphers tls-session-cache-size tls-session-cache-timeout
+    tls-session-caching unixsocketgroup vset-force-single-threaded-execution
 ";
 
 pub(crate) fn find(name: &[u8]) -> Option<Foreign> {

@@ -43,6 +43,15 @@ impl Settings {
 
     /// Applies pairs of a name and a value: all of them, or none.
     pub fn set<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a [u8], &'a [u8])>) -> Result<(), SetError> {
+        self.set_as(false, pairs)
+    }
+
+    /// As [`Settings::set`], for a client that may be trusted with protected settings.
+    pub fn set_as<'a>(
+        &mut self,
+        is_trusted: bool,
+        pairs: impl IntoIterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> Result<(), SetError> {
         let mut changes = Vec::new();
         for (given, value) in pairs {
             let given_text = || String::from_utf8_lossy(given).into_owned();
@@ -51,8 +60,8 @@ impl Settings {
                 None => SetError::Unknown(given_text()),
             })?;
             let reason = match setting.change {
-                Change::Protected => "can't set protected config",
-                change if !change.is_live() => "can't set immutable config",
+                change if change.is_protected() && !is_trusted => "can't set protected config",
+                change if !change.is_live() && change != Change::Protected => "can't set immutable config",
                 _ if changes.iter().any(|(earlier, _, _)| *earlier == name) => "duplicate parameter",
                 _ => {
                     changes.push((name, setting, value));
@@ -76,6 +85,10 @@ impl Settings {
 /// The current name of a setting.
 pub fn proper_name(name: &[u8]) -> Option<&'static str> {
     declare::find(name).map(|(_, setting)| setting.names[0])
+}
+
+pub fn is_protected(name: &[u8]) -> bool {
+    declare::find(name).is_some_and(|(_, setting)| setting.change.is_protected())
 }
 
 impl Settings {

@@ -12,6 +12,7 @@ use crate::cluster::{EndpointType, ReplicationMode, Seed};
 use crate::events::{EventClasses, Letters};
 use crate::forms::{Bytes, Choice, Compound, FileName, Form, Host, Integer, Millis, Seconds, SecretLines, Text, YesNo};
 use crate::network::{CLIENT_AUTH_NAMES, Octal};
+use crate::oom_score::{OomScores, OomScoring};
 use crate::shutdown::Shutdown;
 use crate::values::{AppendFsync, BindAddress, EvictionPolicy, LogLevel, OutputBufferLimits, Primary, SavePoint};
 use crate::watching::{LogFormat, Percentiles, SlotMetrics};
@@ -121,9 +122,22 @@ settings! {
     enable_debug_command: Permission = Permission::No,
     "enable-debug-command" as Choice(Permission::NAMES), AtStart;
 
+    /// Who may change `dbfilename` with `CONFIG SET`, in the same words.
+    enable_protected_configs: Permission = Permission::No,
+    "enable-protected-configs" as Choice(Permission::NAMES), AtStart;
+
     /// The folder for the node's files. Relative file names in other settings are taken from here.
     dir: PathBuf = ".".into(),
-    "dir" as Text, Protected;
+    "dir" as Text, ProtectedAtStart;
+
+    /// Whether the node sets its score for Linux's out-of-memory killer: `no`, `absolute`, or `yes` or `relative` for
+    /// a change to the score that it started with.
+    oom_score_adj: OomScoring = OomScoring::Off,
+    "oom-score-adj" as Choice(OomScoring::NAMES), Live;
+
+    /// That score, for a primary and for a replica. The third number is for Redis's child processes, which we lack.
+    oom_scores: OomScores = OomScores([0, 200, 800]),
+    "oom-score-adj-values" as Compound, Live;
 
     /// The number of databases, up to 65,536.
     databases: usize = 16,

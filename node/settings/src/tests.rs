@@ -192,7 +192,11 @@ fn docs_page_is_current() {
         let names = setting.names.join("`, `");
         let default = Some(value(&Settings::default(), setting.names[0])).filter(|default| !default.is_empty());
         let default = default.map_or("none".to_owned(), |default| format!("`{default}`"));
-        let live = if setting.change.is_live() { "yes" } else { "no" };
+        let live = match setting.change {
+            declare::Change::Protected => "if enabled",
+            change if change.is_live() => "yes",
+            _ => "no",
+        };
         writeln!(page, "| `{names}` | {default} | {live} |{} |", setting.doc.concat()).unwrap();
     }
     page += "\n## Redis directives that stop the start\n\n| Directive | Starting without it would |\n|---|---|\n";

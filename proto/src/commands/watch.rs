@@ -5,7 +5,7 @@ family! {
 
     Debug {
         name: "debug", arity: AtLeast(2), since: "1.0.0", complexity: "Depends on the subcommand.",
-        summary: "`SLEEP seconds` stalls the node, and `OBJECT key` describes a key. It needs `enable-debug-command`.",
+        summary: "`SLEEP` stalls the node, `OBJECT` describes a key and `POPULATE` makes some. It needs `enable-debug-command`.",
         syntax: "subcommand [argument...]",
         flags: ADMIN | NO_SCRIPT | LOADING | STALE,
     }

@@ -1,6 +1,7 @@
 //! CONFIG.
 
 use slotwise_proto::commands::{ConfigCommand, lookup_full_name};
+use slotwise_settings::is_protected;
 
 use super::prelude::*;
 use crate::request::{Request, Share};
@@ -21,7 +22,11 @@ pub fn handle(command: ConfigCommand, cx: &mut Context<'_>, args: Args<'_>, out:
             }
             let pairs = args.from(2).step_by(2).zip(args.from(3).step_by(2));
             let (old, mut new) = (&cx.engine.settings, cx.engine.settings.clone());
-            new.set(pairs.clone()).map_err(|error| CommandError::Setting(error.into()))?;
+            if cx.engine.persistence.is_loading && pairs.clone().any(|(name, _)| is_protected(name)) {
+                return Err(CommandError::Loading);
+            }
+            let is_trusted = old.enable_protected_configs.admits(cx.session.peer.is_local());
+            new.set_as(is_trusted, pairs.clone()).map_err(|error| CommandError::Setting(error.into()))?;
             // Naming a TLS setting has its files read again, even if it stays as it is.
             let names_tls = pairs.clone().any(|(name, _)| name.to_ascii_lowercase().starts_with(b"tls-"));
             if !new.listens_like(old) || (names_tls && new.tls().is_some()) {

@@ -18,7 +18,9 @@ const NOTES_HEADER: &str = "slotwise log notes 1";
 
 pub struct Folder {
     pub dir: PathBuf,
+    /// The snapshot file as the node found it named, and as it is named now.
     pub dump_path: PathBuf,
+    save_path: Mutex<PathBuf>,
     pub log_dir: PathBuf,
     log_name: String,
     state: Mutex<State>,
@@ -57,7 +59,24 @@ impl Folder {
         };
         let last_sequence = manifest.parts().map(|part| part.sequence).max().unwrap_or(0);
         let state = Mutex::new(State { manifest, last_sequence });
-        Ok(Self { dump_path: dir.join(&settings.dbfilename), dir, log_dir, log_name, state, _lock: lock })
+        let dump_path = dir.join(&settings.dbfilename);
+        Ok(Self { save_path: Mutex::new(dump_path.clone()), dump_path, dir, log_dir, log_name, state, _lock: lock })
+    }
+
+    /// Names the snapshot files that are saved from now on.
+    pub fn save_as(&self, name: &str) {
+        *self.save_path() = self.dir.join(name);
+    }
+
+    fn save_path(&self) -> MutexGuard<'_, PathBuf> {
+        self.save_path.lock().expect("a panic ends the process")
+    }
+
+    /// The marks of the snapshot files that the next start may find under either name.
+    fn dump_marks(&self) -> Vec<String> {
+        let mut paths = vec![self.dump_path.clone(), self.save_path().clone()];
+        paths.dedup();
+        paths.iter().filter_map(|path| mark_of(path).ok()).collect()
     }
 
     pub fn manifest(&self) -> Manifest {
@@ -84,12 +103,13 @@ impl Folder {
     pub fn install_dump(&self, dump: TempFile, is_logged: bool) -> io::Result<()> {
         let dump = dump.finish()?;
         if is_logged {
-            let mut marks = self.superseded_dumps().unwrap_or_default();
-            marks.retain(|mark| mark_of(&self.dump_path).is_ok_and(|current| current == *mark));
+            let (mut marks, present) = (self.superseded_dumps().unwrap_or_default(), self.dump_marks());
+            marks.retain(|mark| present.contains(mark));
             marks.push(mark_of(dump.path())?);
             self.write_notes(&marks)?;
         }
-        dump.persist(&self.dump_path)?;
+        let path = self.save_path().clone();
+        dump.persist(path)?;
         File::open(&self.dir)?.sync_all()
     }
 
@@ -133,7 +153,7 @@ impl Folder {
         let later = state.manifest.increments.iter().filter(|later| later.sequence > sequence).cloned();
         let increments = [self.part(sequence, "incr.aof")].into_iter().chain(later).collect();
         // A new base is a snapshot of the present, so it is newer than the snapshot file.
-        let marks = Vec::from_iter(mark_of(&self.dump_path).ok());
+        let marks = self.dump_marks();
         self.write_manifest(&mut state, Manifest { base: Some(part), increments })?;
         if is_first || self.superseded_dumps().as_ref() != Some(&marks) {
             self.write_notes(&marks)?;
@@ -166,7 +186,7 @@ impl Folder {
 
     /// Records that the log exists, and is at least as new as the present snapshot file.
     pub fn supersede_dump(&self) -> io::Result<()> {
-        let marks = Vec::from_iter(mark_of(&self.dump_path).ok());
+        let marks = self.dump_marks();
         let is_noted = self.superseded_dumps().is_some_and(|noted| noted == marks) && !self.is_log_unborn();
         if is_noted { Ok(()) } else { self.write_notes(&marks) }
     }

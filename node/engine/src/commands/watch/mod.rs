@@ -1,19 +1,17 @@
 //! Commands that show what the node is doing. What they read is recorded in `crate::watch`.
 
+mod debug;
 pub mod hot_keys;
 pub mod latency;
 pub mod slot_stats;
 
-use std::time::Duration;
-
 use slotwise_proto::commands::{SlowLogCommand, WatchCommand};
-use slotwise_settings::Permission;
 
 use super::prelude::*;
 
 pub fn handle(command: WatchCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     match command {
-        WatchCommand::Debug => return debug(cx, args, out),
+        WatchCommand::Debug => return debug::handle(cx, args, out),
         WatchCommand::Monitor if cx.is_nested => return Err(CommandError::MonitorInTransaction),
         WatchCommand::Monitor => {
             cx.session.is_monitor = true;
@@ -21,37 +19,6 @@ pub fn handle(command: WatchCommand, cx: &mut Context<'_>, args: Args<'_>, out: 
         }
     }
     out.ok();
-    Ok(())
-}
-
-fn debug(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
-    match cx.engine.settings.enable_debug_command {
-        Permission::Yes => {}
-        Permission::Local if cx.session.peer.is_local() => {}
-        _ => return Err(CommandError::DebugDisabled),
-    }
-    match (&*keyword(args.at(1)), args.len()) {
-        (b"SLEEP", 3) => {
-            std::thread::sleep(Duration::try_from_secs_f64(args.double(2)?).unwrap_or_default());
-            out.ok();
-        }
-        (b"OBJECT", 3) => {
-            let entry = cx.inspect(args.key(2)).ok_or(CommandError::NoSuchKey)?;
-            let (access, encoding) = (entry.access, super::key::encoding(entry));
-            let idle = cx.engine.keyspace.usage.idle_seconds(access) as i64;
-            let used = cx.now() / 1000 - idle;
-            out.simple(format_args!("Value refcount:1 encoding:{encoding} lru:{used} lru_seconds_idle:{idle}"));
-        }
-        (b"HELP", 2) => {
-            out.array(5);
-            out.simple("DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:");
-            out.simple("OBJECT key");
-            out.simple("    Gives a key's encoding, and when it was last used.");
-            out.simple("SLEEP seconds");
-            out.simple("    Stalls the node.");
-        }
-        _ => return Err(args.wrong_subcommand_arity()),
-    }
     Ok(())
 }
 
