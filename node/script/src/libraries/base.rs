@@ -5,7 +5,7 @@ use std::ffi::CString;
 
 use slotwise_proto::quoting::until_nul;
 
-use super::{define, extend, give};
+use super::{Text, define, extend, give};
 use crate::lua::{Lua, Name, Native, Outcome, Results, Type};
 
 pub fn open(lua: Lua, globals: i32) {
@@ -98,12 +98,13 @@ fn load_string(lua: Lua) -> Results {
 
 /// As the stock function, except that a command's error is given as its text.
 fn pcall(lua: Lua) -> Results {
-    if lua.top() == 0 {
+    let count = lua.top();
+    if count == 0 {
         return Err(lua.bad_argument(1, "value expected"));
     }
     lua.push_bool(true);
     lua.insert(1);
-    if lua.call(lua.top() - 2, None, 0).is_err() {
+    if lua.call(count - 1, None, 0).is_err() {
         lua.push_bool(false);
         lua.replace(1);
         if lua.type_of(2) == Type::Table && lua.find(2, Name::Err, Type::String) {
@@ -133,7 +134,10 @@ fn wrap_handler(lua: Lua) -> Outcome {
 
 fn unpack(lua: Lua) -> Results {
     lua.table_argument(1)?;
-    let (first, last) = (lua.integer_argument_or(2, 1)?, lua.integer_argument_or(3, lua.length(1) as i64)?);
+    let (first, last) = match (lua.top(), lua.length(1) as i64) {
+        (1, len) => (1, len),
+        (_, len) => (lua.integer_argument_or(2, 1)?, lua.integer_argument_or(3, len)?),
+    };
     let (first, last) = (first as i32, last as i32);
     let count = (i64::from(last) - i64::from(first) + 1).max(0) as usize;
     if !lua.has_room(count) {
@@ -148,7 +152,11 @@ fn repeat(lua: Lua) -> Results {
     let len = piece.len().saturating_mul(count);
     lua.check_size(len)?;
     lua.spend(len / 16)?;
-    give(lua, piece.repeat(if len == 0 { 0 } else { count }))
+    let mut text = Text::from_elem(piece.first().copied().unwrap_or(0), len);
+    if piece.len() > 1 {
+        text.chunks_exact_mut(piece.len()).for_each(|place| place.copy_from_slice(piece));
+    }
+    give(lua, text)
 }
 
 /// POSIX's `lrand48`, so that a seed gives the numbers that it gives on Redis.

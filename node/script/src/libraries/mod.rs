@@ -15,6 +15,9 @@ use crate::lua::{Lua, Native, Outcome};
 /// The deepest that values may nest when they are encoded, decoded or returned.
 pub const MAX_DEPTH: usize = 1000;
 
+/// A string that is being built. Most are short, and need no allocation.
+type Text = smallvec::SmallVec<[u8; 64]>;
+
 /// Replaces the stock globals, on top of the stack, with the results of `sandbox.lua`.
 pub fn open(lua: Lua) -> Outcome {
     let globals = lua.top();

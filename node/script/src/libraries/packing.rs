@@ -2,7 +2,7 @@
 
 use slotwise_proto::quoting::until_nul;
 
-use super::{define, give};
+use super::{Text, define, give};
 use crate::lua::{Lua, Outcome, Results};
 
 const LARGEST_INTEGER: usize = 32;
@@ -31,6 +31,7 @@ struct Format<'a> {
 }
 
 impl Format<'_> {
+    #[inline]
     fn new(lua: Lua) -> Outcome<Self> {
         let rest = until_nul(lua.bytes_argument(1)?);
         lua.spend(rest.len())?;
@@ -40,11 +41,13 @@ impl Format<'_> {
     fn count_or(&mut self, default: usize) -> Outcome<usize> {
         let digits;
         (digits, self.rest) = self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
-        let count = if digits.is_empty() { Ok(default as i32) } else { String::from_utf8_lossy(digits).parse() };
-        count.map(|count| count as usize).map_err(|_| self.lua.fail("integral size overflow"))
+        let count = digits.iter().try_fold(0i32, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()));
+        let count = count.ok_or_else(|| self.lua.fail("integral size overflow"))?;
+        Ok(if digits.is_empty() { default } else { count as usize })
     }
 
     /// The next field's kind, its size, and the offset at which it starts if the last one ended at `end`.
+    #[inline(always)]
     fn next(&mut self, end: usize) -> Outcome<Option<(Kind, usize, usize)>> {
         let lua = self.lua;
         while let Some(&letter) = self.rest.split_off_first() {
@@ -88,11 +91,10 @@ impl Format<'_> {
         Ok(())
     }
 
-    fn write(&self, bits: u64, size: usize, out: &mut Vec<u8>) {
-        let start = out.len();
-        out.extend(bits.to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(size));
-        if self.is_big_endian {
-            out[start..].reverse();
+    fn write(&self, bits: u64, size: usize, out: &mut Text) {
+        for at in 0..size {
+            let shift = 8 * if self.is_big_endian { size - 1 - at } else { at };
+            out.push(bits.unbounded_shr(shift as u32) as u8);
         }
     }
 
@@ -103,7 +105,7 @@ impl Format<'_> {
 }
 
 fn pack(lua: Lua) -> Results {
-    let (mut format, mut out, mut at) = (Format::new(lua)?, Vec::new(), 1);
+    let (mut format, mut out, mut at) = (Format::new(lua)?, Text::new(), 1);
     while let Some((kind, size, start)) = format.next(out.len())? {
         lua.check_size(start)?;
         out.resize(start, 0);

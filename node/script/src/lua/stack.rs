@@ -55,21 +55,28 @@ impl Name {
 }
 
 #[derive(Clone, Copy)]
-pub struct Lua(pub(super) *mut ffi::lua_State);
+pub struct Lua {
+    pub(super) state: *mut ffi::lua_State,
+    shared: *const Shared,
+}
 
 /// Calls a function of the C interface that cannot raise.
 macro_rules! api {
     ($lua:ident.$function:ident($($argument:expr),*)) => {
         // SAFETY: the state is alive (see `Lua::new`), and the caller keeps this module's rules.
-        unsafe { ffi::$function($lua.0, $($argument),*) }
+        unsafe { ffi::$function($lua.state, $($argument),*) }
     };
 }
 
 impl Lua {
     /// # Safety
     /// `state` is a thread of a `Vm` that outlives the result.
+    #[inline]
     pub(super) unsafe fn new(state: *mut ffi::lua_State) -> Self {
-        Self(state)
+        let mut shared = std::ptr::null_mut();
+        // SAFETY: the state is alive.
+        unsafe { ffi::lua_getallocf(state, &mut shared) };
+        Self { state, shared: shared.cast() }
     }
 
     pub const fn upvalue(number: i32) -> i32 {
@@ -78,10 +85,8 @@ impl Lua {
 
     #[inline]
     pub fn shared(&self) -> &Shared {
-        let mut shared = std::ptr::null_mut();
-        api!(self.lua_getallocf(&mut shared));
         // SAFETY: the `Vm` gave the allocator its `Shared`, which outlives the state.
-        unsafe { &*shared.cast() }
+        unsafe { &*self.shared }
     }
 
     #[inline]
@@ -100,6 +105,7 @@ impl Lua {
     }
 
     /// Moves the top value to `at`, shifting others up.
+    #[inline]
     pub fn insert(self, at: i32) {
         api!(self.lua_insert(at))
     }
@@ -158,6 +164,7 @@ impl Lua {
         (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
     }
 
+    #[inline]
     pub fn length(self, table: i32) -> usize {
         api!(self.lua_objlen(table))
     }

@@ -106,7 +106,7 @@ impl Vm {
 impl Drop for Vm {
     fn drop(&mut self) {
         // SAFETY: nothing is running, since that borrows the `Vm`.
-        unsafe { ffi::lua_close(self.main.0) }
+        unsafe { ffi::lua_close(self.main.state) }
     }
 }
 
@@ -120,7 +120,7 @@ impl Anchor {
     /// Takes the top value off the stack of a thread of `vm`.
     pub fn new(vm: &Rc<Vm>, lua: Lua) -> Self {
         // SAFETY: the thread is alive, and Rust is running, so this cannot raise.
-        Self { vm: Rc::clone(vm), index: unsafe { ffi::luaL_ref(lua.0, ffi::LUA_REGISTRYINDEX) } }
+        Self { vm: Rc::clone(vm), index: unsafe { ffi::luaL_ref(lua.state, ffi::LUA_REGISTRYINDEX) } }
     }
 
     #[inline]
@@ -132,7 +132,7 @@ impl Anchor {
 impl Drop for Anchor {
     fn drop(&mut self) {
         // SAFETY: as in `new`.
-        unsafe { ffi::luaL_unref(self.vm.main.0, ffi::LUA_REGISTRYINDEX, self.index) }
+        unsafe { ffi::luaL_unref(self.vm.main.state, ffi::LUA_REGISTRYINDEX, self.index) }
     }
 }
 
@@ -151,9 +151,15 @@ impl Lua {
     /// that can outlast or outgrow its input calls this.
     #[inline]
     pub fn spend(self, units: usize) -> Outcome {
+        self.charge(units);
+        if self.shared().work.get() < POLL_INTERVAL { Ok(()) } else { self.check_size(0).and_then(|()| self.poll()) }
+    }
+
+    /// Adds to what the next [`Lua::spend`] accounts for.
+    #[inline]
+    pub fn charge(self, units: usize) {
         let work = &self.shared().work;
         work.set(work.get().saturating_add(units));
-        if work.get() < POLL_INTERVAL { Ok(()) } else { self.check_size(0).and_then(|()| self.poll()) }
     }
 
     /// Checks that a buffer of this many bytes fits beside the heap.
@@ -163,6 +169,7 @@ impl Lua {
         if heap.used.get().saturating_add(len) > heap.limit.get() { Err(self.out_of_memory()) } else { Ok(()) }
     }
 
+    #[cold]
     pub fn poll(self) -> Outcome {
         let shared = self.shared();
         if !self.is_stopping() {
@@ -195,7 +202,7 @@ impl Lua {
             });
         }
         // SAFETY: the thread is alive.
-        unsafe { ffi::lua_sethook(self.0, Some(hook), ffi::LUA_MASKCOUNT, instructions as i32) };
+        unsafe { ffi::lua_sethook(self.state, Some(hook), ffi::LUA_MASKCOUNT, instructions as i32) };
     }
 }
 

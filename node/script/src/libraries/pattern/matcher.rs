@@ -1,7 +1,11 @@
 //! Lua 5.1's pattern language, by backtracking.
 
-use slotwise_proto::quoting::until_nul;
+use std::ops::Range;
 
+use slotwise_proto::quoting::until_nul;
+use smallvec::SmallVec;
+
+use super::class::Class;
 use crate::lua::{Lua, Outcome};
 
 const MAX_CAPTURES: usize = 32;
@@ -19,12 +23,12 @@ pub struct Matcher<'a> {
     lua: Lua,
     pub text: &'a [u8],
     pattern: &'a [u8],
-    pub captures: Vec<Capture>,
+    pub captures: SmallVec<[Capture; 4]>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(lua: Lua, text: &'a [u8], pattern: &'a [u8]) -> Self {
-        Self { lua, text, pattern: until_nul(pattern), captures: Vec::new() }
+        Self { lua, text, pattern: until_nul(pattern), captures: SmallVec::new() }
     }
 
     /// Takes a leading `^` off the pattern, and says whether there was one.
@@ -32,10 +36,55 @@ impl<'a> Matcher<'a> {
         self.pattern.strip_prefix(b"^").map(|rest| self.pattern = rest).is_some()
     }
 
-    /// Where a match that starts at `start` ends.
-    pub fn match_at(&mut self, start: usize) -> Outcome<Option<usize>> {
+    /// The first match that starts at `from` or, unless it is anchored, later.
+    pub fn first_match(&mut self, from: usize, is_anchored: bool) -> Outcome<Option<Range<usize>>> {
         self.captures.clear();
-        self.rest(start, self.pattern, 0)
+        self.try_each(from..=if is_anchored { from.min(self.text.len()) } else { self.text.len() }, self.pattern, 0)
+    }
+
+    /// Tries a pattern at each of these places, and gives the first match.
+    #[inline]
+    fn try_each(
+        &mut self,
+        mut places: impl Iterator<Item = usize>,
+        pattern: &'a [u8],
+        depth: usize,
+    ) -> Outcome<Option<Range<usize>>> {
+        // The first try is always made, since it finds the faults in the pattern that a skipped one would.
+        let Some(first) = places.next() else { return Ok(None) };
+        if let Some(end) = self.rest(first, pattern, depth)? {
+            return Ok(Some(first..end));
+        }
+        let lead = self.lead(pattern)?;
+        for at in places {
+            if let Some(lead) = lead {
+                self.lua.spend(lead.cost())?;
+                if !self.has(at, lead) {
+                    continue;
+                }
+            }
+            if let Some(end) = self.rest(at, pattern, depth)? {
+                return Ok(Some(at..end));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What the first byte of any match of this pattern must be, if that is plain to see.
+    fn lead(&self, mut pattern: &'a [u8]) -> Outcome<Option<Class<'a>>> {
+        while let [b'(' | b')', after @ ..] = pattern {
+            pattern = after;
+        }
+        if matches!(pattern, [] | [b'$'] | [b'%', b'b' | b'f' | b'0'..=b'9', ..]) {
+            return Ok(None);
+        }
+        let (class, after) = self.split_class(pattern)?;
+        Ok((!matches!(after, [b'?' | b'*' | b'-', ..])).then_some(class))
+    }
+
+    #[inline]
+    fn has(&self, at: usize, class: Class<'_>) -> bool {
+        self.text.get(at).is_some_and(|&byte| class.holds(byte))
     }
 
     fn rest(&mut self, mut at: usize, mut pattern: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
@@ -56,14 +105,14 @@ impl<'a> Matcher<'a> {
                 [b'%', digit @ b'0'..=b'9', after @ ..] => (self.repeat_of(at, *digit)?, after),
                 _ => {
                     let (class, after) = self.split_class(pattern)?;
-                    let matches = self.text.get(at).is_some_and(|&byte| is_in(class, byte));
+                    let matches = self.has(at, class);
                     match after {
                         [b'?', after @ ..] => match if matches { self.rest(at + 1, after, depth + 1)? } else { None } {
                             None => (Some(at), after),
                             found => return Ok(found),
                         },
-                        [b'*', after @ ..] => return self.longest(at, 0, class, after, depth),
-                        [b'+', after @ ..] => return self.longest(at, 1, class, after, depth),
+                        [b'*', after @ ..] => return self.longest(at, class, after, depth),
+                        [b'+', after @ ..] if matches => return self.longest(at + 1, class, after, depth),
                         [b'-', after @ ..] => return self.shortest(at, class, after, depth),
                         _ => (matches.then_some(at + 1), after),
                     }
@@ -74,34 +123,20 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn longest(
-        &mut self,
-        at: usize,
-        least: usize,
-        class: &[u8],
-        after: &'a [u8],
-        depth: usize,
-    ) -> Outcome<Option<usize>> {
-        let mut most = 0;
-        while self.text.get(at + most).is_some_and(|&byte| is_in(class, byte)) {
-            self.lua.spend(class.len())?;
-            most += 1;
+    fn longest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
+        let mut end = at;
+        while self.has(end, class) {
+            self.lua.spend(class.cost())?;
+            end += 1;
         }
-        for count in (least..=most).rev() {
-            if let Some(end) = self.rest(at + count, after, depth + 1)? {
-                return Ok(Some(end));
-            }
-        }
-        Ok(None)
+        Ok(self.try_each((at..end + 1).rev(), after, depth + 1)?.map(|found| found.end))
     }
 
-    fn shortest(&mut self, mut at: usize, class: &[u8], after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
-        loop {
-            match self.rest(at, after, depth + 1)? {
-                None if self.text.get(at).is_some_and(|&byte| is_in(class, byte)) => at += 1,
-                outcome => return Ok(outcome),
-            }
-        }
+    fn shortest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
+        let (lua, text) = (self.lua, self.text);
+        let places = (at..text.len() + 1).take_while(|&place| place == at || class.holds(text[place - 1]));
+        let places = places.inspect(|_| lua.charge(class.cost()));
+        Ok(self.try_each(places, after, depth + 1)?.map(|found| found.end))
     }
 
     fn open(&mut self, capture: Capture, at: usize, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
@@ -110,7 +145,9 @@ impl<'a> Matcher<'a> {
         }
         self.captures.push(capture);
         let end = self.rest(at, after, depth + 1)?;
-        self.captures.pop_if(|_| end.is_none());
+        if end.is_none() {
+            self.captures.pop();
+        }
         Ok(end)
     }
 
@@ -144,7 +181,7 @@ impl<'a> Matcher<'a> {
             return Err(self.lua.fail("missing '[' after '%f' in pattern"));
         }
         let (set, after) = self.split_class(pattern)?;
-        let holds = |at: usize| is_in(set, self.text.get(at).copied().unwrap_or(0));
+        let holds = |at: usize| set.holds(self.text.get(at).copied().unwrap_or(0));
         Ok(((!holds(at.wrapping_sub(1)) && holds(at)).then_some(at), after))
     }
 
@@ -160,67 +197,29 @@ impl<'a> Matcher<'a> {
     }
 
     /// Splits off what stands for one byte: itself, `.`, a `%` class or a set.
-    fn split_class(&self, pattern: &'a [u8]) -> Outcome<(&'a [u8], &'a [u8])> {
-        let len = match pattern {
-            [b'%'] => return Err(self.lua.fail("malformed pattern (ends with '%')")),
-            [b'%', ..] => 2,
+    #[inline(always)]
+    fn split_class(&self, pattern: &'a [u8]) -> Outcome<(Class<'a>, &'a [u8])> {
+        Ok(match pattern {
+            [] | [b'%'] => return Err(self.lua.fail("malformed pattern (ends with '%')")),
+            [b'%', letter, after @ ..] => (Class::named(*letter), after),
+            [b'.', after @ ..] => (Class::ANY, after),
             [b'[', ..] => {
                 // The first member may be `]`.
-                let mut end = if pattern.starts_with(b"[^") { 2 } else { 1 };
+                let start = if pattern.starts_with(b"[^") { 2 } else { 1 };
+                let mut end = start;
                 loop {
                     let member = pattern.get(end).ok_or_else(|| self.lua.fail("malformed pattern (missing ']')"))?;
                     end += if *member == b'%' { 2 } else { 1 };
                     if pattern.get(end) == Some(&b']') {
                         self.lua.spend(end)?;
-                        break end + 1;
+                        break (
+                            Class::Set { members: &pattern[start..end], is_negated: start == 2 },
+                            &pattern[end + 1..],
+                        );
                     }
                 }
             }
-            _ => 1,
-        };
-        Ok(pattern.split_at(len))
+            [byte, after @ ..] => (Class::Byte(*byte), after),
+        })
     }
-}
-
-#[inline]
-fn is_in(class: &[u8], byte: u8) -> bool {
-    match class {
-        [b'.'] => true,
-        [b'%', letter] => is_in_named(*letter, byte),
-        [b'[', b'^', members @ .., b']'] => !is_in_set(members, byte),
-        [b'[', members @ .., b']'] => is_in_set(members, byte),
-        _ => class == [byte],
-    }
-}
-
-fn is_in_set(mut members: &[u8], byte: u8) -> bool {
-    loop {
-        let is_found;
-        (is_found, members) = match members {
-            [] => return false,
-            [b'%', letter, rest @ ..] => (is_in_named(*letter, byte), rest),
-            [low, b'-', high, rest @ ..] => ((*low..=*high).contains(&byte), rest),
-            [member, rest @ ..] => (*member == byte, rest),
-        };
-        if is_found {
-            return true;
-        }
-    }
-}
-
-fn is_in_named(letter: u8, byte: u8) -> bool {
-    let is_member = match letter.to_ascii_lowercase() {
-        b'a' => byte.is_ascii_alphabetic(),
-        b'c' => byte.is_ascii_control(),
-        b'd' => byte.is_ascii_digit(),
-        b'l' => byte.is_ascii_lowercase(),
-        b'p' => byte.is_ascii_punctuation(),
-        b's' => matches!(byte, b' ' | b'\t'..=b'\r'),
-        b'u' => byte.is_ascii_uppercase(),
-        b'w' => byte.is_ascii_alphanumeric(),
-        b'x' => byte.is_ascii_hexdigit(),
-        b'z' => byte == 0,
-        _ => return letter == byte,
-    };
-    is_member == letter.is_ascii_lowercase()
 }

@@ -1,13 +1,14 @@
 //! `string.find`, `match`, `gmatch` and `gsub`. The stock ones can backtrack for years without reaching the hook,
 //! and overflow the C stack.
 
+mod class;
 mod matcher;
 
 use std::ops::Range;
 
-use self::matcher::{Capture, Matcher};
 use slotwise_proto::quoting::until_nul;
 
+use self::matcher::{Capture, Matcher};
 use super::define;
 use crate::lua::{Lua, Outcome, Results, Type};
 
@@ -39,20 +40,18 @@ fn push_capture(lua: Lua, matcher: &Matcher<'_>, index: usize, whole: Range<usiz
 fn push_captures(lua: Lua, matcher: &Matcher<'_>, whole: Range<usize>, at_least: usize) -> Results {
     let count = matcher.captures.len().max(at_least);
     for index in 0..count {
-        lua.reserve()?;
+        // A frame's own free slots take the first few.
+        if index >= 8 {
+            lua.reserve()?;
+        }
         lua.check_size(0)?;
         push_capture(lua, matcher, index, whole.clone())?;
     }
     Ok(count)
 }
 
-fn first_match(matcher: &mut Matcher<'_>, from: usize, is_anchored: bool) -> Outcome<Option<Range<usize>>> {
-    for start in from..=if is_anchored { from } else { matcher.text.len() } {
-        if let Some(end) = matcher.match_at(start)? {
-            return Ok(Some(start..end));
-        }
-    }
-    Ok(None)
+fn is_special(byte: &u8) -> bool {
+    matches!(byte, b'^' | b'$' | b'*' | b'+' | b'?' | b'.' | b'(' | b'[' | b'%' | b'-')
 }
 
 fn search(lua: Lua, gives_positions: bool) -> Results {
@@ -60,12 +59,12 @@ fn search(lua: Lua, gives_positions: bool) -> Results {
     let len = text.len() as i64;
     let from = if first < 0 { len + first } else { first - 1 }.clamp(0, len) as usize;
     let mut matcher = Matcher::new(lua, text, pattern);
-    let is_plain = || lua.is_true(4) || !until_nul(pattern).iter().any(|byte| b"^$*+?.([%-".contains(byte));
+    let is_plain = || lua.is_true(4) || !until_nul(pattern).iter().any(is_special);
     let found = if gives_positions && is_plain() {
         memchr::memmem::find(&text[from..], pattern).map(|at| from + at..from + at + pattern.len())
     } else {
         let is_anchored = matcher.take_anchor();
-        first_match(&mut matcher, from, is_anchored)?
+        matcher.first_match(from, is_anchored)?
     };
     match found {
         None => {
@@ -84,7 +83,7 @@ fn gmatch(lua: Lua) -> Results {
     fn step(lua: Lua) -> Results {
         let [text, pattern] = [1, 2].map(|number| lua.bytes(Lua::upvalue(number)).unwrap_or_default());
         let (mut matcher, from) = (Matcher::new(lua, text, pattern), lua.number(Lua::upvalue(3)).unwrap_or_default());
-        let Some(whole) = first_match(&mut matcher, from as usize, false)? else { return Ok(0) };
+        let Some(whole) = matcher.first_match(from as usize, false)? else { return Ok(0) };
         lua.push_number(whole.end.max(whole.start + 1) as f64);
         lua.replace(Lua::upvalue(3));
         push_captures(lua, &matcher, whole, 1)
@@ -108,7 +107,7 @@ fn gsub(lua: Lua) -> Results {
     let (mut matcher, mut out) = (Matcher::new(lua, text, pattern), Vec::with_capacity(text.len()));
     let (is_anchored, mut copied, mut from, mut count) = (matcher.take_anchor(), 0, 0, 0);
     while count < if is_anchored { most.min(1) } else { most }
-        && let Some(whole) = first_match(&mut matcher, from, is_anchored)?
+        && let Some(whole) = matcher.first_match(from, is_anchored)?
     {
         out.extend_from_slice(&text[copied..whole.start]);
         (copied, from, count) = (whole.end, whole.end.max(whole.start + 1), count + 1);
