@@ -17,7 +17,16 @@ pub fn load(engine: &mut Engine) -> anyhow::Result<()> {
     };
     let lines = slotwise_settings::lines(&text)
         .map(|line| if line.trim_ascii_start().starts_with(b"#") { Vec::new() } else { words(line) });
-    engine.load_users(&lines.collect::<Vec<_>>()).map_err(|(line, cause)| anyhow!("{}:{line}: {cause}", path.display()))
+    let lines: Vec<_> = lines.collect();
+    engine.load_users(&lines).map_err(|(line, cause)| {
+        let is_odd = lines.get(line - 1).is_some_and(|words| !words.concat().iter().all(u8::is_ascii_graphic));
+        let hint = if is_odd { " (the line holds a control character or one beyond ASCII)" } else { "" };
+        anyhow!("{}:{line}: {cause}{hint}", path.display())
+    })?;
+    if lines.iter().all(Vec::is_empty) && !engine.has_passwords() {
+        tracing::warn!("aclfile {path:?} declares no user, so any client may do anything without a password");
+    }
+    Ok(())
 }
 
 pub fn save(engine: &Engine) -> anyhow::Result<()> {

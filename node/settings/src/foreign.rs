@@ -49,6 +49,41 @@ pub(crate) const IGNORED: &str = "
     tls-session-caching unixsocketgroup vset-force-single-threaded-execution
 ";
 
+/// For some of those, the one value that describes what a node does. To ask for it is to ask for nothing.
+pub(crate) const FIXED: &[(&str, &str)] = &[
+    ("activedefrag", "yes"),
+    ("activerehashing", "yes"),
+    ("aof-load-truncated", "yes"),
+    ("aof-timestamp-enabled", "no"),
+    ("aof-use-rdb-preamble", "yes"),
+    ("daemonize", "no"),
+    ("io-threads", "1"),
+    ("lazyfree-lazy-eviction", "yes"),
+    ("lazyfree-lazy-expire", "yes"),
+    ("lazyfree-lazy-server-del", "yes"),
+    ("lazyfree-lazy-user-del", "yes"),
+    ("lazyfree-lazy-user-flush", "yes"),
+    ("list-compress-depth", "0"),
+    ("no-appendfsync-on-rewrite", "no"),
+    ("rdbchecksum", "yes"),
+    ("rdbcompression", "no"),
+    ("repl-disable-tcp-nodelay", "no"),
+    ("repl-diskless-sync", "yes"),
+    ("repl-diskless-sync-delay", "0"),
+    ("replica-ignore-maxmemory", "yes"),
+    ("sanitize-dump-payload", "yes"),
+    ("supervised", "no"),
+    ("syslog-enabled", "no"),
+];
+
+pub(crate) fn fixed_value(name: &[u8]) -> Option<&'static str> {
+    FIXED.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)).map(|&(_, value)| value)
+}
+
+pub(crate) fn is_in_force(name: &[u8], value: &[u8]) -> bool {
+    fixed_value(name).is_some_and(|fixed| fixed.as_bytes().eq_ignore_ascii_case(value))
+}
+
 pub(crate) fn find(name: &[u8]) -> Option<Foreign> {
     let is_it = |known: &str| known.as_bytes().eq_ignore_ascii_case(name);
     let guard = GUARDS.iter().find(|guard| is_it(guard.name)).map(Foreign::Guard);

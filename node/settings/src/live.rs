@@ -23,7 +23,13 @@ impl Settings {
     pub fn get<'a>(&self, patterns: impl IntoIterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, Vec<u8>)> {
         let in_force = Self { save: Some(self.save_points().into()), ..self.clone() };
         let mut found: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
+        let mut add = |name: &[u8], value| {
+            if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
+                found.push((name.into(), value));
+            }
+        };
         for pattern in patterns {
+            foreign::fixed_value(pattern).into_iter().for_each(|value| add(pattern, value.into()));
             let matching =
                 declare::every_name().filter(|(name, _)| glob::matches_ignore_case(pattern, name.as_bytes()));
             for (name, setting) in matching {
@@ -33,9 +39,7 @@ impl Settings {
                     false if matches!(setting.change, Change::Unlisted | Change::LiveUnlisted) => continue,
                     false => name.as_bytes(),
                 };
-                if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
-                    found.push((name.into(), (setting.show)(&in_force)));
-                }
+                add(name, (setting.show)(&in_force));
             }
         }
         found
@@ -53,7 +57,7 @@ impl Settings {
         pairs: impl IntoIterator<Item = (&'a [u8], &'a [u8])>,
     ) -> Result<(), SetError> {
         let mut changes = Vec::new();
-        for (given, value) in pairs {
+        for (given, value) in pairs.into_iter().filter(|(name, value)| !foreign::is_in_force(name, value)) {
             let given_text = || String::from_utf8_lossy(given).into_owned();
             let (name, setting) = declare::find(given).ok_or_else(|| match foreign::find(given) {
                 Some(_) => SetError::Refused { name: given_text(), reason: WITHOUT_EFFECT.into() },

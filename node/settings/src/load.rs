@@ -161,6 +161,7 @@ impl Loader {
         }
         match foreign::find(name).ok_or_else(|| fail("unknown directive"))? {
             _ if values.is_empty() => return Err(fail(WRONG_COUNT)),
+            _ if matches!(values, [value] if foreign::is_in_force(name, value)) => {}
             Foreign::Ignored(name) if self.settings.ignored_directives.contains(&name) => {}
             Foreign::Ignored(name) => self.settings.ignored_directives.push(name),
             Foreign::Guard(guard) => {

@@ -97,6 +97,16 @@ fn redis_directives_are_ignored_with_one_warning_unless_they_protect_something()
 }
 
 #[test]
+fn a_directive_without_effect_takes_only_the_value_that_is_true() {
+    let mut settings = load("list-compress-depth 0\nactivedefrag no", &[]).unwrap();
+    assert!(settings.warning().unwrap().ends_with(": activedefrag"));
+    assert_eq!(value(&settings, "activedefrag"), "yes");
+    assert_eq!(set(&mut settings, &["list-compress-depth", "0"]), Ok(()));
+    assert!(set(&mut settings, &["list-compress-depth", "1"]).unwrap_err().ends_with("no effect in Slotwise"));
+    assert!(foreign::FIXED.iter().all(|(name, _)| foreign::find(name.as_bytes()).is_some()));
+}
+
+#[test]
 fn includes_are_read_in_place() {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in
@@ -175,13 +185,15 @@ fn a_rewritten_file_gives_the_settings_in_force_and_keeps_the_rest() {
 #[test]
 fn a_secret_from_a_file_stays_out_of_the_config_file() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, "\u{feff}two words \r\n\n").unwrap();
+    fs::write(&file, "\u{feff}two words\r\n \n").unwrap();
     let mut settings =
         load("cluster-enabled yes\nbind *", &["--requirepass-file", file.path().to_str().unwrap()]).unwrap();
-    assert_eq!(settings.bus_secret(), Some(&b"two words "[..]));
+    assert_eq!(settings.bus_secret(), Some(&b"two words"[..]));
     assert!(!String::from_utf8(settings.rewrite(b"", None).unwrap()).unwrap().contains("words"));
     assert!(set(&mut settings, &["requirepass", ""]).unwrap_err().ends_with("without a secret"));
     assert!(load("masterauth-file /dev/null", &[]).err().unwrap().ends_with("it is empty"));
+    fs::write(&file, "word \n").unwrap();
+    assert!(load("", &["--masterauth-file", file.path().to_str().unwrap()]).err().unwrap().contains("white space"));
 }
 
 #[test]
@@ -206,6 +218,11 @@ fn docs_page_is_current() {
     page += "\n## Redis directives that have no effect\n\nA node names those that it was given in one warning.\n\n";
     for line in foreign::IGNORED.trim().lines() {
         writeln!(page, "`{}`", line.trim().replace(' ', "` `")).unwrap();
+    }
+    page += "\nThese values describe what a node always does. `CONFIG GET` gives them by name, and `CONFIG SET` takes \
+             no other.\n\n";
+    for (name, value) in foreign::FIXED {
+        writeln!(page, "- `{name} {value}`").unwrap();
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -21,7 +21,11 @@ impl Backlog {
     pub fn append(&mut self, bytes: &[u8], capacity: usize) {
         let kept = &bytes[bytes.len().saturating_sub(capacity)..];
         self.bytes.drain(..(self.bytes.len() + kept.len()).saturating_sub(capacity));
-        if self.bytes.capacity() / 2 > capacity {
+        // A ring goes round all the room that it has, so any beyond `capacity` would become resident too.
+        let needed = self.bytes.len() + kept.len();
+        if needed > self.bytes.capacity() {
+            self.bytes.reserve_exact((2 * needed).min(capacity) - self.bytes.len());
+        } else if self.bytes.capacity() > capacity {
             self.bytes.shrink_to(capacity);
         }
         self.bytes.extend(kept);
@@ -46,6 +50,7 @@ mod tests {
             backlog.append(&bytes, 100);
             all.extend(bytes);
             let held = all.len().min(100);
+            assert!(backlog.bytes.capacity() <= 100);
             assert_eq!(backlog.tail(held + 1), None);
             assert_eq!(backlog.tail(held / 3).unwrap().concat(), all[all.len() - held / 3..]);
             assert_eq!(backlog.tail(held).unwrap().concat(), all[all.len() - held..]);

@@ -5,9 +5,9 @@ use std::time::Duration;
 use slotwise_proto::commands::lookup;
 use slotwise_store::{Key, Kind};
 
+use crate::admission;
 use crate::args::integer_within;
 use crate::commands::prelude::*;
-use crate::dispatch;
 use crate::keyspace::Event;
 
 const HELP: &[&str] = &[
@@ -58,12 +58,12 @@ fn populate(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
     if cx.engine.settings.cluster_enabled {
         return Err(CommandError::NotInCluster("DEBUG POPULATE"));
     }
-    dispatch::check_place(cx, as_set)?;
+    admission::check_place(cx, as_set)?;
     if !cx.engine.replication.is_primary() {
         return Err(CommandError::ReadOnly);
     }
     for number in 0..count {
-        dispatch::check_capacity(cx, as_set)?;
+        admission::check_capacity(cx, as_set)?;
         let name = [args.get(3).unwrap_or(b"key"), format!(":{number}").as_bytes()].concat();
         let mut value = format!("value:{number}").into_bytes();
         if size > 0 {
