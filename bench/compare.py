@@ -17,6 +17,8 @@ from statistics import geometric_mean, median
 
 import applications
 import families
+import large
+import memory
 import proxies
 import rows
 import shapes
@@ -31,6 +33,8 @@ GROUPS: dict[str, Sequence[Row]] = {
     "shapes": shapes.ROWS,
     "applications": applications.ROWS,
     "families": families.ROWS,
+    "large": large.ROWS,
+    "memory": memory.ROWS,
     "router": proxies.ROWS,
 }
 
