@@ -43,6 +43,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // They would double the size of a small process. A node allows them once it has grown.
+    slotwise_store::memory::allow_huge_pages(false);
     let args = cluster::acl::shield_rules(std::env::args_os().collect());
     let Err(error) = run(Command::parse_from(args)) else { return ExitCode::SUCCESS };
     if error.is::<interrupt::Interrupted>() {

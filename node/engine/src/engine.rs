@@ -282,7 +282,7 @@ impl Engine {
     }
 
     #[inline]
-    pub(crate) fn used_memory(&self) -> usize {
+    pub fn used_memory(&self) -> usize {
         memory::heap_bytes() + self.keyspace.dbs().iter().map(|db| db.slab_bytes()).sum::<usize>()
     }
 }

@@ -34,6 +34,7 @@ pub use crate::process::available_memory;
 
 /// Runs a node on this thread until it is shut down.
 pub fn run(mut settings: Settings) -> anyhow::Result<()> {
+    slotwise_store::memory::prepare_for_data();
     std::env::set_current_dir(&settings.dir).with_context(|| format!("cannot use dir {:?}", settings.dir))?;
     logging::start(settings.loglevel, settings.log_format, settings.logfile.as_deref())?;
     // From here on, every file is for its owner alone.

@@ -52,9 +52,9 @@ fn usage() -> Usage {
     let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else { return Usage::default() };
     let [user_cpu, system_cpu] =
         [usage.user_time(), usage.system_time()].map(|time| Duration::from_micros(time.num_microseconds() as u64));
-    Usage {
-        resident_bytes: memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64),
-        user_cpu,
-        system_cpu,
-    }
+    Usage { resident_bytes: resident_bytes() as u64, user_cpu, system_cpu }
+}
+
+pub fn resident_bytes() -> usize {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }

@@ -270,6 +270,7 @@ impl Server {
             self.engine.tick();
             self.durability.tick(&mut self.engine);
             self.oom_score.review(&self.engine);
+            self.freeing.tick(&mut self.engine);
             self.monitoring.iter().for_each(|monitoring| monitoring.attend(&mut self.engine));
             self.accept();
             self.has_upkeep = true;

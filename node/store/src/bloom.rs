@@ -6,7 +6,7 @@
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::collections::View;
-use crate::memory::{prefetch, prefetch_whole};
+use crate::memory::{Compaction, Progress, prefetch, prefetch_whole};
 use crate::{Value, WrongType};
 
 /// So that a DUMP payload fits in a request.
@@ -73,6 +73,11 @@ impl Layer {
 }
 
 impl Bloom {
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        compaction.once(|compaction| compaction.vec(&mut self.layers))?;
+        compaction.each(&mut self.layers, |compaction, layer| compaction.slice(&mut layer.bits))
+    }
+
     /// The rate is between zero and one, and the capacity is not zero.
     pub fn new(error_rate: f64, capacity: u64, expansion: u64) -> Result<Self, Refusal> {
         let first = Layer::new(

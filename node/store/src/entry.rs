@@ -47,6 +47,7 @@ pub(crate) struct Field {
 
 impl Field {
     /// In a length field, this stands for an object.
+    #[inline]
     pub const fn max(self) -> usize {
         (1 << self.bits) - 1
     }

@@ -1,7 +1,8 @@
 //! The data of a node: databases, their entries, the value types, expiry and the snapshot walk.
 //!
 //! A [`Db`] keeps each key, its deadline and a small value together in one slab cell, and finds it through an
-//! [`Index`] per hash slot. Larger values are self-contained [`Object`]s. Nothing here reads a clock or does I/O,
+//! [`Index`] per hash slot. Larger values are self-contained [`Object`]s. [`memory`] is the process's
+//! allocator. Nothing here reads a clock or does I/O,
 //! and every operation does a bounded amount of work on memory that it was not asked about.
 
 pub mod bits;

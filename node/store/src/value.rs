@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::bloom::Bloom;
 use crate::collections::{Chunks, SortedTable, Table, TimedTable, View};
 use crate::excerpt::Excerpt;
+use crate::memory::{Compaction, Progress};
 use crate::stream::Stream;
 
 /// A value's type, and for plain bytes their format.
@@ -71,6 +72,8 @@ impl Kind {
 pub struct WrongType;
 
 /// A value that lives outside its entry. It owns all its memory, so another thread can read or free it.
+///
+/// The larger forms are boxed, since every long string would pay for their size.
 #[derive(Clone, Debug)]
 pub enum Object {
     /// Plain bytes that are too long for a slab cell. Readers see them as [`Payload::Bytes`].
@@ -78,14 +81,20 @@ pub enum Object {
     /// The same to readers. It becomes [`Object::Bytes`] when it is first changed.
     Excerpt(Excerpt),
     /// A big hash or set.
-    Table(Table),
-    SortedTable(SortedTable),
+    Table(Box<Table>),
+    SortedTable(Box<SortedTable>),
     /// A big hash with field deadlines.
-    TimedTable(TimedTable),
+    TimedTable(Box<TimedTable>),
     /// A big list.
     Chunks(Chunks),
     Stream(Box<Stream>),
     Bloom(Bloom),
+}
+
+impl Default for Object {
+    fn default() -> Self {
+        Self::Bytes(Vec::new())
+    }
 }
 
 impl Object {
@@ -111,6 +120,32 @@ impl Object {
             Self::Bytes(bytes) => Some(bytes),
             Self::Excerpt(excerpt) => Some(excerpt),
             _ => None,
+        }
+    }
+
+    /// Moves the object itself, and the box of its form.
+    pub(crate) fn relocate(object: &mut Arc<Self>, compaction: &mut Compaction) {
+        compaction.shared(object);
+        let Some(object) = Arc::get_mut(object) else { return };
+        *object = match std::mem::take(object) {
+            Self::Table(table) => Self::Table(compaction.boxed(table)),
+            Self::SortedTable(table) => Self::SortedTable(compaction.boxed(table)),
+            Self::TimedTable(table) => Self::TimedTable(compaction.boxed(table)),
+            Self::Stream(stream) => Self::Stream(compaction.boxed(stream)),
+            unboxed => unboxed,
+        };
+    }
+
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        match self {
+            Self::Bytes(bytes) => compaction.once(|compaction| compaction.vec(bytes)),
+            Self::Excerpt(_) => Progress::Continue(()),
+            Self::Table(table) => table.compact(compaction, |_, _| ()),
+            Self::SortedTable(table) => table.compact(compaction),
+            Self::TimedTable(table) => table.compact(compaction),
+            Self::Chunks(chunks) => chunks.compact(compaction),
+            Self::Stream(stream) => stream.compact(compaction),
+            Self::Bloom(filter) => filter.compact(compaction),
         }
     }
 

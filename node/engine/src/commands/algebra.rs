@@ -6,7 +6,7 @@ use slotwise_store::{Limits, OwnedValue};
 use super::prelude::*;
 
 /// How many members are looked up together.
-const BATCH: usize = 32;
+const BATCH: usize = 128;
 
 /// Visits the members of `first` that `keep` accepts for each of `others`, until `limit` have been visited, and
 /// returns how many were. `keep` gets the other's index, the member's score so far, and its score in the other.
@@ -17,7 +17,7 @@ pub fn sift<'a>(
     mut keep: impl FnMut(usize, &mut f64, Option<f64>) -> bool,
     mut visit: impl FnMut(Member<'a>, f64),
 ) -> usize {
-    let (mut batch, mut visited) = (Vec::with_capacity(BATCH), 0);
+    let (mut batch, mut visited) = (Vec::with_capacity(16), 0);
     loop {
         batch.extend(first.by_ref().take(BATCH.min(limit - visited)));
         if batch.is_empty() {
@@ -35,14 +35,19 @@ pub fn sift<'a>(
 }
 
 /// Visits up to `limit` members that all `operands` have, and returns how many.
-pub fn intersection<'a>(operands: &mut [Operand<'a>], limit: usize, mut visit: impl FnMut(Member<'a>)) -> usize {
-    operands.sort_by_key(|operand| operand.len());
-    sift(operands[0].iter(), &operands[1..], limit, |_, _, found| found.is_some(), |member, _| visit(member))
+pub fn intersection<'a>(operands: &[Operand<'a>], limit: usize, mut visit: impl FnMut(Member<'a>)) -> usize {
+    let Some(&smallest) = operands.iter().min_by_key(|operand| operand.len()) else { return 0 };
+    let mut others: Vec<_> = operands.iter().copied().filter(|other| !other.is(smallest)).collect();
+    others.sort_by_key(|other| other.len());
+    sift(smallest.iter(), &others, limit, |_, _, found| found.is_some(), |member, _| visit(member))
 }
 
 /// Visits the members that only the first of `operands` has, and returns how many.
 pub fn difference<'a>(operands: &[Operand<'a>], limits: &Limits, visit: impl FnMut(Member<'a>, f64)) -> Outcome<usize> {
     let first = operands[0].iter();
+    if operands[1..].iter().any(|other| other.is(operands[0])) {
+        return Ok(0);
+    }
     if is_cheaper_to_subtract(operands) {
         let left = subtract(operands, limits)?;
         let left = Operand::open(left.as_ref().map(OwnedValue::value))?;

@@ -20,7 +20,7 @@ pub fn handle(command: HashCommand, cx: &mut Context<'_>, args: Args<'_>, out: &
         HMGet => {
             let hash = read(cx, args)?;
             out.array(args.len() - 2);
-            args.from(2).for_each(|field| out.bulk_or_null(hash.get(field)));
+            hash.get_all(args.from(2), |value| out.bulk_or_null(value));
         }
         HGetAll => {
             let hash = read(cx, args)?;
@@ -42,11 +42,7 @@ pub fn handle(command: HashCommand, cx: &mut Context<'_>, args: Args<'_>, out: &
             let mut hash = HashMut::open(&mut *entry)?;
             out.integer(hash.view().get(args.at(2)).is_none() && hash.set(args.at(2), args.at(3)));
         }
-        HDel => {
-            let mut entry = cx.write(args.key(1), Event::HDel);
-            let mut hash = HashMut::open(&mut *entry)?;
-            out.integer(args.from(2).filter(|field| hash.remove(field, |_| ())).count());
-        }
+        HDel => out.integer(HashMut::open(&mut *cx.write(args.key(1), Event::HDel))?.remove_all(args.from(2))),
         HGetDel => get_and_delete(cx, args, out)?,
         HIncrBy => incr_by(cx, args, out)?,
         HIncrByFloat => incr_by_float(cx, args, out)?,

@@ -20,7 +20,7 @@ pub fn handle(command: MemoryCommand, cx: &mut Context<'_>, args: Args<'_>, out:
         }
         MemoryCommand::Purge => {
             cx.engine.clients.shrink_all();
-            cx.engine.keyspace.schedule_upkeep();
+            cx.engine.keyspace.compact_heap();
             out.ok();
         }
     }

@@ -26,17 +26,13 @@ pub fn handle(command: SetCommand, cx: &mut Context<'_>, args: Args<'_>, out: &m
     use SetCommand::*;
     match command {
         SAdd => out.integer(SetMut::open(&mut *cx.write(args.key(1), Event::SAdd))?.insert_all(args.from(2))),
-        SRem => {
-            let mut entry = cx.write(args.key(1), Event::SRem);
-            let mut set = SetMut::open(&mut *entry)?;
-            out.integer(args.from(2).filter(|member| set.remove(member)).count());
-        }
+        SRem => out.integer(SetMut::open(&mut *cx.write(args.key(1), Event::SRem))?.remove_all(args.from(2))),
         SCard => out.integer(read(cx, args)?.len()),
         SIsMember => out.integer(read(cx, args)?.contains(Member::Text(args.at(2)))),
         SMIsMember => {
             let set = read(cx, args)?;
             out.array(args.len() - 2);
-            args.from(2).for_each(|member| out.integer(set.contains(Member::Text(member))));
+            set.contains_all(args.from(2), |is_member| out.integer(is_member));
         }
         SMembers => {
             let set = read(cx, args)?;
@@ -103,7 +99,7 @@ impl Popped {
         self.spans.push(start..self.bytes.len());
     }
 
-    fn members(&self) -> impl Iterator<Item = &[u8]> {
+    fn members(&self) -> impl Iterator<Item = &[u8]> + Clone {
         self.spans.iter().map(|span| &self.bytes[span.clone()])
     }
 }
@@ -148,8 +144,7 @@ fn pop_some(entry: &mut EntryMut<'_>, count: usize) -> Outcome<Popped> {
             1 => popped.push(set.random(&mut rng)),
             _ => set.sample(count, &mut rng, |member| popped.push(member)),
         }
-        let mut set = SetMut::open(entry)?;
-        popped.members().for_each(|member| _ = set.remove(member));
+        SetMut::open(entry)?.remove_all(popped.members());
         return Ok(popped);
     }
     let mut draft = Draft::new(entry.limits());
@@ -203,7 +198,7 @@ fn read_operands<'c>(cx: &'c mut Context<'_>, args: Args<'_>, keys: Range<usize>
 /// Visits each member of the result once, and returns how many there are.
 fn combine<'a>(
     operation: Operation,
-    sets: &mut [Operand<'a>],
+    sets: &[Operand<'a>],
     limits: &Limits,
     mut visit: impl FnMut(Member<'a>),
 ) -> Outcome<usize> {
@@ -214,9 +209,11 @@ fn combine<'a>(
     }
 }
 
-fn union<'a>(sets: &mut [Operand<'a>], limits: &Limits, mut visit: impl FnMut(Member<'a>)) -> Outcome<usize> {
+fn union<'a>(sets: &[Operand<'a>], limits: &Limits, mut visit: impl FnMut(Member<'a>)) -> Outcome<usize> {
     // The two largest sets serve as their own record of what has been visited; only the rest need another.
+    let mut sets = sets.to_vec();
     sets.sort_by_key(|set| std::cmp::Reverse(set.len()));
+    sets.dedup_by(|a, b| a.is(*b));
     let mut draft = Draft::new(limits);
     let (mut seen, mut count) = (SetMut::open(&mut draft)?, 0);
     for (index, set) in sets.iter().enumerate() {
@@ -239,8 +236,8 @@ fn union<'a>(sets: &mut [Operand<'a>], limits: &Limits, mut visit: impl FnMut(Me
 
 fn combine_and_reply(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, operation: Operation) -> Outcome {
     let (limits, start) = (cx.limits(), out.bytes.len());
-    let mut sets = read_operands(cx, args, 1..args.len())?;
-    let count = combine(operation, &mut sets, &limits, |member| write(out, member))?;
+    let sets = read_operands(cx, args, 1..args.len())?;
+    let count = combine(operation, &sets, &limits, |member| write(out, member))?;
     out.insert(start, |out| out.set(count));
     Ok(())
 }
@@ -262,17 +259,17 @@ fn combined(operation: Operation, sets: &[Operand<'_>], limits: &Limits) -> Outc
     if operation == Operation::Difference && algebra::is_cheaper_to_subtract(sets) {
         return algebra::subtract(sets, limits);
     }
-    let mut members = Vec::new();
-    let len = combine(operation, &mut sets.to_vec(), limits, |member| members.push(member))?;
+    let mut builder = Builder::new(Kind::Set, limits);
+    let len = combine(operation, sets, limits, |member| builder.set_member(member))?;
     // Too many for an intset and few enough for a listpack: in Redis, the order of arrival then decides.
     if len > limits.intset_entries && len <= limits.set_entries && operation != Operation::Intersection {
-        if operation == Operation::Union {
-            members = sets.iter().flat_map(|set| set.iter()).map(|(member, _)| member).collect();
+        let mut members = Vec::new();
+        match operation {
+            Operation::Union => members.extend(sets.iter().flat_map(|set| set.iter()).map(|(member, _)| member)),
+            _ => _ = combine(operation, sets, limits, |member| members.push(member))?,
         }
         return Ok(algebra::add_one_by_one(members.into_iter(), limits)?.finish());
     }
-    let mut builder = Builder::new(Kind::Set, limits);
-    members.into_iter().for_each(|member| builder.set_member(member));
     Ok(builder.finish().expect("each member was visited once"))
 }
 
@@ -288,5 +285,5 @@ fn count_intersection(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<usize> {
             _ => return Err(CommandError::Syntax),
         }
     }
-    Ok(intersection(&mut read_operands(cx, args, 2..2 + key_count)?, limit, |_| ()))
+    Ok(intersection(&read_operands(cx, args, 2..2 + key_count)?, limit, |_| ()))
 }

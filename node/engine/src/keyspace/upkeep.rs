@@ -15,6 +15,10 @@ pub(super) struct Upkeep {
     /// Hashes of that database that have expired fields.
     hashes: Vec<Box<[u8]>>,
     compaction: usize,
+    /// `None` unless the heap is being compacted.
+    heap_compaction: Option<usize>,
+    /// Steps of that which this round may still take.
+    heap_steps: usize,
     /// Pages that this lap may still read without finding much to expire.
     patience: usize,
     field_patience: usize,
@@ -25,6 +29,9 @@ impl Keyspace {
     pub(crate) fn schedule_upkeep(&mut self) {
         /// About 2 ms a round, for deadlines that are spread thinly over many pages.
         const PATIENCE: usize = 400;
+        /// About 15 ms a round.
+        const HEAP_STEPS: usize = 150;
+        self.upkeep.heap_steps = HEAP_STEPS;
         for next in [&mut self.upkeep.expiry, &mut self.upkeep.field_expiry, &mut self.upkeep.compaction] {
             if *next >= self.dbs.len() {
                 *next = 0;
@@ -35,7 +42,16 @@ impl Keyspace {
 
     /// False when this round has no work left.
     pub(crate) fn upkeep_step(&mut self) -> bool {
-        self.expire_some() || self.expire_some_fields() || self.compact_some()
+        self.expire_some() || self.expire_some_fields() || self.compact_some() || self.compact_some_heap()
+    }
+
+    /// Starts a lap that compacts every table and object, unless one is under way.
+    pub fn compact_heap(&mut self) {
+        self.upkeep.heap_compaction.get_or_insert(0);
+    }
+
+    pub fn is_compacting_heap(&self) -> bool {
+        self.upkeep.heap_compaction.is_some()
     }
 
     fn expire_some(&mut self) -> bool {
@@ -83,11 +99,20 @@ impl Keyspace {
 
     fn compact_some(&mut self) -> bool {
         while let Some(db) = self.dbs.get_mut(self.upkeep.compaction) {
-            if db.compact() {
+            if db.compact_slab() {
                 return true;
             }
             self.upkeep.compaction += 1;
         }
         false
+    }
+
+    fn compact_some_heap(&mut self) -> bool {
+        let Some(db) = self.upkeep.heap_compaction.filter(|_| self.upkeep.heap_steps > 0) else { return false };
+        self.upkeep.heap_steps -= 1;
+        if !self.dbs[db].compact_heap() {
+            self.upkeep.heap_compaction = Some(db + 1).filter(|&next| next < self.dbs.len());
+        }
+        true
     }
 }

@@ -167,6 +167,7 @@ impl ListpackWriter {
         self.count = 0;
     }
 
+    #[inline]
     pub fn integer(&mut self, number: i64) {
         let bytes = number.to_le_bytes();
         match number {
@@ -189,13 +190,14 @@ impl ListpackWriter {
         }
     }
 
+    #[inline(always)]
     fn entry(&mut self, head: &[u8], body: &[u8]) {
         self.bytes.extend_from_slice(head);
         self.bytes.extend_from_slice(body);
         let len = head.len() + body.len();
         let width = len.ilog2() as usize / 7 + 1;
-        let mark = |place| if place + 1 == width { 0 } else { 0x80 };
-        self.bytes.extend((0..width).rev().map(|place| (len >> (7 * place)) as u8 & 0x7f | mark(place)));
+        self.bytes.push((len >> (7 * (width - 1))) as u8);
+        (0..width - 1).rev().for_each(|place| self.bytes.push((len >> (7 * place)) as u8 | 0x80));
         self.count += 1;
     }
 

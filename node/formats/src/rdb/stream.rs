@@ -74,7 +74,7 @@ fn pack<'a>(entries: impl Iterator<Item = StreamEntry<'a>> + Clone, listpack: &m
     names(first).for_each(|name| listpack.text(name));
     listpack.integer(0);
     for entry in entries {
-        let (has_same_names, count) = (names(entry).eq(names(first)), entry.fields().len() as i64);
+        let (has_same_names, count) = (entry.has_names_of(first), entry.fields().len() as i64);
         listpack.integer(if has_same_names { SAME_NAMES } else { 0 });
         listpack.integer(entry.id.millis.wrapping_sub(first.id.millis) as i64);
         listpack.integer(entry.id.sequence.wrapping_sub(first.id.sequence) as i64);

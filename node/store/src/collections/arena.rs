@@ -4,18 +4,23 @@
 //! Freed cells are reused. Once a size class has too many of them, the owner moves the records out of a sparse page,
 //! which is then returned. A very large record has a page to itself.
 
+use std::collections::BTreeSet;
 use std::{iter, slice};
 
-use crate::memory::{allocation_for, prefetch, prefetch_whole, snug_allocation};
+use crate::memory::{Compaction, Progress, allocation_for, prefetch, prefetch_whole};
 
 const CELL_BITS: u32 = 8;
 const MAX_CELLS: usize = 1 << CELL_BITS;
-const MIN_PAGE_BYTES: usize = 4 << 10;
+/// Blocks of this size fill the allocator's own pages, as those of 4 KiB do not.
+const MIN_PAGE_BYTES: usize = 3584;
 const MAX_PAGE_BYTES: usize = 64 << 10;
 const MAX_CELL_BYTES: usize = 8 << 10;
 /// The page table grows by blocks, so that growing it never copies much.
 const BLOCK_PAGES: usize = if cfg!(test) { 4 } else { 1024 };
 const NOT_OPEN: u32 = u32::MAX;
+
+/// The old and the new handle of each record that has moved.
+pub type Moves = [(u32, u32)];
 
 #[derive(Clone, Debug, Default)]
 struct Page {
@@ -75,10 +80,10 @@ struct Class {
 }
 
 impl Class {
-    /// Pages start small and get larger with their class, so that rounding one up wastes little of the whole.
+    /// Pages start small and get larger with their class, so that the room in the last is little of the whole.
     fn add_page(&mut self, pages: &mut Pages) -> u32 {
         let wanted = (self.used_cells / 8 * self.cell_bytes).max(MIN_PAGE_BYTES).max(8 * self.cell_bytes);
-        let capacity = snug_allocation(wanted.min(MAX_CELLS * self.cell_bytes).min(MAX_PAGE_BYTES)) / self.cell_bytes;
+        let capacity = (wanted.min(MAX_PAGE_BYTES) / self.cell_bytes).min(MAX_CELLS);
         self.cells_per_page = self.cells_per_page.max(capacity);
         self.cells += capacity;
         let number =
@@ -87,8 +92,8 @@ impl Class {
         number
     }
 
-    fn is_sparse(&self, used_per_free: u8) -> bool {
-        self.cells - self.used_cells > self.cells_per_page + self.used_cells / usize::from(used_per_free)
+    fn is_sparse(&self, free_percent: u16) -> bool {
+        self.cells - self.used_cells > self.cells_per_page + self.used_cells * usize::from(free_percent) / 100
     }
 
     fn open(&mut self, pages: &mut Pages, number: u32) {
@@ -110,7 +115,8 @@ struct Pages {
     /// Most collections need only this block, and reach it with one cache miss less.
     first: Vec<Page>,
     later: Vec<Vec<Page>>,
-    vacant: Vec<u32>,
+    /// The lowest is filled first, so that the table can shrink.
+    vacant: BTreeSet<u32>,
     /// The memory of all the pages.
     bytes: usize,
 }
@@ -130,16 +136,14 @@ impl Pages {
 
     fn add(&mut self, page: Page) -> u32 {
         self.bytes += page.bytes.len();
-        if let Some(number) = self.vacant.pop() {
+        if let Some(number) = self.vacant.pop_first() {
             *self.get_mut(number) = page;
             return number;
         }
         if self.later.last().unwrap_or(&self.first).len() == BLOCK_PAGES {
             self.later.push(Vec::new());
         }
-        let full_blocks = self.later.len();
-        let block = self.later.last_mut().unwrap_or(&mut self.first);
-        let number = full_blocks * BLOCK_PAGES + block.len();
+        let (number, block) = (self.len(), self.later.last_mut().unwrap_or(&mut self.first));
         assert!(number < 1 << (32 - CELL_BITS), "a collection outgrew its handles");
         if block.len() == block.capacity() {
             block.reserve_exact(block.len().max(1));
@@ -150,7 +154,23 @@ impl Pages {
 
     fn release(&mut self, number: u32) {
         self.bytes -= std::mem::take(self.get_mut(number)).bytes.len();
-        self.vacant.push(number);
+        self.vacant.insert(number);
+    }
+
+    /// Counts the vacant ones too.
+    fn len(&self) -> usize {
+        self.later.len() * BLOCK_PAGES + self.later.last().unwrap_or(&self.first).len()
+    }
+
+    /// Drops the last page if it is vacant, and says whether it was.
+    fn pop_vacant(&mut self) -> bool {
+        if self.vacant.last().is_none_or(|&last| last as usize + 1 < self.len()) {
+            return false;
+        }
+        self.vacant.pop_last();
+        self.later.last_mut().unwrap_or(&mut self.first).pop();
+        self.later.pop_if(|block| block.is_empty());
+        true
     }
 }
 
@@ -159,14 +179,14 @@ pub struct Arena {
     pages: Pages,
     /// In order of cell size.
     classes: Vec<Class>,
-    used_per_free: u8,
+    free_percent: u16,
     may_be_sparse: bool,
 }
 
 impl Arena {
-    /// A class is packed once it has a page of free cells and one more for every `used_per_free` in use.
-    pub fn new(used_per_free: u8) -> Self {
-        Self { pages: Pages::default(), classes: Vec::new(), used_per_free, may_be_sparse: false }
+    /// A class is packed once it has a page of free cells, and `free_percent` more for every hundred in use.
+    pub fn new(free_percent: u16) -> Self {
+        Self { pages: Pages::default(), classes: Vec::new(), free_percent, may_be_sparse: false }
     }
 
     pub fn footprint(&self) -> usize {
@@ -178,6 +198,11 @@ impl Arena {
     pub fn get(&self, handle: u32) -> &[u8] {
         let page = self.pages.get(handle >> CELL_BITS);
         &page.bytes[cell_of(handle) * page.cell_bytes as usize..]
+    }
+
+    pub fn get_mut(&mut self, handle: u32) -> &mut [u8] {
+        let page = self.pages.get_mut(handle >> CELL_BITS);
+        &mut page.bytes[cell_of(handle) * page.cell_bytes as usize..]
     }
 
     /// Starts loading the page table, if it is small and so is probably not in the cache.
@@ -259,28 +284,62 @@ impl Arena {
             class.close(&mut self.pages, number);
             self.pages.release(number);
         }
-        self.may_be_sparse |= class.is_sparse(self.used_per_free);
+        self.may_be_sparse |= class.is_sparse(self.free_percent);
     }
 
     /// Empties sparse pages. `moved` hears of batches of old and new handles, while both can be read.
     #[inline]
-    pub fn pack(&mut self, mut moved: impl FnMut(&Self, &[(u32, u32)])) {
+    pub fn pack(&mut self, mut moved: impl FnMut(&Self, &Moves)) {
         if !std::mem::take(&mut self.may_be_sparse) {
             return;
         }
         for at in 0..self.classes.len() {
-            while self.classes[at].is_sparse(self.used_per_free) {
-                self.evacuate(at, &mut moved);
+            while self.classes[at].is_sparse(self.free_percent) {
+                let open = &self.classes[at].open;
+                let candidates = open.iter().step_by(open.len().div_ceil(32)).copied();
+                let sparsest = candidates.min_by_key(|&number| self.pages.get(number).live.len());
+                self.evacuate(at, sparsest.expect("a sparse class has room"), &mut moved);
             }
         }
     }
 
-    fn evacuate(&mut self, class_at: usize, moved: &mut impl FnMut(&Self, &[(u32, u32)])) {
+    /// Packs far tighter than `pack`, and shortens the page table.
+    pub fn compact(&mut self, compaction: &mut Compaction, mut moved: impl FnMut(&Self, &Moves)) -> Progress {
+        compaction.stage(|compaction, number: u32| {
+            let page = (number < self.pages.len() as u32).then(|| self.pages.get(number))?;
+            let (live, pages_in_use) = (page.live.len(), self.pages.len() - self.pages.vacant.len());
+            let reach = page.live.last().map_or(0, |last| last + 1);
+            match self.find_class(page.cell_bytes.into()) {
+                Ok(at) if live < reach - reach / 8 || number as usize >= 2 * pages_in_use => {
+                    compaction.count_visits(2 * live);
+                    self.evacuate(at, number, &mut moved);
+                }
+                Ok(_) => {
+                    let (old_len, len) = (page.bytes.len(), reach * usize::from(page.cell_bytes));
+                    self.pages.bytes -= old_len - len;
+                    let bytes = &mut self.pages.get_mut(number).bytes;
+                    bytes.truncate(len);
+                    compaction.vec(bytes);
+                }
+                Err(_) => compaction.vec(&mut self.pages.get_mut(number).bytes),
+            }
+            Some(number + 1)
+        })?;
+        compaction.stage(|_, _: usize| self.pages.pop_vacant().then_some(0))?;
+        compaction.each(&mut self.classes, |compaction, class| compaction.vec(&mut class.open))?;
+        compaction.once(|compaction| {
+            compaction.vec(&mut self.classes);
+            compaction.vec(&mut self.pages.first);
+            let vacant_bytes = self.pages.vacant.len() * size_of::<u32>();
+            compaction.whole(&mut self.pages.vacant, vacant_bytes);
+        })
+    }
+
+    fn evacuate(&mut self, class_at: usize, number: u32, moved: &mut impl FnMut(&Self, &Moves)) {
         let class = &mut self.classes[class_at];
-        let candidates = class.open.iter().step_by(class.open.len().div_ceil(32)).copied();
-        let number =
-            candidates.min_by_key(|&number| self.pages.get(number).live.len()).expect("a sparse class has room");
-        class.close(&mut self.pages, number);
+        if self.pages.get(number).open_at != NOT_OPEN {
+            class.close(&mut self.pages, number);
+        }
         let page = self.pages.get(number).clone();
         let cell_bytes = class.cell_bytes;
         class.cells -= usize::from(page.capacity);
@@ -354,7 +413,7 @@ mod tests {
 
     #[test]
     fn memory_returns_when_nine_records_in_ten_go() {
-        let mut arena = Arena::new(5);
+        let mut arena = Arena::new(20);
         let mut handles = HashMap::new();
         let id_of = |arena: &Arena, handle| u32::from_le_bytes(*arena.get(handle).first_chunk().unwrap());
         for id in 0..50_000_u32 {

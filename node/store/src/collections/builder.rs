@@ -153,10 +153,11 @@ impl<'l> Builder<'l> {
             Stage::Small(staged) if staged.rows.is_empty() => return Ok(None),
             Stage::Integers(numbers) => (Kind::IntSet, integers::pack(numbers).map(Object::Bytes)),
             Stage::Small(staged) => (self.kind, pack(staged, self.kind, self.limits).map(Object::Bytes)),
-            Stage::Big(records, items) if self.kind == Kind::SortedSet => {
-                (self.kind, records.index().map(|table| Object::SortedTable(SortedTable::from_items(table, items))))
-            }
-            Stage::Big(records, _) => (self.kind, records.index().map(Object::Table)),
+            Stage::Big(records, items) if self.kind == Kind::SortedSet => (
+                self.kind,
+                records.index().map(|table| Object::SortedTable(SortedTable::from_items(table, items).into())),
+            ),
+            Stage::Big(records, _) => (self.kind, records.index().map(|table| Object::Table(table.into()))),
         };
         Ok(Some((kind, object.ok_or(Repeated)?)))
     }

@@ -34,11 +34,30 @@ impl<'a> Chain<'a> {
     }
 
     /// Narrows a whole chain to `range`, and says where in the chain's bytes that starts.
-    #[inline]
-    fn locate(self, range: Range<usize>) -> (usize, Self) {
-        let (start, end) = (self.link_before(range.start), self.link_before(range.end));
-        let bytes = &self.bytes[start.at..end.at + link_size(end.before ^ end.after)];
-        (start.at, Self { bytes, len: range.len(), length_before: start.before, length_after: end.after })
+    ///
+    /// Of the three parts that the range makes, it does not walk the longest.
+    #[inline(always)]
+    fn locate(mut self, range: Range<usize>) -> (usize, Self) {
+        let (before, after, size) = (range.start, self.len - range.end, self.bytes.len());
+        if before > after.max(range.len()) {
+            self.drop_back(after);
+            let mut earlier = self.clone();
+            earlier.drop_back(range.len());
+            let (link, link_size) = last_link(earlier.bytes);
+            let (start, length_before) = (earlier.bytes.len() - link_size, link ^ earlier.length_after);
+            return (start, Self { bytes: &self.bytes[start..], len: range.len(), length_before, ..self });
+        }
+        self.drop_front(before);
+        let start = size - self.bytes.len();
+        if after <= range.len() {
+            self.drop_back(after);
+            return (start, self);
+        }
+        let mut later = self.clone();
+        later.drop_front(range.len());
+        let (link, link_size) = first_link(later.bytes);
+        let bytes = &self.bytes[..self.bytes.len() - later.bytes.len() + link_size];
+        (start, Self { bytes, len: range.len(), length_after: link ^ later.length_before, ..self })
     }
 
     #[inline]
@@ -52,26 +71,15 @@ impl<'a> Chain<'a> {
         if index <= from_back { self.nth(index) } else { self.nth_back(from_back) }
     }
 
-    /// Walks from the nearer end.
     #[inline(always)]
-    fn link_before(&self, index: usize) -> Link {
-        let mut rest = self.clone();
-        if index <= self.len / 2 {
-            (0..index).for_each(|_| _ = rest.next());
-            let before = rest.length_before;
-            Link { at: self.bytes.len() - rest.bytes.len(), before, after: first_link(rest.bytes).0 ^ before }
-        } else {
-            (index..self.len).for_each(|_| _ = rest.next_back());
-            let (link, size) = last_link(rest.bytes);
-            Link { at: rest.bytes.len() - size, before: link ^ rest.length_after, after: rest.length_after }
-        }
+    fn drop_front(&mut self, count: usize) {
+        (0..count).for_each(|_| _ = self.next());
     }
-}
 
-struct Link {
-    at: usize,
-    before: usize,
-    after: usize,
+    #[inline(always)]
+    fn drop_back(&mut self, count: usize) {
+        (0..count).for_each(|_| _ = self.next_back());
+    }
 }
 
 impl<'a> Iterator for Chain<'a> {

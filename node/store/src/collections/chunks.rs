@@ -12,7 +12,7 @@ use super::chain::{self, Chain};
 use super::extent::{Extent, NodeLimit};
 use super::holder::Buffer;
 use super::list::End;
-use crate::memory::{allocation_for, snug_allocation};
+use crate::memory::{Compaction, Progress, allocation_for};
 
 const LONG_LIST_CHUNKS: usize = 4;
 /// Past this many chunks they get larger, which keeps the deque quick to walk and to grow.
@@ -180,6 +180,18 @@ impl Chunks {
         self.chunks.iter().step_by(step).map(|chunk| (size_of::<Chunk>() + chunk.buffer.bytes.capacity()) * step).sum()
     }
 
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        compaction.stage(|compaction, at: usize| {
+            let buffer = &mut self.chunks.get_mut(at)?.buffer;
+            if buffer.start > buffer.bytes.len() / 16 && buffer.bytes.len() <= MAX_SWOLLEN_BYTES {
+                buffer.bytes.drain(..std::mem::take(&mut buffer.start));
+            }
+            compaction.vec(&mut buffer.bytes);
+            Some(at + 1)
+        })?;
+        compaction.once(|compaction| compaction.deque(&mut self.chunks))
+    }
+
     /// The chain that holds the whole list, if one does.
     #[inline]
     pub(super) fn only_chain(&self) -> Option<(&[u8], Extent)> {
@@ -237,7 +249,7 @@ impl Chunks {
     fn allocation(&self, limit: NodeLimit) -> Option<usize> {
         let bytes = limit.bytes().filter(|_| self.chunks.len() >= LONG_LIST_CHUNKS)?;
         let is_very_long = self.chunks.len() >= VERY_LONG_LIST_CHUNKS;
-        Some(snug_allocation(if is_very_long { bytes.max(VERY_LONG_LIST_CHUNK_BYTES) } else { bytes }))
+        Some(if is_very_long { bytes.max(VERY_LONG_LIST_CHUNK_BYTES) } else { bytes })
     }
 
     #[inline]
@@ -366,7 +378,14 @@ impl Chunks {
             }
         }
         if emptied {
-            self.chunks.retain(|chunk| chunk.len() > 0);
+            // Only the chunks that were searched are moved, however long the list is.
+            let unsearched = chunks.len();
+            let searched = end.range(self.chunks.len(), self.chunks.len() - unsearched);
+            let kept: Vec<_> = self.chunks.drain(searched).filter(|chunk| chunk.len() > 0).collect();
+            match end {
+                End::Front => kept.into_iter().rev().for_each(|chunk| self.chunks.push_front(chunk)),
+                End::Back => self.chunks.extend(kept),
+            }
             self.release_spare();
         }
         self.len -= removed;

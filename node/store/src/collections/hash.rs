@@ -1,5 +1,7 @@
 //! Hashes. A packed one keeps its fields in the order in which they were added.
 
+use std::iter;
+
 use rand::seq::IteratorRandom;
 use rand::{Rng, RngExt};
 
@@ -63,6 +65,15 @@ impl<'a> HashRef<'a> {
         }
     }
 
+    /// Shows `visit` the value of each field, or that there is none.
+    #[inline]
+    pub fn get_all<'f>(self, fields: impl Iterator<Item = &'f [u8]> + Clone, mut visit: impl FnMut(Option<&'a [u8]>)) {
+        match self.hidden_before {
+            None => self.map.get_all(fields, visit),
+            Some(_) => fields.for_each(|field| visit(self.get(field))),
+        }
+    }
+
     /// A field's value, and its deadline if it has one.
     #[inline]
     pub fn get_timed(self, field: &[u8]) -> Option<(&'a [u8], Option<UnixMillis>)> {
@@ -91,7 +102,7 @@ impl<'a> HashRef<'a> {
 
     /// Every field with its value and its deadline.
     pub fn iter_timed(self) -> impl Iterator<Item = (Row<'a>, Option<UnixMillis>)> {
-        let deadlines = self.timed.into_iter().flat_map(Timed::deadlines).chain(std::iter::repeat(None));
+        let deadlines = self.timed.into_iter().flat_map(Timed::deadlines).chain(iter::repeat(None));
         self.map.iter().zip(deadlines).filter(move |&(_, deadline)| self.shows(deadline))
     }
 
@@ -153,12 +164,10 @@ impl<'h, H: Holder> HashMut<'h, H> {
             return rows.len();
         }
         self.expect(rows.len());
-        let mut scout = super::Scout::new(rows.clone().map(|(field, _)| field));
-        let is_new = |(field, value): &Row<'_>| {
-            scout.step(|| self.0.value());
-            self.set(field, value)
-        };
-        rows.filter(is_new).count()
+        if self.is_timed() {
+            return rows.filter(|(field, value)| self.set(field, value)).count();
+        }
+        map::put::<true>(self.0, rows)
     }
 
     /// Announces that one command is about to set `count` fields. If the key is missing, an insertion must follow.
@@ -186,7 +195,7 @@ impl<'h, H: Holder> HashMut<'h, H> {
         if deadline.is_some() || self.is_timed() {
             return timed_hash::put(self.0, field, value, deadline);
         }
-        map::put::<true>(self.0, field, value)
+        map::put::<true>(self.0, iter::once((field, value))) > 0
     }
 
     /// Sets a field and keeps its deadline, which it returns.
@@ -204,11 +213,20 @@ impl<'h, H: Holder> HashMut<'h, H> {
 
     /// Shows the field's value to `leaving`, and says whether it was there.
     #[inline]
-    pub fn remove(&mut self, field: &[u8], leaving: impl FnOnce(&[u8])) -> bool {
+    pub fn remove(&mut self, field: &[u8], leaving: impl FnMut(&[u8])) -> bool {
         if self.is_timed() {
             return timed_hash::remove(self.0, field, leaving);
         }
-        map::remove::<true>(self.0, field, leaving)
+        map::remove::<true>(self.0, iter::once(field), leaving) > 0
+    }
+
+    /// Returns how many of the fields were there.
+    #[inline]
+    pub fn remove_all<'f>(&mut self, fields: impl Iterator<Item = &'f [u8]> + Clone) -> usize {
+        if self.is_timed() {
+            return fields.filter(|field| self.remove(field, |_| ())).count();
+        }
+        map::remove::<true>(self.0, fields, |_| ())
     }
 
     #[inline]

@@ -26,6 +26,12 @@ pub trait Holder: Buffer {
     fn remove(&mut self);
     fn reencode(&mut self, edit: impl FnOnce(&mut Self));
 
+    /// False for a missing key.
+    #[inline]
+    fn is_packed(&self) -> bool {
+        matches!(self.value(), Some(Value { payload: Payload::Bytes(_), .. }))
+    }
+
     /// Gives a missing key the `empty` form of its kind, ahead of an insertion.
     #[inline]
     fn create_if_missing(&mut self, kind: Kind, empty: &[u8]) {

@@ -30,17 +30,16 @@ impl<'a> Integers<'a> {
     /// The index of `member`, or the index that it would take.
     #[inline]
     pub fn search(&self, member: i64) -> Result<usize, usize> {
-        let (mut low, mut len) = (0, self.len());
-        if len == 0 {
-            return Err(0);
+        fn search<const WIDTH: usize>(members: &[u8], member: i64) -> Result<usize, usize> {
+            members.as_chunks::<WIDTH>().0.binary_search_by_key(&member, |other| read_integer(other))
         }
-        while len > 1 {
-            let middle = low + len / 2;
-            low = std::hint::select_unpredictable(self.get(middle) <= member, middle, low);
-            len -= len / 2;
-        }
-        let nearest = self.get(low);
-        if nearest == member { Ok(low) } else { Err(low + usize::from(nearest < member)) }
+        let by_width =
+            &[search::<1>, search::<2>, search::<3>, search::<4>, search::<5>, search::<6>, search::<7>, search::<8>];
+        by_width[self.width - 1](self.members, member)
+    }
+
+    pub fn address(&self) -> usize {
+        self.members.as_ptr().addr()
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = i64> + Clone + use<'a> {

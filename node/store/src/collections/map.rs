@@ -9,13 +9,14 @@ use rand::{Rng, RngExt};
 
 use super::holder::Holder;
 use super::rows::{self, Row, Rows};
+use super::searches::Searches;
 use super::table::{self, Table};
 use crate::{Kind, Limits, Object, Payload, Value};
 
 const MAX_PROMOTED_ROWS: usize = 128;
 const MAX_PROMOTED_BYTES: usize = 3800;
 /// A table that shrinks to this is packed again.
-const TINY_TABLE_ROWS: usize = 32;
+const TINY_TABLE_ROWS: usize = 64;
 
 /// Redis's `*-max-listpack-entries` and `*-max-listpack-value` for one type.
 #[derive(Clone, Copy)]
@@ -60,6 +61,14 @@ impl<'a, const PAIRS: bool> Map<'a, PAIRS> {
         }
     }
 
+    /// Tells one map from another.
+    pub fn address(self) -> usize {
+        match self {
+            Self::Packed(rows) => rows.address(),
+            Self::Table(table) => std::ptr::from_ref(table).addr(),
+        }
+    }
+
     pub fn is_listpack(self) -> bool {
         matches!(self, Self::Packed(rows) if !rows.is_promoted())
     }
@@ -69,6 +78,16 @@ impl<'a, const PAIRS: bool> Map<'a, PAIRS> {
         match self {
             Self::Packed(rows) => rows.find(key).map(|(_, value)| value),
             Self::Table(table) => table.get(key),
+        }
+    }
+
+    /// Shows `visit` the value of each key, or that there is none.
+    #[inline]
+    pub fn get_all<'k>(self, keys: impl Iterator<Item = &'k [u8]> + Clone, mut visit: impl FnMut(Option<&'a [u8]>)) {
+        let Self::Table(table) = self else { return keys.for_each(|key| visit(self.get(key))) };
+        let mut searches = Searches::new(keys.map(|key| (key, ())));
+        while let Some((lookup, ..)) = searches.next(table) {
+            visit(lookup.handle().map(|handle| table.records().row(handle).1));
         }
     }
 
@@ -94,11 +113,10 @@ impl<'a, const PAIRS: bool> Map<'a, PAIRS> {
             Self::Packed(rows) => {
                 rand::seq::index::sample(rng, rows.len(), count).iter().for_each(|at| visit(rows.row(rows.place(at))));
             }
-            Self::Table(table) if count < table.len() / 16 => {
+            Self::Table(table) if count < table.len() / 4 => {
                 let mut seen = HashSet::with_capacity_and_hasher(count, foldhash::fast::RandomState::default());
-                let handles = std::iter::repeat_with(|| table.random(rng)).filter(|&handle| seen.insert(handle));
-                let handles: Vec<_> = handles.take(count).inspect(|&handle| table.records().prefetch(handle)).collect();
-                handles.into_iter().for_each(|handle| visit(table.records().row(handle)));
+                let handles = table.randoms(rng).filter(|&handle| seen.insert(handle));
+                handles.take(count).for_each(|handle| visit(table.records().row(handle)));
             }
             Self::Table(table) => {
                 let mut wanted = count;
@@ -192,25 +210,33 @@ pub fn expect(holder: &mut impl Holder, kind: Kind, count: usize) {
     }
 }
 
-/// Stores a row of a hash or a set, and says whether its key is new.
+/// Stores rows of a hash or a set, and returns how many keys are new. A missing key must get at least one.
 #[inline]
-pub fn put<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], value: &[u8]) -> bool {
+pub fn put<'r, const PAIRS: bool>(holder: &mut impl Holder, mut rows: impl Iterator<Item = Row<'r>> + Clone) -> usize {
     holder.create_if_missing(kind::<PAIRS>(), &rows::EMPTY);
-    if let Some(Value { payload: Payload::Bytes(_), .. }) = holder.value() {
-        if let Some((_, is_new)) = put_packed::<PAIRS>(holder, key, value, 0) {
-            return is_new;
+    let mut added = 0;
+    if holder.is_packed() {
+        loop {
+            let mut later = rows.clone();
+            let Some((key, value)) = later.next() else { return added };
+            let Some((_, is_new)) = put_packed::<PAIRS>(holder, key, value, 0) else { break };
+            (rows, added) = (later, added + usize::from(is_new));
         }
         let table = Table::from_distinct(kind::<PAIRS>(), Rows::<PAIRS>::new(holder.bytes()).iter(), |_, _| ());
-        holder.set_object(kind::<PAIRS>(), Object::Table(table));
+        holder.set_object(kind::<PAIRS>(), Object::Table(table.into()));
     }
-    let table = table_mut(holder);
-    let lookup = table.lookup(key);
-    if PAIRS || lookup.handle().is_none() {
-        table.put(lookup, key, value);
-        table.pack(|_, _| ());
+    let (table, mut searches) = (table_mut(holder), Searches::new(rows));
+    while let Some((lookup, key, value)) = searches.next(table) {
+        if PAIRS || lookup.handle().is_none() {
+            table.put(lookup, key, value);
+            table.pack(|_, _| ());
+        }
+        added += usize::from(lookup.handle().is_none());
+    }
+    if PAIRS || added > 0 {
         holder.mark_changed();
     }
-    lookup.handle().is_none()
+    added
 }
 
 /// Stores a row among packed ones, which `trailer` other bytes follow. Returns its index and whether it is new, or
@@ -245,35 +271,51 @@ pub fn put_packed<const PAIRS: bool>(
     Some((found.unwrap_or(end).index, found.is_none()))
 }
 
-/// Removes a row that is packed or in a plain table, shows its value to `leaving`, and says whether it was there.
+/// Removes rows that are packed or in a plain table, shows their values to `leaving`, and returns how many there were.
 #[inline]
-pub fn remove<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], leaving: impl FnOnce(&[u8])) -> bool {
-    match Map::<PAIRS>::new(holder.value()) {
-        Map::Packed(rows) => {
-            let Some((place, value)) = rows.find(key) else { return false };
-            leaving(value);
-            if rows.len() == 1 {
-                holder.remove();
-            } else {
-                rows::remove::<PAIRS>(holder, place, 1);
-            }
-        }
-        Map::Table(table) => {
-            let lookup = table.lookup(key);
-            let Some(handle) = lookup.handle() else { return false };
+pub fn remove<'k, const PAIRS: bool>(
+    holder: &mut impl Holder,
+    keys: impl Iterator<Item = &'k [u8]> + Clone,
+    mut leaving: impl FnMut(&[u8]),
+) -> usize {
+    let Map::Table(table) = Map::<PAIRS>::new(holder.value()) else {
+        return keys.filter(|key| remove_packed::<PAIRS>(holder, key, &mut leaving)).count();
+    };
+    // Opening a table for changes copies it if it is shared, so that waits until a key is found.
+    let (old_len, mut searches) = (table.len(), Searches::new(keys.map(|key| (key, ()))));
+    let mut found = std::iter::from_fn(|| searches.next(table)).find(|(lookup, ..)| lookup.handle().is_some());
+    if found.is_none() {
+        return 0;
+    }
+    holder.mark_changed();
+    let table = table_mut(holder);
+    while let Some((lookup, ..)) = found {
+        if let Some(handle) = lookup.handle() {
             leaving(table.records().row(handle).1);
-            if table.len() == 1 {
-                holder.remove();
-                return true;
-            }
-            holder.mark_changed();
-            let table = table_mut(holder);
             table.remove(lookup);
             table.pack(|_, _| ());
-            if let Some(packed) = repacked::<PAIRS, _>(table.len(), || table.iter()) {
-                holder.set_bytes(kind::<PAIRS>(), &packed);
-            }
         }
+        found = searches.next(table);
+    }
+    let len = table.len();
+    if len == 0 {
+        holder.remove();
+    } else if let Some(packed) = repacked::<PAIRS, _>(len, || table.iter()) {
+        holder.set_bytes(kind::<PAIRS>(), &packed);
+    }
+    old_len - len
+}
+
+/// Says whether the row was there.
+#[inline]
+pub fn remove_packed<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], leaving: impl FnOnce(&[u8])) -> bool {
+    let Map::Packed(rows) = Map::<PAIRS>::new(holder.value()) else { return false };
+    let Some((place, value)) = rows.find(key) else { return false };
+    leaving(value);
+    if rows.len() == 1 {
+        holder.remove();
+    } else {
+        rows::remove::<PAIRS>(holder, place, 1);
     }
     true
 }
@@ -284,8 +326,8 @@ pub fn repacked<'a, const PAIRS: bool, I>(len: usize, table_rows: impl Fn() -> I
 where
     I: Iterator<Item = Row<'a>>,
 {
-    let bytes = || table_rows().map(|(key, value)| key.len() + value.len()).sum::<usize>();
-    if len > TINY_TABLE_ROWS || bytes() > MAX_PROMOTED_BYTES / 2 {
+    let take_room = |room: usize, (key, value): Row<'_>| room.checked_sub(key.len() + value.len());
+    if len > TINY_TABLE_ROWS || table_rows().try_fold(MAX_PROMOTED_BYTES * 2 / 3, take_room).is_none() {
         return None;
     }
     rows::pack::<PAIRS>(table_rows().collect::<Vec<_>>().into_iter(), true)

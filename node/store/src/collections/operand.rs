@@ -33,6 +33,15 @@ impl<'a> Operand<'a> {
         self.len() == 0
     }
 
+    /// Whether both are the value of one key, or are both missing.
+    pub fn is(self, other: Self) -> bool {
+        let address = |operand| match operand {
+            Self::Set(set) => set.address(),
+            Self::SortedSet(set) => set.map().address(),
+        };
+        address(self) == address(other)
+    }
+
     /// Every member with its score, in no particular order.
     pub fn iter(self) -> impl Iterator<Item = (Member<'a>, f64)> {
         match self {

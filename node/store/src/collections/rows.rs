@@ -54,6 +54,10 @@ impl<'a, const PAIRS: bool> Rows<'a, PAIRS> {
         self.tags.len()
     }
 
+    pub fn address(&self) -> usize {
+        self.tags.as_ptr().addr()
+    }
+
     /// Whether Redis would by now have left its listpack for a hash table.
     #[inline]
     pub fn is_promoted(&self) -> bool {

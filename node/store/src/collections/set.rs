@@ -1,5 +1,7 @@
 //! Sets. A small set of integers is kept in numeric order, and any other packed set in the order of arrival.
 
+use std::iter;
+
 use rand::{Rng, RngExt};
 use slotwise_proto::number::parse_i64;
 
@@ -79,6 +81,13 @@ impl<'a> SetRef<'a> {
         if let Form::Texts(map) = self.0 { Some(map) } else { None }
     }
 
+    pub(super) fn address(self) -> usize {
+        match self.0 {
+            Form::Integers(integers) => integers.address(),
+            Form::Texts(map) => map.address(),
+        }
+    }
+
     pub fn is_empty(self) -> bool {
         self.len() == 0
     }
@@ -96,6 +105,15 @@ impl<'a> SetRef<'a> {
         match self.0 {
             Form::Integers(integers) => member.integer().is_some_and(|number| integers.search(number).is_ok()),
             Form::Texts(map) => member.with_text(|text| map.get(text).is_some()),
+        }
+    }
+
+    /// Shows `visit` whether it has each of the members.
+    #[inline]
+    pub fn contains_all<'m>(self, members: impl Iterator<Item = &'m [u8]> + Clone, mut visit: impl FnMut(bool)) {
+        match self.0 {
+            Form::Integers(_) => members.for_each(|member| visit(self.contains(Member::Text(member)))),
+            Form::Texts(map) => map.get_all(members, |found| visit(found.is_some())),
         }
     }
 
@@ -151,7 +169,7 @@ impl<'h, H: Holder> SetMut<'h, H> {
 
     /// Adds the members of one command, and returns how many are new.
     #[inline]
-    pub fn insert_all<'m>(&mut self, members: impl ExactSizeIterator<Item = &'m [u8]> + Clone) -> usize {
+    pub fn insert_all<'m>(&mut self, mut members: impl ExactSizeIterator<Item = &'m [u8]> + Clone) -> usize {
         let (count, limits) = (members.len(), self.0.limits());
         // Such a command makes a listpack in the order of arrival, where a builder would sort leading integers.
         let skips_integers = count > limits.intset_entries && count <= limits.set_entries;
@@ -161,12 +179,12 @@ impl<'h, H: Holder> SetMut<'h, H> {
             return count;
         }
         members.clone().take(1).for_each(|first| self.expect(count, first));
-        let mut scout = super::Scout::new(members.clone());
-        let is_new = |member: &&[u8]| {
-            scout.step(|| self.0.value());
-            self.insert(Member::Text(member))
-        };
-        members.filter(is_new).count()
+        let mut added = 0;
+        while self.0.kind() != Some(Kind::Set) {
+            let Some(member) = members.next() else { return added };
+            added += usize::from(self.insert(Member::Text(member)));
+        }
+        added + map::put::<false>(self.0, members.map(|member| (member, &[][..])))
     }
 
     /// Announces that one command is about to add `count` members, starting with `first`, which can decide the encoding.
@@ -206,16 +224,27 @@ impl<'h, H: Holder> SetMut<'h, H> {
 
     #[inline]
     fn insert_text(&mut self, member: Member<'_>) -> bool {
-        member.with_text(|text| map::put::<false>(self.0, text, &[]))
+        member.with_text(|text| map::put::<false>(self.0, iter::once((text, &[][..])))) > 0
+    }
+
+    /// Returns how many of the members were there.
+    #[inline]
+    pub fn remove_all<'m>(&mut self, members: impl Iterator<Item = &'m [u8]> + Clone) -> usize {
+        if self.0.kind() == Some(Kind::IntSet) {
+            return members.filter_map(parse_i64).filter(|&number| self.remove_integer(number)).count();
+        }
+        map::remove::<false>(self.0, members, |_| ())
     }
 
     /// Says whether the member was there.
     #[inline]
     pub fn remove(&mut self, member: &[u8]) -> bool {
-        let Form::Integers(integers) = self.view().0 else {
-            return map::remove::<false>(self.0, member, |_| ());
-        };
-        let Some(index) = parse_i64(member).and_then(|number| integers.search(number).ok()) else { return false };
+        self.remove_all(iter::once(member)) > 0
+    }
+
+    fn remove_integer(&mut self, number: i64) -> bool {
+        let Form::Integers(integers) = self.view().0 else { return false };
+        let Ok(index) = integers.search(number) else { return false };
         if integers.len() == 1 {
             self.0.remove();
         } else {

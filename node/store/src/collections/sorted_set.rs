@@ -75,6 +75,11 @@ impl<'a> SortedSetRef<'a> {
         self.map().get(member).map(Score::decode)
     }
 
+    /// Shows `visit` the score of each member, or that there is none.
+    pub fn scores<'m>(self, members: impl Iterator<Item = &'m [u8]> + Clone, mut visit: impl FnMut(Option<f64>)) {
+        self.map().get_all(members, |found| visit(found.map(Score::decode)));
+    }
+
     /// The member's rank from the lowest, and its score.
     pub fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
         match self.0 {
@@ -152,11 +157,6 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
         SortedSetRef::new(self.0.value())
     }
 
-    #[inline]
-    pub fn value(&self) -> Option<Value<'_>> {
-        self.0.value()
-    }
-
     /// Gives a missing key many different members at once. If it says no, the caller adds them one by one.
     #[inline]
     pub fn create<'m>(&mut self, count: usize, members: impl Iterator<Item = Scored<'m>> + Clone) -> bool {
@@ -175,15 +175,25 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
         map::expect(self.0, Kind::SortedSet, count);
     }
 
-    /// Gives `member` the score that `decide` makes of its current one, if any.
+    /// Gives each member the score that `decide` makes of its current one, if any, and the one that comes with it.
     #[inline]
-    pub fn update(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) {
-        let Form::Packed(rows) = self.view().0 else {
-            if self.table().update(member, decide) {
-                self.0.mark_changed();
-            }
-            return;
-        };
+    pub fn update<'m>(
+        &mut self,
+        mut members: impl Iterator<Item = Scored<'m>> + Clone,
+        mut decide: impl FnMut(Option<f64>, f64) -> Option<f64>,
+    ) {
+        while let Form::Packed(_) = self.view().0 {
+            let Some((member, given)) = members.next() else { return };
+            self.update_packed(member, |old| decide(old, given));
+        }
+        if self.table().update(members, decide) {
+            self.0.mark_changed();
+        }
+    }
+
+    #[inline]
+    fn update_packed(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) {
+        let Form::Packed(rows) = self.view().0 else { return };
         let found = rows.find(member).map(|(place, score)| (place, Score::decode(score)));
         let old = found.map(|(_, score)| score);
         let Some(score) = decide(old).filter(|&score| Some(score) != old) else { return };
@@ -206,19 +216,19 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
             }
             Growth::Unpack => {
                 let mut table = SortedTable::from_sorted(rows.iter());
-                table.update(member, |_| Some(score));
-                self.0.set_object(Kind::SortedSet, Object::SortedTable(table));
+                table.update(std::iter::once((member, score)), |_, score| Some(score));
+                self.0.set_object(Kind::SortedSet, Object::SortedTable(table.into()));
             }
         }
     }
 
-    /// Says whether the member was there.
-    pub fn remove(&mut self, member: &[u8]) -> bool {
+    /// Returns how many of the members were there.
+    pub fn remove_all<'m>(&mut self, members: impl Iterator<Item = &'m [u8]> + Clone) -> usize {
         if let Form::Packed(_) = self.view().0 {
-            return map::remove::<true>(self.0, member, |_| ());
+            return members.filter(|member| map::remove_packed::<true>(self.0, member, |_| ())).count();
         }
-        let removed = self.table().remove(member);
-        if removed {
+        let removed = self.table().remove(members);
+        if removed > 0 {
             self.settle();
         }
         removed
@@ -233,7 +243,7 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
             // Copying the survivors is then less work, and the old table is freed in the background.
             Form::Table(table) if ranks.len() >= len / 2 => {
                 let survivors = SortedTable::from_sorted(table.rows(0..ranks.start).chain(table.rows(ranks.end..len)));
-                self.0.set_object(Kind::SortedSet, Object::SortedTable(survivors));
+                self.0.set_object(Kind::SortedSet, Object::SortedTable(survivors.into()));
             }
             Form::Table(_) => self.table().remove_ranks(ranks),
         }

@@ -3,11 +3,15 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use super::Scored;
+use super::arena::Moves;
 use super::narrow::Score;
 use super::rows::Row;
-use super::table::{BATCH, Records, Table};
+use super::searches::Searches;
+use super::table::{BATCH, Lookup, Records, Table};
 use super::tree::{Item, Path, Tree};
 use crate::Kind;
+use crate::memory::{Compaction, Progress};
 
 #[derive(Clone, Debug)]
 pub struct SortedTable {
@@ -72,30 +76,48 @@ impl SortedTable {
         runs.flatten().map(move |item| records.row(item.handle))
     }
 
-    /// Gives `member` the score that `decide` makes of its current one, if any, and says whether that changed anything.
+    /// See [`SortedSetMut::update`](super::SortedSetMut::update). Says whether anything changed.
     #[inline]
-    pub(super) fn update(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) -> bool {
-        let lookup = self.members.lookup(member);
-        let old = lookup.handle().map(|handle| Score::decode(self.members.records().row(handle).1));
-        let Some(score) = decide(old).filter(|&score| Some(score) != old) else { return false };
-        if let Some(old) = old {
-            let rank = self.rank(member, old);
-            self.order.remove(rank..rank + 1);
+    pub(super) fn update<'m>(
+        &mut self,
+        members: impl Iterator<Item = Scored<'m>> + Clone,
+        mut decide: impl FnMut(Option<f64>, f64) -> Option<f64>,
+    ) -> bool {
+        let (mut searches, mut is_changed) = (Searches::new(members), false);
+        while let Some((lookup, member, given)) = searches.next(&self.members) {
+            let old = self.score(lookup);
+            let Some(score) = decide(old, given).filter(|&score| Some(score) != old) else { continue };
+            old.inspect(|&old| self.remove_item(member, old));
+            let handle = self.members.put(lookup, member, Score::encode(score).bytes());
+            self.order.insert(self.rank(member, score), Item { score, handle });
+            self.pack();
+            is_changed = true;
         }
-        let handle = self.members.put(lookup, member, Score::encode(score).bytes());
-        self.order.insert(self.rank(member, score), Item { score, handle });
-        self.pack();
-        true
+        is_changed
     }
 
-    pub(super) fn remove(&mut self, member: &[u8]) -> bool {
-        let lookup = self.members.lookup(member);
-        let Some(handle) = lookup.handle() else { return false };
-        let rank = self.rank(member, Score::decode(self.members.records().row(handle).1));
+    /// Returns how many of the members were there.
+    pub(super) fn remove<'m>(&mut self, members: impl Iterator<Item = &'m [u8]> + Clone) -> usize {
+        let (mut searches, old_len) = (Searches::new(members.map(|member| (member, ()))), self.members.len());
+        while let Some((lookup, member, ())) = searches.next(&self.members) {
+            if let Some(score) = self.score(lookup) {
+                self.remove_item(member, score);
+                self.members.remove(lookup);
+                self.pack();
+            }
+        }
+        old_len - self.members.len()
+    }
+
+    #[inline]
+    fn score(&self, lookup: Lookup) -> Option<f64> {
+        lookup.handle().map(|handle| Score::decode(self.members.records().row(handle).1))
+    }
+
+    #[inline]
+    fn remove_item(&mut self, member: &[u8], score: f64) {
+        let rank = self.rank(member, score);
         self.order.remove(rank..rank + 1);
-        self.members.remove(lookup);
-        self.pack();
-        true
     }
 
     pub(super) fn remove_ranks(&mut self, ranks: Range<usize>) {
@@ -126,15 +148,23 @@ impl SortedTable {
 
     #[inline]
     fn pack(&mut self) {
-        self.members.pack(|records, moves| {
-            let mut paths = [Path::default(); BATCH];
-            for (path, &(old, _)) in paths.iter_mut().zip(moves) {
-                let (member, score) = records.row(old);
-                *path = self.order.approach(is_before(records, member, Score::decode(score)));
-            }
-            paths.into_iter().zip(moves).for_each(|(path, &(old, new))| self.order.replace_handle(path, old, new));
-        });
+        self.members.pack(|records, moves| follow(&mut self.order, records, moves));
     }
+
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        self.members.compact(compaction, |records, moves| follow(&mut self.order, records, moves))?;
+        self.order.compact(compaction)
+    }
+}
+
+/// Gives the items of a batch of records that have moved their new handles.
+fn follow(order: &mut Tree, records: Records<'_>, moves: &Moves) {
+    let mut paths = [Path::default(); BATCH];
+    for (path, &(old, _)) in paths.iter_mut().zip(moves) {
+        let (member, score) = records.row(old);
+        *path = order.approach(is_before(records, member, Score::decode(score)));
+    }
+    paths.into_iter().zip(moves).for_each(|(path, &(old, new))| order.replace_handle(path, old, new));
 }
 
 #[inline]

@@ -3,13 +3,15 @@
 //! A record is the key's length, the value's length (unless the table is a set's), the key and the value.
 //! A field with a deadline has [`TIMED`] and the deadline in front of that, so other records pay nothing for them.
 
-use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 
 use super::Member;
-use super::arena::{self, Arena};
+use super::arena::{self, Arena, Moves};
 use super::rows::Row;
 use super::timed_table::Stamp;
 use crate::hash::hash_bytes;
+use crate::memory::{Compaction, Progress};
 use crate::{Index, Kind, Position, UnixMillis, varint};
 
 /// How many lookups wait for memory together.
@@ -138,8 +140,8 @@ pub struct Unindexed {
 
 impl Unindexed {
     pub fn new(kind: Kind) -> Self {
-        // A sorted set's records cost more to move, and are under half of its memory.
-        let arena = Arena::new(if kind == Kind::SortedSet { 2 } else { 5 });
+        // A sorted set's records cost far more to move, so most of that is left to compaction in the background.
+        let arena = Arena::new(if kind == Kind::SortedSet { 400 } else { 20 });
         Self { arena, layout: Layout { has_values: kind != Kind::Set, salt: rand::random() }, handles: Vec::new() }
     }
 
@@ -199,7 +201,7 @@ impl Table {
     }
 
     #[inline]
-    fn lookup_hashed(&self, hash: u64, key: &[u8]) -> Lookup {
+    pub(super) fn lookup_hashed(&self, hash: u64, key: &[u8]) -> Lookup {
         let position = self.index.find(hash, |handle| self.records().row(handle).0 == key);
         Lookup { hash, found: position.map(|position| (position, self.index.handle(position))) }
     }
@@ -225,15 +227,6 @@ impl Table {
         });
     }
 
-    /// Starts loading the buckets and then the records of up to [`BATCH`] keys.
-    pub(super) fn prefetch_batch<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) {
-        let (mut hashes, mut len) = ([0; BATCH], 0);
-        for (hash, key) in hashes.iter_mut().zip(keys) {
-            (*hash, len) = (self.prefetch_bucket(key), len + 1);
-        }
-        hashes[..len].iter().for_each(|&hash| self.prefetch_record(hash));
-    }
-
     /// Starts loading the index's bucket for `key`, and returns its hash.
     #[inline]
     pub(super) fn prefetch_bucket(&self, key: &[u8]) -> u64 {
@@ -246,10 +239,9 @@ impl Table {
     /// Starts loading the record that probably has this hash.
     #[inline]
     pub(super) fn prefetch_record(&self, hash: u64) {
-        self.index.find(hash, |handle| {
+        if let Some(handle) = self.index.guess(hash) {
             self.records().prefetch(handle);
-            true
-        });
+        }
     }
 
     /// Stores `key`, which `lookup` searched for, and returns its handle. Follow an overwrite with `pack`.
@@ -312,19 +304,22 @@ impl Table {
 
     /// Returns the memory that removals have left sparse. `moved` hears of up to [`BATCH`] old and new handles.
     #[inline]
-    pub(super) fn pack(&mut self, mut moved: impl FnMut(Records<'_>, &[(u32, u32)])) {
+    pub(super) fn pack(&mut self, mut moved: impl FnMut(Records<'_>, &Moves)) {
         let Self { index, arena, layout } = self;
-        arena.pack(|arena, moves| {
-            let records = Records { arena, layout: *layout };
-            for moves in moves.chunks(BATCH) {
-                let hashes = records.hash_and_prefetch(moves.iter().map(|&(old, _)| old), index);
-                for (&(old, new), hash) in moves.iter().zip(hashes) {
-                    let position = index.find(hash, |handle| handle == old);
-                    index.replace(position.expect("every record is indexed"), new);
-                }
-                moved(records, moves);
-            }
-        });
+        arena.pack(|arena, moves| reindex(index, Records { arena, layout: *layout }, moves, &mut moved));
+    }
+
+    /// `moved` is as for `pack`.
+    pub(crate) fn compact(
+        &mut self,
+        compaction: &mut Compaction,
+        mut moved: impl FnMut(Records<'_>, &Moves),
+    ) -> Progress {
+        let Self { index, arena, layout } = self;
+        arena.compact(compaction, |arena, moves| {
+            reindex(index, Records { arena, layout: *layout }, moves, &mut moved)
+        })?;
+        index.compact(compaction, &Records { arena, layout: *layout })
     }
 
     pub(super) fn iter(&self) -> Iter<'_> {
@@ -340,10 +335,37 @@ impl Table {
         self.index.random(rng).expect("a stored collection is not empty")
     }
 
+    /// Records chosen uniformly and without end. They are fetched a batch at a time.
+    pub(super) fn randoms(&self, rng: &mut impl Rng) -> impl Iterator<Item = u32> {
+        let mut rng = SmallRng::from_rng(rng);
+        let batch = move || {
+            let handles = self.index.draw::<{ 4 * BATCH }>(&mut rng);
+            handles.iter().flatten().for_each(|&handle| self.records().prefetch(handle));
+            handles
+        };
+        std::iter::repeat_with(batch).flatten().flatten()
+    }
+
+    /// Changes the deadline of a record that has one, where it is.
+    pub(super) fn move_deadline(&mut self, handle: u32, deadline: UnixMillis) {
+        self.arena.get_mut(handle)[TIMED.len()..TIMED_PREFIX].copy_from_slice(&Stamp::encode(Some(deadline)));
+    }
+
     /// Takes one step of a scan, and returns the next cursor.
     pub(super) fn scan<'a>(&'a self, cursor: u64, mut visit: impl FnMut(Row<'a>)) -> u64 {
         let records = self.records();
         self.index.scan(cursor, &records, |handle| visit(records.row(handle)))
+    }
+}
+
+fn reindex(index: &mut Index, records: Records<'_>, moves: &Moves, moved: &mut impl FnMut(Records<'_>, &Moves)) {
+    for moves in moves.chunks(BATCH) {
+        let hashes = records.hash_and_prefetch(moves.iter().map(|&(old, _)| old), index);
+        for (&(old, new), hash) in moves.iter().zip(hashes) {
+            let position = index.find(hash, |handle| handle == old);
+            index.replace(position.expect("every record is indexed"), new);
+        }
+        moved(records, moves);
     }
 }
 

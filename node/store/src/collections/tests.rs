@@ -7,6 +7,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::memory::Compaction;
 use crate::{Kind, Limits};
 
 const STEPS: usize = 3000;
@@ -63,13 +64,21 @@ impl Dice {
 }
 
 /// Runs `step` under every set of thresholds, with integers only, with rare long names and with many.
+/// Steps of compaction come in between.
 fn run<Model: Default>(step: impl Fn(&mut Dice, &mut Draft<'_>, &mut Model)) {
     for (seed, limits) in thresholds().iter().enumerate() {
         for long_one_in in [u32::MAX, 2000, 40] {
             let mut dice = Dice { rng: StdRng::seed_from_u64(seed as u64), step: 0, long_one_in };
             let (mut draft, mut model) = (Draft::new(limits), Model::default());
+            let mut compaction = Compaction::default();
             while dice.step < STEPS {
                 step(&mut dice, &mut draft, &mut model);
+                if let Some(object) = draft.object_mut().filter(|_| dice.step % 7 == 0) {
+                    compaction.begin_step();
+                    if object.compact(&mut compaction).is_continue() {
+                        _ = compaction.end_structure();
+                    }
+                }
                 assert_eq!(draft.kind().is_some(), draft.value().is_some_and(|value| !value.view().is_empty()));
                 dice.step += 1;
             }
@@ -133,6 +142,24 @@ fn sets_match_a_set() {
 }
 
 #[test]
+fn batches_of_members_match_a_set() {
+    run(|dice, draft, model: &mut BTreeSet<Vec<u8>>| {
+        let mut set = SetMut::open(draft).unwrap();
+        let count = if dice.below(40) == 0 { 300 } else { 1 + dice.below(5) };
+        let members: Vec<_> = iter::repeat_with(|| dice.name()).take(count).collect();
+        let (batch, mut found) = (members.iter().map(Vec::as_slice), Vec::new());
+        set.view().contains_all(batch.clone(), |is_member| found.push(is_member));
+        assert!(batch.clone().map(|member| model.contains(member)).eq(found));
+        if dice.adds() {
+            assert_eq!(set.insert_all(batch.clone()), batch.filter(|member| model.insert(member.to_vec())).count());
+        } else {
+            assert_eq!(set.remove_all(batch.clone()), batch.filter(|&member| model.remove(member)).count());
+        }
+        assert_eq!(set.view().len(), model.len());
+    });
+}
+
+#[test]
 fn sorted_sets_match_a_sorted_vector() {
     run(|dice, draft, model: &mut Vec<(f64, Vec<u8>)>| {
         let mut set = SortedSetMut::open(draft).unwrap();
@@ -144,7 +171,9 @@ fn sorted_sets_match_a_sorted_vector() {
         assert_eq!(set.view().count_scores(|other| other < score), model.partition_point(|(other, _)| *other < score));
 
         if dice.adds() {
-            set.update(&member, |old| (old == found.map(|(_, score)| score)).then_some(score));
+            set.update(iter::once((&member[..], score)), |old, score| {
+                (old == found.map(|(_, score)| score)).then_some(score)
+            });
             found.inspect(|&(rank, _)| _ = model.remove(rank));
             let new = (score, member);
             model.insert(model.partition_point(|other| *other < new), new);
@@ -153,7 +182,10 @@ fn sorted_sets_match_a_sorted_vector() {
             set.remove_ranks(ranks.clone());
             model.drain(ranks);
         } else {
-            assert_eq!(set.remove(&member), found.inspect(|&(rank, _)| _ = model.remove(rank)).is_some());
+            assert_eq!(
+                set.remove_all(iter::once(&member[..])) == 1,
+                found.inspect(|&(rank, _)| _ = model.remove(rank)).is_some()
+            );
         }
         assert_eq!(set.view().len(), model.len());
         if dice.step % 50 == 0 {

@@ -100,11 +100,7 @@ pub fn set_deadline(holder: &mut impl Holder, field: &[u8], deadline: Option<Uni
                 set_stamp(holder, place.index, deadline);
             }
         }
-        timed => {
-            if let Some(value) = timed.and_then(|timed| timed.get(field)).map(|(value, _)| value.to_vec()) {
-                table_mut(holder).put(field, &value, deadline);
-            }
-        }
+        _ => table_mut(holder).set_deadline(field, deadline),
     }
     settle(holder);
 }
@@ -134,7 +130,7 @@ fn put_packed(holder: &mut impl Holder, field: &[u8], value: &[u8], deadline: Op
         for ((field, value), &stamp) in Rows::<true>::new(holder.bytes()).iter().zip(stamps(holder.bytes())) {
             table.put(field, value, Stamp::decode(stamp));
         }
-        holder.set_object(Kind::TimedHash, Object::TimedTable(table));
+        holder.set_object(Kind::TimedHash, Object::TimedTable(table.into()));
         return None;
     };
     if is_new {
@@ -188,9 +184,9 @@ fn settle(holder: &mut impl Holder) {
 /// Turns a plain table into a timed one or back, in constant time. False if the hash is packed.
 fn convert_object(holder: &mut impl Holder) -> bool {
     let Some(object) = holder.object_mut() else { return false };
-    *object = match std::mem::replace(object, Object::Bytes(Vec::new())) {
-        Object::Table(table) => Object::TimedTable(TimedTable::new(table)),
-        Object::TimedTable(timed) => Object::Table(timed.into_fields()),
+    *object = match std::mem::take(object) {
+        Object::Table(table) => Object::TimedTable(TimedTable::new(*table).into()),
+        Object::TimedTable(timed) => Object::Table(timed.into_fields().into()),
         other => other,
     };
     true

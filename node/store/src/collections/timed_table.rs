@@ -1,8 +1,10 @@
 //! The big form of a hash with field deadlines: the table of a plain hash, and a tree of the records that have one.
 
-use super::table::Table;
+use super::arena::Moves;
+use super::table::{Records, Table};
 use super::tree::{Item, Tree};
 use crate::UnixMillis;
+use crate::memory::{Compaction, Progress};
 
 /// The last deadline that Redis lets a field have, in the year 4199.
 pub const LATEST_FIELD_DEADLINE: UnixMillis = (1 << 46) - 1;
@@ -84,6 +86,20 @@ impl TimedTable {
         lookup.handle().is_none()
     }
 
+    pub(super) fn set_deadline(&mut self, field: &[u8], deadline: Option<UnixMillis>) {
+        let (Some(handle), records) = (self.fields.lookup(field).handle(), self.fields.records()) else { return };
+        match (records.deadline(handle), deadline) {
+            (Some(old), Some(new)) => {
+                self.fields.move_deadline(handle, new);
+                reorder(&mut self.order, Some((old, handle)), Some((new, handle)));
+            }
+            _ => {
+                let value = records.row(handle).1.to_vec();
+                self.put(field, &value, deadline);
+            }
+        }
+    }
+
     pub(super) fn remove(&mut self, field: &[u8], leaving: impl FnOnce(&[u8])) -> bool {
         let (lookup, records) = (self.fields.lookup(field), self.fields.records());
         let Some(handle) = lookup.handle() else { return false };
@@ -95,12 +111,20 @@ impl TimedTable {
     }
 
     fn pack(&mut self) {
-        self.fields.pack(|records, moves| {
-            for &(old, new) in moves {
-                let deadline = records.deadline(old);
-                reorder(&mut self.order, deadline.map(|at| (at, old)), deadline.map(|at| (at, new)));
-            }
-        });
+        self.fields.pack(|records, moves| follow(&mut self.order, records, moves));
+    }
+
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        self.fields.compact(compaction, |records, moves| follow(&mut self.order, records, moves))?;
+        self.order.compact(compaction)
+    }
+}
+
+/// Gives the items of records that have moved their new places.
+fn follow(order: &mut Tree, records: Records<'_>, moves: &Moves) {
+    for &(old, new) in moves {
+        let deadline = records.deadline(old);
+        reorder(order, deadline.map(|at| (at, old)), deadline.map(|at| (at, new)));
     }
 }
 

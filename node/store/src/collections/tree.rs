@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::memory::prefetch_whole;
+use crate::memory::{Compaction, Progress, prefetch_whole};
 
 const MAX_LEAF: usize = if cfg!(test) { 8 } else { 64 };
 const MAX_BRANCH: usize = if cfg!(test) { 4 } else { 32 };
@@ -271,6 +271,27 @@ impl Tree {
         {
             self.root = children.remove(0).node;
         }
+    }
+
+    pub fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        compaction.stage(|compaction, rank: usize| {
+            let (mut node, mut start) = ((rank < self.len).then_some(&mut self.root)?, 0);
+            loop {
+                match node {
+                    Node::Leaf(items) => {
+                        compaction.vec(items);
+                        return Some(start + items.len());
+                    }
+                    Node::Branch(children) => {
+                        if rank == start {
+                            compaction.vec(children);
+                        }
+                        let (at, skipped) = child_holding(children, rank - start);
+                        (node, start) = (&mut children[at].node, start + skipped);
+                    }
+                }
+            }
+        })
     }
 
     /// The way to the leaf of the first item that is not `before`, which there is. It starts loading that leaf.

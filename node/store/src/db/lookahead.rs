@@ -53,7 +53,7 @@ impl Db {
             for (place, next) in batch[1..].iter_mut().zip(&mut started) {
                 (*place, len) = (next, len + 1);
             }
-            for _ in 0..2 {
+            for _ in 0..Lookahead::STEPS {
                 batch[..len].iter_mut().for_each(|lookahead| *lookahead = lookahead.step());
             }
         }

@@ -63,7 +63,7 @@ fn a_snapshot_is_exact_under_changes_and_compaction() {
             db.begin_snapshot(None);
             while db.is_in_snapshot() {
                 (0..10).for_each(|_| mutate(&mut db, &mut model, &mut rng));
-                db.compact();
+                db.compact_slab();
                 db.continue_snapshot(20_000).entries().for_each(|entry| record(entry, &mut image));
             }
             assert!(image == expected);
@@ -76,7 +76,7 @@ fn a_lap_finds_exactly_the_expired_keys() {
     let (mut db, mut model, mut rng) = (Db::sharded(), Model::new(), StdRng::seed_from_u64(2));
     for now in [100, 500, 501, 1000] {
         (0..2000).for_each(|_| mutate(&mut db, &mut model, &mut rng));
-        while db.compact() {}
+        while db.compact_slab() {}
         while let Some(expired) = db.next_expired(now, |_| false) {
             expired.keys().iter().for_each(|key| assert!(edit(&mut db, key.bytes, |entry| entry.remove())));
         }
@@ -92,7 +92,7 @@ fn compaction_returns_the_memory_of_deleted_keys() {
     keys.iter().for_each(|key| edit(&mut db, key, |entry| entry.set_bytes(Kind::String, &[7; 1000])));
     keys.iter().filter(|key| key[0] % 8 != 0).for_each(|key| assert!(edit(&mut db, key, |entry| entry.remove())));
     let before = contents(&db);
-    while db.compact() {}
+    while db.compact_slab() {}
     assert!(db.cells.slab.held_bytes() < db.slab_bytes() * 8 / 7 + (1 << 20) + 1);
     assert!(contents(&db) == before);
 }

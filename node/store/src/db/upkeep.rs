@@ -1,14 +1,19 @@
-//! Background work, a page at a time: finding expired keys, and packing sparse pages so that memory can be returned.
+//! Background work, a page at a time: finding expired keys, and compacting so that memory can be returned.
 
 use super::Db;
 use crate::entry::Header;
+use crate::memory::{Compaction, Progress};
 use crate::{Key, UnixMillis};
 
-/// The next page for each kind of work.
+/// How far each kind of work has come.
 #[derive(Default)]
 pub(super) struct Cursors {
     expiry: usize,
     compaction: usize,
+    /// A lap of the heap takes the tables and then the objects.
+    table: usize,
+    object: usize,
+    structure: Compaction,
 }
 
 /// Keys copied out of a database, so that it can be changed while they are in hand.
@@ -54,13 +59,13 @@ impl Db {
     }
 
     /// Empties one sparse page or gives one back to the system; false when there is nothing worth doing.
-    pub fn compact(&mut self) -> bool {
-        const TOLERATED_WASTE: usize = 1 << 20;
+    pub fn compact_slab(&mut self) -> bool {
+        const TOLERATED_WASTE: usize = 512 << 10;
         let slab = &mut self.cells.slab;
         if slab.release_page() {
             return true;
         }
-        if slab.held_bytes() <= slab.live_bytes() + slab.live_bytes() / 7 + TOLERATED_WASTE {
+        if slab.held_bytes() <= slab.live_bytes() + slab.live_bytes() / 10 + TOLERATED_WASTE {
             return false;
         }
         let from = std::mem::take(&mut self.upkeep.compaction);
@@ -76,6 +81,26 @@ impl Db {
         keys.iter().for_each(|&key| self.prefetch_bucket(key));
         keys.into_iter().zip(handles).for_each(|(key, handle)| self.relocate(key, handle));
         true
+    }
+
+    /// Takes a step through what the database has on the heap. False ends a lap.
+    pub fn compact_heap(&mut self) -> bool {
+        self.upkeep.structure.begin_step();
+        let has_more = self.compact_structures().is_break();
+        if !has_more {
+            (self.upkeep.table, self.upkeep.object) = (0, 0);
+        }
+        has_more
+    }
+
+    fn compact_structures(&mut self) -> Progress {
+        let Cursors { table: next_table, object: next_object, structure: compaction, .. } = &mut self.upkeep;
+        while let Some(table) = self.tables.get_mut(*next_table) {
+            table.index.compact(compaction, &self.cells)?;
+            *next_table += 1;
+            compaction.end_structure()?;
+        }
+        self.cells.objects.compact(next_object, compaction)
     }
 
     fn relocate(&mut self, key: Key<'_>, old: u32) {

@@ -2,6 +2,7 @@
 
 use super::segment::{MAX_LEN, Segment};
 use super::{Records, place};
+use crate::memory::Compaction;
 
 /// Leaves six bits of a place to choose the bucket. Only 640 keyed hashes with 26 bits in common could pass it.
 const MAX_DEPTH: u8 = 26;
@@ -76,6 +77,11 @@ impl Directory {
                 self.halve();
             }
         }
+    }
+
+    pub fn compact(&mut self, compaction: &mut Compaction) {
+        compaction.vec(&mut self.routes);
+        compaction.vec(&mut self.segments);
     }
 
     fn halve(&mut self) {

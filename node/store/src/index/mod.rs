@@ -9,8 +9,10 @@ mod directory;
 mod segment;
 
 use directory::Directory;
-use rand::{Rng, RngExt};
+use rand::Rng;
 use segment::{CELLS, MAX_BUCKETS, MAX_LEN, Segment};
+
+use crate::memory::{Compaction, Progress};
 
 /// What the handles point at. The index stores no hashes, so it asks for them when it resizes.
 pub trait Records {
@@ -148,22 +150,43 @@ impl Index {
 
     /// An entry chosen uniformly.
     pub fn random(&self, rng: &mut impl Rng) -> Option<u32> {
-        if self.is_empty() {
-            return None;
-        }
+        let draws = std::iter::repeat_with(|| self.draw::<4>(rng));
+        draws.take_while(|_| !self.is_empty()).flatten().flatten().next()
+    }
+
+    /// What is in `N` cells chosen uniformly, whose cache misses overlap.
+    #[inline]
+    pub fn draw<const N: usize>(&self, rng: &mut impl Rng) -> [Option<u32>; N] {
         let segments = self.segments();
         let buckets = if let [only] = segments { only.bucket_count() } else { MAX_BUCKETS };
-        loop {
-            let cell = rng.random_range(0..buckets * CELLS);
-            let segment = &segments[rng.random_range(0..segments.len())];
-            if let Some(handle) = segment.occupant(cell / CELLS, cell % CELLS) {
-                return Some(handle);
-            }
-        }
+        let mut below = |bound: usize| ((u64::from(rng.next_u32()) * bound as u64) >> 32) as usize;
+        let cells: [_; N] = std::array::from_fn(|_| {
+            let (segment, cell) = (&segments[below(segments.len())], below(buckets * CELLS));
+            segment.prefetch_bucket(cell / CELLS);
+            (segment, cell)
+        });
+        cells.map(|(segment, cell)| segment.occupant(cell / CELLS, cell % CELLS))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {
         self.segments().iter().flat_map(Segment::handles)
+    }
+
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction, records: &impl Records) -> Progress {
+        let segments = match &mut self.0 {
+            Shape::Single(segment) => std::slice::from_mut(segment),
+            Shape::Split(directory) => &mut directory.segments,
+        };
+        compaction.each(segments, |compaction, segment| segment.compact(compaction, records))?;
+        compaction.once(|compaction| {
+            self.0 = match std::mem::take(self).0 {
+                Shape::Split(mut directory) => {
+                    directory.compact(compaction);
+                    Shape::Split(compaction.boxed(directory))
+                }
+                single => single,
+            };
+        })
     }
 
     #[inline(always)]
@@ -229,8 +252,8 @@ impl Index {
 mod tests {
     use std::collections::HashSet;
 
-    use rand::SeedableRng;
     use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

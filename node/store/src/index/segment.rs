@@ -1,7 +1,7 @@
 //! A small open-addressing table that covers one range of places.
 
 use super::{Records, place};
-use crate::memory::prefetch;
+use crate::memory::{Compaction, prefetch};
 
 pub(super) const CELLS: usize = 12;
 /// Average entries per bucket at which a segment is full.
@@ -112,6 +112,15 @@ impl Segment {
         self.buckets.len() > 1 && self.len() * 4 <= self.buckets.len() * FULL_LOAD
     }
 
+    pub fn compact(&mut self, compaction: &mut Compaction, records: &impl Records) {
+        if self.buckets.len() > 1 && self.len() * 12 <= self.buckets.len() * FULL_LOAD * 7 {
+            compaction.count_visits(self.len());
+            *self = Self::holding(self.start, self.depth, &self.entries(records));
+        } else {
+            compaction.slice(&mut self.buckets);
+        }
+    }
+
     /// Buckets are in the order of places, which is what lets a scan survive resizing.
     #[inline(always)]
     fn home(&self, place: u32) -> usize {
@@ -125,7 +134,12 @@ impl Segment {
 
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        if let Some(bucket) = self.buckets.get(self.home(place(hash))) {
+        self.prefetch_bucket(self.home(place(hash)));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_bucket(&self, number: usize) {
+        if let Some(bucket) = self.buckets.get(number) {
             prefetch(bucket);
         }
     }
@@ -173,6 +187,7 @@ impl Segment {
     }
 
     /// The entry in a cell, if the cell exists and is in use.
+    #[inline]
     pub fn occupant(&self, bucket: usize, cell: usize) -> Option<u32> {
         self.buckets.get(bucket).filter(|bucket| bucket.tags[cell] != 0).map(|bucket| bucket.handles[cell])
     }

@@ -51,7 +51,6 @@ fn split(handle: u32) -> (usize, usize) {
 
 #[derive(Clone, Copy, Default)]
 struct Page {
-    cell_size: u16,
     capacity: u16,
     live: u16,
     /// Cells from here on have never been used.
@@ -83,22 +82,22 @@ impl Slab {
     #[inline(always)]
     pub fn cell(&self, handle: u32) -> &[u8] {
         let (page, cell) = split(handle);
-        let size = usize::from(self.pages[page].cell_size);
-        &self.memory.bytes(page)[cell * size..][..size]
+        let size = self.memory.cell_size(page);
+        &self.memory.bytes(page)[cell * size..cell * size + size]
     }
 
     #[inline(always)]
     pub fn cell_mut(&mut self, handle: u32) -> &mut [u8] {
         let (page, cell) = split(handle);
-        let size = usize::from(self.pages[page].cell_size);
-        &mut self.memory.bytes_mut(page)[cell * size..][..size]
+        let size = self.memory.cell_size(page);
+        &mut self.memory.bytes_mut(page)[cell * size..cell * size + size]
     }
 
     /// Two cells on different pages, as cells of different classes are.
     #[inline]
     pub fn pair_mut(&mut self, handles: [u32; 2]) -> [&mut [u8]; 2] {
         let [(page_a, a), (page_b, b)] = handles.map(split);
-        let [size_a, size_b] = [page_a, page_b].map(|page| usize::from(self.pages[page].cell_size));
+        let [size_a, size_b] = [page_a, page_b].map(|page| self.memory.cell_size(page));
         let [bytes_a, bytes_b] = self.memory.pair_mut([page_a, page_b]);
         [&mut bytes_a[a * size_a..][..size_a], &mut bytes_b[b * size_b..][..size_b]]
     }
@@ -106,7 +105,7 @@ impl Slab {
     /// Whether [`Slab::allocate`] would give `size` bytes a cell like this one.
     #[inline(always)]
     pub fn suits(&self, handle: u32, size: usize) -> bool {
-        self.pages[split(handle).0].cell_size == CLASSES.0[class_of(size)]
+        self.memory.cell_size(split(handle).0) == CLASSES.0[class_of(size)].into()
     }
 
     /// Bytes in used cells.
@@ -137,7 +136,7 @@ impl Slab {
             page.fresh += 1;
             page.fresh - 1
         } else {
-            let link = &self.memory.bytes(number)[usize::from(page.free) * usize::from(page.cell_size) + 2..];
+            let link = &self.memory.bytes(number)[usize::from(page.free) * self.memory.cell_size(number) + 2..];
             std::mem::replace(&mut page.free, u16::from_le_bytes([link[0], link[1]]))
         };
         page.live += 1;
@@ -145,7 +144,7 @@ impl Slab {
         if page.live == page.capacity {
             class.open.pop();
         }
-        self.live_bytes += usize::from(page.cell_size);
+        self.live_bytes += self.memory.cell_size(number);
         (number as u32) << CELL_BITS | u32::from(cell)
     }
 
@@ -155,14 +154,14 @@ impl Slab {
         let [low, high] = std::mem::replace(&mut self.pages[number].free, cell as u16).to_le_bytes();
         self.cell_mut(handle)[..4].copy_from_slice(&[0, 0, low, high]);
         let page = &mut self.pages[number];
-        let class = &mut self.classes[class_of(page.cell_size.into())];
+        let class = &mut self.classes[class_of(self.memory.cell_size(number))];
         if page.live == page.capacity {
             page.open_at = class.open.len() as u32;
             class.open.push(number as u32);
         }
         page.live -= 1;
         class.free_cells += 1;
-        self.live_bytes -= usize::from(page.cell_size);
+        self.live_bytes -= self.memory.cell_size(number);
         if page.live == 0 {
             self.retire_page(number);
         }
@@ -175,7 +174,7 @@ impl Slab {
     /// The used cells of a page, from cell number `first` on.
     pub fn cells_from(&self, number: usize, first: usize) -> impl Iterator<Item = (u32, &[u8])> {
         let page = &self.pages[number];
-        let cells = self.memory.bytes(number).chunks_exact(page.cell_size.into()).take(page.fresh.into());
+        let cells = self.memory.bytes(number).chunks_exact(self.memory.cell_size(number)).take(page.fresh.into());
         (((number << CELL_BITS) + first) as u32..).zip(cells.skip(first)).filter(|(_, cell)| cell[0] != 0)
     }
 
@@ -211,8 +210,8 @@ impl Slab {
     /// until they are full.
     pub fn begin_emptying(&mut self, number: usize) -> bool {
         let page = self.pages[number];
-        let class = &mut self.classes[class_of(page.cell_size.into())];
-        let is_sparse = page.live > 0 && usize::from(page.live) * 8 < usize::from(page.capacity) * 7;
+        let class = &mut self.classes[class_of(self.memory.cell_size(number))];
+        let is_sparse = page.live > 0 && usize::from(page.live) * 11 < usize::from(page.capacity) * 10;
         if !is_sparse || class.free_cells < page.capacity.into() {
             return false;
         }
@@ -229,7 +228,7 @@ impl Slab {
 
     #[cold]
     fn add_page(&mut self, class: usize) -> usize {
-        let number = self.memory.take();
+        let number = self.memory.take(CLASSES.0[class]);
         assert!(number < MAX_PAGES, "a database's entries exceed 64 GiB");
         if number == self.pages.len() {
             self.classes.resize(CLASS_COUNT, Class::default());
@@ -238,7 +237,7 @@ impl Slab {
         }
         let (cell_size, class) = (CLASSES.0[class], &mut self.classes[class]);
         let capacity = (PAGE_BYTES / usize::from(cell_size)) as u16;
-        self.pages[number] = Page { cell_size, capacity, free: NO_CELL, ..Page::default() };
+        self.pages[number] = Page { capacity, free: NO_CELL, ..Page::default() };
         class.open.push(number as u32);
         class.free_cells += usize::from(capacity);
         number
@@ -246,7 +245,7 @@ impl Slab {
 
     fn retire_page(&mut self, number: usize) {
         let page = &mut self.pages[number];
-        let (class, at) = (&mut self.classes[class_of(page.cell_size.into())], page.open_at);
+        let (class, at) = (&mut self.classes[class_of(self.memory.cell_size(number))], page.open_at);
         page.fresh = 0;
         class.free_cells -= usize::from(page.capacity);
         class.open.swap_remove(at as usize);

@@ -10,7 +10,7 @@
 
 use super::StreamId;
 use crate::collections::listpack_size;
-use crate::memory::{allocation_for, prefetch};
+use crate::memory::{Compaction, allocation_for, prefetch};
 use crate::{Limits, varint};
 
 const DELETED: u64 = 1;
@@ -27,6 +27,10 @@ pub struct Block {
     last: StreamId,
     /// The offset of the first entry that is not deleted.
     start: u32,
+    /// The offset of the last entry, which may be deleted.
+    last_at: u32,
+    /// The bytes of deleted entries.
+    dead_bytes: u32,
     live: u32,
     added: u32,
     listpack_bytes: u32,
@@ -41,6 +45,13 @@ pub struct StreamEntry<'a> {
 }
 
 impl<'a> StreamEntry<'a> {
+    /// For two entries of one block.
+    #[inline]
+    pub fn has_names_of(self, other: Self) -> bool {
+        let names = |entry: Self| entry.fields().map(|(name, _)| name);
+        (self.names.is_some() && other.names.is_some()) || names(self).eq(names(other))
+    }
+
     #[inline]
     pub fn fields(self) -> impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + Clone {
         let Self { mut names, mut body, .. } = self;
@@ -58,7 +69,17 @@ impl Block {
         bytes.resize(varint::size(names.len() as u64) + names.clone().map(string_size).sum::<usize>(), 0);
         names.clone().fold(varint::write(&mut bytes, names.len() as u64), write_string);
         let listpack_bytes = LISTPACK_HEAD + integer_size(names.len() as u64) + names.map(listpack_size).sum::<u32>();
-        Self { start: bytes.len() as u32, bytes, base, last: base, live: 0, added: 0, listpack_bytes }
+        Self {
+            start: bytes.len() as u32,
+            bytes,
+            base,
+            last: base,
+            last_at: 0,
+            dead_bytes: 0,
+            live: 0,
+            added: 0,
+            listpack_bytes,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -126,6 +147,7 @@ impl Block {
         let items = if has_own_names { 2 * count + 4 } else { count + 3 };
         let numbers = [0, millis, id.sequence.wrapping_sub(self.base.sequence), items];
         self.listpack_bytes += in_listpack + numbers.into_iter().map(integer_size).sum::<u32>();
+        self.last_at = start as u32;
         (self.last, self.live, self.added) = (id, self.live + 1, self.added + 1);
     }
 
@@ -149,6 +171,18 @@ impl Block {
         })
     }
 
+    /// The entries up to `end`, from the last to the first. Only the last one can be found without reading them all.
+    pub fn entries_back(&self, end: StreamId) -> impl Iterator<Item = StreamEntry<'_>> {
+        let last = self.read_entry(&mut &self.bytes[self.last_at as usize..]).filter(|last| last.id <= end);
+        let others = std::iter::once_with(move || {
+            let is_wanted = |entry: &StreamEntry<'_>| last.map_or(entry.id <= end, |last| entry.id < last.id);
+            let mut others = Vec::with_capacity(self.len());
+            others.extend(self.entries().take_while(is_wanted));
+            others.into_iter().rev()
+        });
+        last.into_iter().chain(others.flatten())
+    }
+
     /// Deletes every entry without reading any.
     pub fn clear(&mut self) {
         (self.start, self.live) = (self.bytes.len() as u32, 0);
@@ -164,13 +198,59 @@ impl Block {
             let Some(is_gone) = id.map_or(Some(true), &mut judge) else { return };
             if is_gone {
                 self.bytes[at] |= DELETED as u8;
-                self.live -= u32::from(id.is_some());
+                if id.is_some() {
+                    (self.live, self.dead_bytes) = (self.live - 1, self.dead_bytes + (next - at) as u32);
+                }
                 if at == self.start as usize {
                     self.start = next as u32;
                 }
             }
             at = next;
         }
+    }
+
+    /// Closes up the entries, once a fifth of the block is deleted. A long stream that is trimmed from the front soon
+    /// drops the whole block, so there only a stream that `is_short` gains by it.
+    #[inline]
+    pub fn drop_deleted(&mut self, is_short: bool) {
+        const FEWEST_BYTES: usize = 128;
+        let (dead, len) = (self.dead_bytes as usize, self.bytes.len());
+        if dead < (len / 5).max(FEWEST_BYTES) {
+            return;
+        }
+        let mut rest = &self.bytes[..];
+        (0..varint::read(&mut rest)).for_each(|_| _ = read_string(&mut rest));
+        let names_len = len - rest.len();
+        if !is_short && self.start as usize == names_len + dead {
+            return;
+        }
+        let mut kept = Vec::with_capacity(allocation_for(len - dead).min(self.bytes.capacity()));
+        kept.extend_from_slice(&self.bytes[..names_len]);
+        let (mut rest, mut last_at) = (&self.bytes[self.start as usize..], 0);
+        while !rest.is_empty() {
+            let entry = rest;
+            if self.read_entry(&mut rest).is_some() {
+                last_at = kept.len() as u32;
+                kept.extend_from_slice(&entry[..entry.len() - rest.len()]);
+            }
+        }
+        (self.bytes, self.start, self.last_at, self.dead_bytes) = (kept, names_len as u32, last_at, 0);
+    }
+
+    /// Whether the entries that are left of both would fit in one of them.
+    pub fn could_absorb(&self, next: &Self) -> bool {
+        const MOST_BYTES: usize = 4096;
+        self.live + next.live <= self.added.max(next.added) && self.bytes.len() + next.bytes.len() <= MOST_BYTES
+    }
+
+    pub fn absorb(&mut self, next: &Self) {
+        let added = self.added.max(next.added);
+        next.entries().for_each(|entry| self.push(entry.id, entry.fields()));
+        self.added = added;
+    }
+
+    pub fn compact(&mut self, compaction: &mut Compaction) {
+        compaction.vec(&mut self.bytes);
     }
 
     /// `None` for a deleted one.

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use super::block::{self, Block, StreamEntry};
 use super::{References, StreamId, Trim};
 use crate::Limits;
+use crate::memory::{Compaction, Progress};
 
 /// What trimming keeps.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +50,41 @@ impl Log {
         self.sealed_bytes + self.sealed.len() * place_in_tree + self.tail.as_ref().map_or(0, Block::footprint)
     }
 
+    pub(super) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        compaction.stage(|compaction, from: StreamId| {
+            let key = *self.sealed.range(from..).next()?.0;
+            if self.merge_with_next(key, compaction) {
+                return Some(key);
+            }
+            let block = self.sealed.get_mut(&key)?;
+            self.sealed_bytes -= block.footprint();
+            block.compact(compaction);
+            self.sealed_bytes += block.footprint();
+            key.next()
+        })?;
+        compaction.once(|compaction| {
+            self.tail.iter_mut().for_each(|tail| tail.compact(compaction));
+            compaction.tree(&mut self.sealed);
+        })
+    }
+
+    /// Joins two blocks that deletions have thinned, and says whether it did.
+    fn merge_with_next(&mut self, key: StreamId, compaction: &mut Compaction) -> bool {
+        /// A shorter stream has little to gain, and keeps the blocks that Redis would.
+        const FEWEST_BLOCKS: usize = if cfg!(test) { 2 } else { 16 };
+        let next = self.sealed_after(key).filter(|(_, next)| self.sealed[&key].could_absorb(next));
+        let Some((&next_key, _)) = next.filter(|_| self.sealed.len() >= FEWEST_BLOCKS) else { return false };
+        let (Some(mut block), Some(next)) = (self.sealed.remove(&key), self.sealed.get_mut(&next_key)) else {
+            unreachable!("both were just found");
+        };
+        compaction.count_visits(next.len());
+        self.sealed_bytes -= block.footprint() + next.footprint();
+        block.absorb(next);
+        self.sealed_bytes += block.footprint();
+        *next = block;
+        true
+    }
+
     #[inline]
     pub(crate) fn prefetch_tail(&self) {
         self.tail.iter().for_each(Block::prefetch_ends);
@@ -73,7 +109,7 @@ impl Log {
     }
 
     pub fn last(&self) -> Option<StreamEntry<'_>> {
-        self.tail.as_ref()?.entries().last()
+        self.tail.as_ref()?.entries_back(StreamId::MAX).next()
     }
 
     pub fn get(&self, id: StreamId) -> Option<StreamEntry<'_>> {
@@ -93,12 +129,7 @@ impl Log {
         let (start, end) = ids.into_inner();
         let last = self.sealed.range(end..).next().map(|(_, block)| block).or(self.tail.as_ref());
         let blocks = last.into_iter().chain(self.sealed.range(..end).rev().map(|(_, block)| block));
-        let entries = blocks.flat_map(move |block| {
-            let mut entries = Vec::with_capacity(block.len());
-            entries.extend(block.entries().take_while(|entry| entry.id <= end));
-            entries.into_iter().rev()
-        });
-        entries.take_while(move |entry| entry.id >= start)
+        blocks.flat_map(move |block| block.entries_back(end)).take_while(move |entry| entry.id >= start)
     }
 
     /// `id` is greater than `last_id`, or the first.
@@ -184,11 +215,16 @@ impl Log {
     /// Deletes entries from the sealed block under `key`, or from the tail.
     #[inline]
     fn edit_block(&mut self, key: Option<StreamId>, edit: impl FnOnce(&mut Block)) {
+        let is_short = self.sealed.len() < 4;
         let Some(block) = key.map_or(self.tail.as_mut(), |key| self.sealed.get_mut(&key)) else { return };
-        let before = block.len();
+        let (before, bytes_before) = (block.len(), block.footprint());
         edit(block);
         self.len -= before - block.len();
         if block.len() > 0 {
+            block.drop_deleted(is_short);
+            if key.is_some() {
+                self.sealed_bytes -= bytes_before - block.footprint();
+            }
             return;
         }
         let unsealed = match key {

@@ -17,6 +17,7 @@ pub use idempotence::{Idempotence, Retention};
 pub use log::{Log, Threshold};
 
 use crate::collections::View;
+use crate::memory::{Compaction, Progress};
 use crate::{Kind, Object, OwnedValue, Value, WrongType};
 
 #[derive(Clone, Debug, Default)]
@@ -65,8 +66,24 @@ impl Stream {
     }
 
     pub(crate) fn footprint(&self) -> usize {
-        let groups: usize = self.groups.iter().map(|(name, group)| name.len() + group.footprint()).sum();
-        size_of::<Self>() + self.log.footprint() + groups + self.idempotence.as_ref().map_or(0, |it| it.footprint())
+        size_of::<Self>() + self.log.footprint() + self.groups_footprint() + self.producers_footprint()
+    }
+
+    fn groups_footprint(&self) -> usize {
+        self.groups.iter().map(|(name, group)| name.len() + group.footprint()).sum()
+    }
+
+    fn producers_footprint(&self) -> usize {
+        self.idempotence.as_ref().map_or(0, |it| it.footprint())
+    }
+
+    pub(crate) fn compact(&mut self, compaction: &mut Compaction) -> Progress {
+        self.log.compact(compaction)?;
+        compaction.once(|compaction| {
+            let (groups_bytes, producers_bytes) = (self.groups_footprint(), self.producers_footprint());
+            compaction.whole(&mut self.groups, groups_bytes);
+            compaction.whole(&mut self.idempotence, producers_bytes);
+        })
     }
 
     /// Whether some group has yet to read the entry, or to acknowledge it.

@@ -18,6 +18,7 @@ fn a_log_behaves_as_an_ordered_map() {
         let rng = &mut StdRng::seed_from_u64(seed);
         let limits = Limits { stream_entries: rng.random_range(0..6), stream_bytes: 600, ..Limits::default() };
         let (mut stream, mut model) = (Stream::default(), BTreeMap::<StreamId, Fields>::new());
+        let mut compaction = Compaction::default();
         for _ in 0..400 {
             let last = stream.log.last_id;
             let mut near = || StreamId { millis: last.millis.saturating_sub(rng.random_range(0..12)), sequence: 1 };
@@ -45,6 +46,10 @@ fn a_log_behaves_as_an_ordered_map() {
                         model.pop_first();
                     }
                 }
+            }
+            compaction.begin_step();
+            if stream.compact(&mut compaction).is_continue() {
+                _ = compaction.end_structure();
             }
             let within = model.iter().filter(|(id, _)| (a..=b).contains(id));
             let expected = within.map(|(&id, fields)| (id, fields.clone()));

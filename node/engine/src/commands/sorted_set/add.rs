@@ -1,6 +1,6 @@
 //! ZADD, and ZINCRBY, which is ZADD with INCR.
 
-use slotwise_store::collections::{Scout, SortedSetMut};
+use slotwise_store::collections::SortedSetMut;
 
 use super::score_or_null;
 use crate::commands::prelude::*;
@@ -76,7 +76,8 @@ pub fn add_scored(
     // Nearly every request has one member, and then nothing is allocated.
     let mut scores = positions.clone().map(score_at);
     let first = scores.next().ok_or(CommandError::Syntax)??;
-    let rest = scores.collect::<Outcome<Vec<_>>>()?;
+    let mut rest = Vec::new();
+    scores.try_for_each(|score| score.map(|score| rest.push(score)))?;
 
     let mut entry = cx.write(args.key(1), if flags.increments { Event::ZIncr } else { Event::ZAdd });
     let mut set = SortedSetMut::open(&mut *entry)?;
@@ -90,15 +91,11 @@ pub fn add_scored(
         set.expect(1 + rest.len());
     }
     let (mut counted, mut last) = (0, None);
-    let mut scout = Scout::new(pairs.clone().map(|(member, _)| member));
-    for (member, given) in pairs {
-        scout.step(|| set.value());
-        set.update(member, |old| {
-            last = flags.apply(old, given);
-            counted += usize::from(last.is_some() && (old.is_none() || (flags.counts_changes && last != old)));
-            last.filter(|score| !score.is_nan())
-        });
-    }
+    set.update(pairs, |old, given| {
+        last = flags.apply(old, given);
+        counted += usize::from(last.is_some() && (old.is_none() || (flags.counts_changes && last != old)));
+        last.filter(|score| !score.is_nan())
+    });
     match last {
         Some(score) if score.is_nan() => return Err(CommandError::ScoreIsNan),
         _ if flags.increments => score_or_null(out, last),

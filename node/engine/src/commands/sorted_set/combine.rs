@@ -107,10 +107,10 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, operation: Ope
     };
     let limits = cx.limits();
     let values = cx.read_many(keys.clone().map(|position| args.key(position)));
-    let mut inputs = values.into_iter().map(Operand::open).collect::<Result<Vec<_>, _>>()?;
+    let inputs = values.into_iter().map(Operand::open).collect::<Result<Vec<_>, _>>()?;
     let options = Options::parse(args, keys.end, inputs.len(), operation, output)?;
     if output == Output::Count {
-        out.integer(algebra::intersection(&mut inputs, options.limit, |_| ()));
+        out.integer(algebra::intersection(&inputs, options.limit, |_| ()));
         return Ok(());
     }
 

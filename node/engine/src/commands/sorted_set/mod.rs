@@ -24,17 +24,13 @@ pub fn handle(command: SortedSetCommand, cx: &mut Context<'_>, args: Args<'_>, o
     use SortedSetCommand::*;
     match command {
         ZAdd | ZIncrBy => add::add(cx, args, out, command == ZIncrBy)?,
-        ZRem => {
-            let mut entry = cx.write(args.key(1), Event::ZRem);
-            let mut set = SortedSetMut::open(&mut *entry)?;
-            out.integer(args.from(2).filter(|member| set.remove(member)).count());
-        }
+        ZRem => out.integer(SortedSetMut::open(&mut *cx.write(args.key(1), Event::ZRem))?.remove_all(args.from(2))),
         ZCard => out.integer(read(cx, args)?.len()),
         ZScore => score_or_null(out, read(cx, args)?.score(args.at(2))),
         ZMScore => {
             let set = read(cx, args)?;
             out.array(args.len() - 2);
-            args.from(2).for_each(|member| score_or_null(out, set.score(member)));
+            set.scores(args.from(2), |score| score_or_null(out, score));
         }
         ZRank | ZRevRank => rank(cx, args, out, command == ZRevRank)?,
         ZCount => out.integer(count(cx, args, By::Score)?),
