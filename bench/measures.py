@@ -128,21 +128,6 @@ class TlsCpu:
         )
 
 
-@dataclass(frozen=True)
-class Overhead:
-    """The growth of resident memory for each key, less its payload."""
-
-    unit: ClassVar[str] = "bytes/key"
-    needs_fresh_server: ClassVar[bool] = True
-    load: Load
-    payload_bytes: int
-
-    def __call__(self, rig: Rig, server: Server, repeat: int) -> float:
-        before = resident_bytes(server)
-        rig.run(server, self.load)
-        return (resident_bytes(server) - before) / rig.scaled(self.load.keys) - self.payload_bytes
-
-
 def resident_bytes(server: Server) -> int:
     return int(Path(f"/proc/{server.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -122,8 +122,8 @@ def retained(name: str, history: Sequence[Load], same_data: Load) -> Row:
     return Row(f"returned: {name}", Retained(history, same_data), directives=LOG_OFF, at_most=1.3, has_peers=False)
 
 
-def nine_in_ten(template: str, count: int, **shape: int) -> Load:
-    return replace(Load(template, round(count * DRAWS_FOR_NINE_IN_TEN), count, depth=200, connections=4), **shape)
+def nine_in_ten(template: str, count: int) -> Load:
+    return Load(template, round(count * DRAWS_FOR_NINE_IN_TEN), count, depth=200, connections=4)
 
 
 def keys_deleted(name: str, load: Load) -> Row:
@@ -133,6 +133,16 @@ def keys_deleted(name: str, load: Load) -> Row:
 
 def elements_deleted(name: str, add: str, remove: str, count: int) -> Row:
     return retained(name, [in_turn(add, count), nine_in_ten(remove, count)], in_turn(add, count // 10))
+
+
+def thinned(name: str, add: str, element: str, remove: str, size: int, keys: int) -> Row:
+    """Every key keeps each tenth of its elements, which are numbered."""
+
+    def command(verb: str, element: str, numbers: Iterable[int]) -> Load:
+        return in_turn(" ".join([verb, "key:{k}", *(element.replace("#", f"{n:06}") for n in numbers)]), keys)
+
+    history = [command(add, element, range(size)), command(remove, "member:#", (n for n in range(size) if n % 10))]
+    return retained(f"elements of {name} of {size:,}", history, command(add, element, range(0, size, 10)))
 
 
 def resized(old_size: int, new_size: int, keys: int) -> Row:
@@ -159,6 +169,14 @@ RETURNS = [
     elements_deleted("one big hash", "HSET big f:{k} {v}", "HDEL big f:{k}", 3 * M),
     elements_deleted("one big set", "SADD big member:{k}", "SREM big member:{k}", 4 * M),
     elements_deleted("one big sorted set", "ZADD big {r} m:{k}", "ZREM big m:{k}", 3 * M),
+    thinned("hashes", "HSET", "member:# {v}", "HDEL", 200, 30_000),
+    thinned("sets", "SADD", "member:#", "SREM", 1000, 8000),
+    thinned("sorted sets", "ZADD", "1{r} member:#", "ZREM", 2000, 2500),
+    retained(
+        "elements of lists of 1,000",
+        [whole("RPUSH", "{v}", 1000, 10_000), in_turn("LTRIM key:{k} 450 549", 10_000)],
+        whole("RPUSH", "{v}", 100, 10_000),
+    ),
     resized(1000, 100, 400_000),
     resized(20_000, 5000, 20_000),
 ]
