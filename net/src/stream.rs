@@ -3,6 +3,9 @@
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::time::Duration;
 
+use rustix::io::Errno;
+// The C library's are cancellation points, which would add four atomic operations to each request.
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustls::{ClientConnection, ServerConnection};
 use slotwise_proto::resp::Connection;
 use socket2::Socket;
@@ -76,9 +79,9 @@ impl Stream {
     pub fn receive(&mut self, room: &mut [u8]) -> io::Result<Received> {
         // Records are read in behind a margin, and their text is put at the front. It cannot catch up with them.
         let start = if self.tls.is_some() { RECORD_BYTES } else { 0 };
-        let count = match self.socket.read(&mut room[start..]) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Received::default()),
-            outcome => outcome?,
+        let count = match recv(&self.socket, &mut room[start..], RecvFlags::empty()) {
+            Err(Errno::WOULDBLOCK) => return Ok(Received::default()),
+            outcome => outcome?.0,
         };
         let received = Received { count, may_have_more: start + count == room.len(), is_over: count == 0 };
         match &mut self.tls {
@@ -191,7 +194,7 @@ impl Write for Stream {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.tls {
-            None => self.socket.write(bytes),
+            None => Ok(send(&self.socket, bytes, SendFlags::empty())?),
             Some(tls) => tls.write(&mut self.socket, &[IoSlice::new(bytes)]),
         }
     }

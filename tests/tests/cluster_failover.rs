@@ -4,7 +4,7 @@ use std::fs;
 use std::thread;
 
 use slotwise_proto::slot::key_slot;
-use slotwise_tests::{Node, Value, cli_error, form_cluster, key_in_shard, run_cli, wait_for, wait_until};
+use slotwise_tests::{Node, Value, cli_error, cluster_node, form_cluster, key_in_shard, run_cli, wait_for, wait_until};
 
 const WRITES: i64 = 200;
 
@@ -125,6 +125,24 @@ fn a_lone_node_without_a_log_resumes_by_itself() {
     count_up(&nodes[0]);
     nodes[0].restart();
     assert_eq!(next_primary(&nodes).client().integer("DBSIZE"), 0);
+}
+
+#[test]
+fn a_node_without_a_log_starts_its_journal_for_its_first_replica() {
+    let mut nodes = form_cluster(1, 0, &["--appendonly", "no"]);
+    count_up(&nodes[0]);
+    assert_eq!(nodes[0].client().field("INFO replication", "repl_backlog_histlen"), "0");
+    for _ in 0..2 {
+        let (first, replica) = (nodes[0].address().to_string(), cluster_node(&["--appendonly", "no"]));
+        let added =
+            run_cli(&["cluster", "add-node", &first, &replica.address().to_string(), "--replica-of", &first, "--yes"]);
+        assert!(added.status.success(), "{added:?}");
+        nodes.push(replica);
+    }
+    wait_until_in_sync(&nodes);
+    count_up(&nodes[0]);
+    nodes[0].process.signal("KILL");
+    assert_eq!(next_primary(&nodes[1..]).client().integer("INCR counter"), 2 * WRITES + 1);
 }
 
 #[test]

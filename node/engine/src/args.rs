@@ -127,7 +127,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn double(self, position: usize) -> Outcome<f64> {
-        parse_f64(self.at(position)).ok_or(CommandError::NotFloat)
+        if let Some(number) = parse_f64(self.at(position)) { Ok(number) } else { Err(CommandError::NotFloat) }
     }
 
     /// The words from `start` on, read as options.
@@ -147,9 +147,10 @@ impl<'a> Args<'a> {
     }
 }
 
+// Here and in other hot code, `ok_or` would make an error and drop it, which costs as much as the parsing.
 #[inline]
 pub fn integer(word: &[u8]) -> Outcome<i64> {
-    parse_i64(word).ok_or(CommandError::NotInteger)
+    if let Some(number) = parse_i64(word) { Ok(number) } else { Err(CommandError::NotInteger) }
 }
 
 pub fn integer_within(word: &[u8], min: i64, max: i64) -> Outcome<i64> {
@@ -192,13 +193,15 @@ pub struct Options<'a> {
 impl<'a> Options<'a> {
     #[inline]
     pub fn next_keyword(&mut self) -> Option<Keyword> {
-        self.value().ok().map(keyword)
+        let word = self.words.get(self.next)?;
+        self.next += 1;
+        Some(keyword(word))
     }
 
     /// The next word, which the last keyword needs.
     #[inline]
     pub fn value(&mut self) -> Outcome<&'a [u8]> {
-        let word = self.words.get(self.next).ok_or(CommandError::Syntax)?;
+        let Some(word) = self.words.get(self.next) else { return Err(CommandError::Syntax) };
         self.next += 1;
         Ok(word)
     }

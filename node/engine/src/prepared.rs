@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use slotwise_proto::commands::{Id, Spec, resolve};
 use slotwise_proto::resp::Batch;
-use slotwise_store::{Db, Key};
+use slotwise_store::{Db, Guess, Key};
 
 use crate::args::{Args, Call, HashedKey};
 use crate::commands::sought_member;
@@ -19,6 +19,8 @@ pub(crate) struct Prepared {
     /// Per request: its command if that is known and has a valid arity, and its part of `keys`.
     commands: Vec<(Option<&'static Spec>, Range<usize>)>,
     keys: Vec<HashedKey>,
+    /// One for each key, while they are being prefetched.
+    guesses: Vec<Option<Guess>>,
 }
 
 impl Prepared {
@@ -93,11 +95,11 @@ impl Prepared {
         }
         let latest = &self.keys[self.keys.len().saturating_sub(TABLE_LEAD)..];
         latest.iter().for_each(|key| db.prefetch_bucket(key.without_bytes()));
-        db.prefetch_entries(self.keys.iter().map(|key| key.without_bytes()));
+        db.prefetch_entries(self.keys.iter().map(|key| key.without_bytes()), &mut self.guesses);
         if has_collections {
             db.prefetch_collections(self.commands.iter().enumerate().filter_map(|(index, (spec, keys))| {
-                let member = sought_member((*spec)?.id, self.batch.args(input, index))?;
-                Some((self.keys[keys.clone()].first()?.without_bytes(), member))
+                let guess = self.guesses[keys.clone()].first()?.filter(|&guess| db.has_more_to_fetch(guess))?;
+                Some((guess, sought_member((*spec)?.id, self.batch.args(input, index))?))
             }));
         }
     }

@@ -21,7 +21,7 @@ pub mod stream;
 mod value;
 mod varint;
 
-pub use db::{Db, EntryMut, Found, KeyList, SnapshotChunk};
+pub use db::{Db, EntryMut, Found, Guess, KeyList, SnapshotChunk};
 pub use entry::{Access, Entry, UnixMillis};
 pub use excerpt::Excerpt;
 pub use hash::Key;

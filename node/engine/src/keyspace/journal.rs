@@ -143,7 +143,10 @@ impl Journal {
 
     #[inline(never)]
     fn wrap(&mut self, start: usize) {
-        self.pending.splice(start..start, MULTI.iter().copied());
+        let end = self.pending.len();
+        self.pending.extend_from_slice(MULTI);
+        self.pending.copy_within(start..end, start + MULTI.len());
+        self.pending[start..][..MULTI.len()].copy_from_slice(MULTI);
         self.pending.extend_from_slice(EXEC);
     }
 

@@ -139,7 +139,8 @@ impl Engine {
     /// Starts keeping the journal, for a log or a replica. It is then kept for good.
     pub fn keep_journal(&mut self) {
         if self.keyspace.journal.mode == JournalMode::Off {
-            self.keyspace.journal.mode = JournalMode::Record;
+            let is_primary = self.replication.is_primary();
+            self.keyspace.journal.mode = if is_primary { JournalMode::Record } else { JournalMode::Relay };
         }
     }
 
@@ -198,11 +199,13 @@ impl Engine {
         self.replication.role = role;
         let journal = &mut self.keyspace.journal;
         journal.abandon_transaction();
+        journal.mode = match (&self.replication.role, journal.mode) {
+            (Role::Primary | Role::Idle, JournalMode::Off) => JournalMode::Off,
+            (Role::Primary, _) => JournalMode::Record,
+            (Role::Replica(_) | Role::Idle, _) => JournalMode::Relay,
+        };
         if !self.replication.is_primary() {
-            journal.mode = JournalMode::Relay;
             self.unblock_waiters();
-        } else if journal.mode == JournalMode::Relay {
-            journal.mode = JournalMode::Record;
         }
         self.apply_expiry();
         self.review_blocked();

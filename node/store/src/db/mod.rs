@@ -13,6 +13,7 @@ mod upkeep;
 use std::sync::Arc;
 
 pub use edit::EntryMut;
+pub use lookahead::Guess;
 use slotwise_proto::slot::{SLOT_COUNT, Slot};
 pub use snapshot::SnapshotChunk;
 pub use upkeep::KeyList;

@@ -36,7 +36,10 @@ impl TimeForm {
     /// The deadline that an option of SET or its kin gives, which must be positive.
     pub fn positive_deadline(self, word: &[u8], now: UnixMillis, args: Args<'_>) -> Outcome<UnixMillis> {
         let amount = crate::args::integer(word)?;
-        self.deadline(amount, now).filter(|_| amount > 0).ok_or(CommandError::InvalidExpireTime(args.spec.name))
+        match self.deadline(amount, now) {
+            Some(deadline) if amount > 0 => Ok(deadline),
+            _ => Err(CommandError::InvalidExpireTime(args.spec.name)),
+        }
     }
 
     /// As a field's deadline is reported: any part of a unit counts as a whole one.
@@ -87,7 +90,9 @@ impl Conditions {
 
 pub fn expire(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, form: TimeForm) -> Outcome {
     let conditions = Conditions::parse(args)?;
-    let deadline = form.deadline(args.integer(2)?, cx.now()).ok_or(CommandError::InvalidExpireTime(args.spec.name))?;
+    let Some(deadline) = form.deadline(args.integer(2)?, cx.now()) else {
+        return Err(CommandError::InvalidExpireTime(args.spec.name));
+    };
     out.integer(set_deadline_if(cx, args.key(1), deadline, |old| conditions.allow(old, deadline)));
     Ok(())
 }

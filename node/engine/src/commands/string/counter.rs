@@ -13,7 +13,11 @@ use crate::long_double::LongDouble;
 #[inline]
 pub fn incr_by(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, step: i64) -> Outcome {
     let mut entry = cx.write(args.key(1), Event::IncrBy);
-    let sum = current(&entry)?.map_or(Ok(0), integer)?.checked_add(step).ok_or(CommandError::Overflow)?;
+    let old = match current(&entry)? {
+        Some(text) => integer(text)?,
+        None => 0,
+    };
+    let Some(sum) = old.checked_add(step) else { return Err(CommandError::Overflow) };
     entry.set_bytes(Kind::String, itoa::Buffer::new().format(sum).as_bytes());
     out.integer(sum);
     Ok(())
