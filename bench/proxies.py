@@ -11,6 +11,7 @@ from hashlib import sha1
 from statistics import median
 from typing import Any
 
+from families import COUNT, JOB
 from measures import Cpu, Load, Rig, fill, pinned
 from routed import Router, cluster
 from rows import GET, HASHES, LISTS, LOG_OFF, SET, SORTED_SETS, M, Row
@@ -21,8 +22,6 @@ STRINGS = [fill(SET, KEYS)]
 IN_DATABASE_1 = ("--db", "1")
 SCRIPT = "return(redis.call('GET',KEYS[1]))"
 EVALSHA = f"EVALSHA {sha1(SCRIPT.encode()).hexdigest()} 1 key:{{k}}"
-COUNT = "MULTI ; INCR key:{k} ; EXPIRE key:{s} 1000 ; EXEC"
-JOB = "RPUSH key:{k} {v} ; BLPOP key:{s} 0"
 
 
 def row(

@@ -82,7 +82,7 @@ pub fn body(frame: &[u8]) -> (usize, &[u8]) {
 }
 
 /// The whole replies that `bytes` holds end to end.
-pub fn sequence(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn sequence(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     std::iter::from_fn(move || bytes.split_off(..Framer::default().next(bytes).ok()??))
 }
 

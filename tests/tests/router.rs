@@ -54,6 +54,14 @@ fn large_requests_and_pipelines_pass() {
         assert_eq!(client.connection.call(&request).unwrap().text(), Some("OK"));
     }
     assert_eq!(client.texts(&format!("MGET {a} {b}")), [&large, "small"]);
+    let many: Vec<_> = (0..10_000).map(|number| format!("k{number}")).collect();
+    let mut with_all = |command: &str, times: usize| {
+        let words = many.iter().flat_map(|key| std::iter::repeat_n(key.as_str(), times));
+        client.connection.call(&[command].into_iter().chain(words).collect::<Vec<_>>()).unwrap()
+    };
+    assert_eq!(with_all("MSET", 2).text(), Some("OK"));
+    assert!(with_all("MGET", 1).items().unwrap().iter().map(|value| value.text().unwrap()).eq(&many));
+    assert_eq!(with_all("DEL", 2), Value::Integer(10_000));
     // Neither side's kernel buffers hold this much, and nothing is read until all is sent.
     let echo = format!("INCR {{x}}n\r\nECHO {}\r\n", "y".repeat(4000));
     client.send_raw(echo.repeat(5000).as_bytes());
@@ -170,6 +178,18 @@ fn an_error_from_a_script_is_never_taken_for_a_redirection() {
         assert_eq!(client.error(&format!("EVAL \"{script}\" 1 {a}")), error);
         assert_eq!(client.text(&format!("GET {a}")), count.to_string());
     }
+}
+
+#[test]
+fn a_script_is_killed_although_it_holds_up_the_shared_connection() {
+    let (nodes, router, [_, b, _]) = three_shards(&["--threads", "1", "--timeout", "600000"]);
+    let (mut runner, mut killer) = (router.client(), router.client());
+    killer.ok("CONFIG SET busy-reply-threshold 10");
+    assert!(killer.error("SCRIPT KILL").starts_with("NOTBUSY"));
+    runner.connection.send(&["EVAL", "while true do end", "1", &b]).unwrap();
+    wait_until("the node is busy", || matches!(nodes[1].client().call("PING"), Value::Error(_)));
+    killer.ok("SCRIPT KILL");
+    assert!(matches!(runner.connection.receive(), Ok(Value::Error(error)) if error.contains("killed")));
 }
 
 #[test]

@@ -3,12 +3,11 @@
 use std::io;
 
 use slotwise_proto::commands::{self, Merge, Route, Spec};
-use slotwise_proto::resp::{Args, Reply, encode_request};
-use slotwise_proto::slot::key_slot;
+use slotwise_proto::resp::{Args, Reply};
 
 use super::{LARGEST_SHARED, ReplyMode, Request, Session, Slots, order_for, slots_of};
 use crate::buffers::{KEPT, Outbox, Text};
-use crate::commands::{answer_at_once, blocks, route_of};
+use crate::commands::{Split, answer_at_once, blocks, route_of};
 use crate::merge::merge;
 use crate::upstream::{Exchange, Lane, Order};
 
@@ -70,7 +69,7 @@ impl Round {
             Route::ByKey | Route::Split(_) | Route::Computed | Route::Blocking | Route::Database(_) => {
                 match (slots_of(session, spec, args), route) {
                     (_, Route::Blocking) if blocks(spec, args) => return false,
-                    (Slots::Several, Route::Split(how)) => return self.split(session, &session.lane, spec, args, how),
+                    (Slots::Several, Route::Split(how)) => return self.split(session, spec, args, how),
                     (Slots::Several, _) | (Slots::None, Route::Database(_)) => return false,
                     (Slots::One(slot), _) => order_for(session, spec, Some(slot)),
                     (Slots::None, _) => order_for(session, spec, None),
@@ -90,21 +89,12 @@ impl Round {
         self.close_request(None);
     }
 
-    /// Sends the command once for each key, with that key's own arguments.
-    pub fn split(&mut self, session: &Session, lane: &Lane, spec: &Spec, args: Args<'_>, how: Merge) -> bool {
-        let step = spec.keys(args).nth(1).map_or(1, |second| second - 1);
-        if !(args.len() - 1).is_multiple_of(step) {
-            return false;
+    fn split(&mut self, session: &Session, spec: &Spec, args: Args<'_>, how: Merge) -> bool {
+        let is_sent = Split::of(session, spec, args).is_some_and(|split| split.send_all(&mut self.exchange));
+        if is_sent {
+            self.close_request(Some(how));
         }
-        for first in (1..args.len()).step_by(step) {
-            let order = order_for(session, spec, Some(key_slot(args.at(first))));
-            self.exchange.send_with(lane, order, |text| {
-                text.extend_from_slice(&session.prelude);
-                encode_request(text, (0..step + 1).map(|at| args.at(if at == 0 { 0 } else { first + at - 1 })));
-            });
-        }
-        self.close_request(Some(how));
-        true
+        is_sent
     }
 
     #[inline]

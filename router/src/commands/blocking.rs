@@ -57,7 +57,7 @@ async fn count_replicas(lane: &Lane, slots: &SlotSet, wanted: i64, deadline: Opt
     let number = |text: &str, label| text.split_once(label)?.1.split([',', '\r']).next()?.parse::<u64>().ok();
     loop {
         let mut least = usize::MAX;
-        for (claim, report) in shards::gather(lane, slots, &request, true, Reach::NodesOnce).await?.0 {
+        for (claim, report) in shards::gather(lane, slots, &request, true, Reach::OncePerNode).await?.0 {
             let report = String::from_utf8_lossy(frame::text(checked(&report)?));
             let goal = *goals.entry(claim.node).or_insert(number(&report, "master_repl_offset:"));
             let online = report.lines().filter(|line| line.contains("state=online"));

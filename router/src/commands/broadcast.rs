@@ -16,12 +16,21 @@ pub async fn run(session: &Session, spec: &Spec, route: Route, args: Args<'_>, o
         Route::Primaries(how) | Route::Nodes(how) => (session.neutral_lane(), how),
         _ => return Err(Error::AboutOneNode(spec.name)),
     };
+    if spec.flags.contains(Flags::ALLOW_BUSY) {
+        // The script that it is to end holds up a shared connection.
+        let nodes: Vec<_> = session.worker().map().nodes().collect();
+        let mut replies = shards::send_to(&lane.private_copy(), &nodes, args.wire(), true).await?;
+        replies.retain(|reply| !is_unanswered(reply));
+        replies.first().ok_or(Error::Unavailable)?;
+        merge(how, replies.iter().map(Vec::as_slice), out);
+        return Ok(());
+    }
     let is_read = spec.flags.intersects(Flags::READ_ONLY | Flags::PUBSUB)
         || matches!(spec.id, Id::PubSub(_) | Id::ScriptCache(ScriptCacheCommand::Exists | ScriptCacheCommand::Load));
     let reach = match spec.id {
-        Id::Server(ServerCommand::DbSize) | Id::Cluster(ClusterCommand::SlotStats) => Reach::SlotsOnce,
-        Id::Key(_) | Id::Server(ServerCommand::FlushDb | ServerCommand::FlushAll) => Reach::SlotsAtLeastOnce,
-        _ => Reach::NodesOnce,
+        Id::Server(ServerCommand::DbSize) | Id::Cluster(ClusterCommand::SlotStats) => Reach::OncePerSlot,
+        Id::Key(_) | Id::Server(ServerCommand::FlushDb | ServerCommand::FlushAll) => Reach::EverySlot,
+        _ => Reach::OncePerNode,
     };
     let answers = shards::gather(&lane, &SlotSet::all(), args.wire(), is_read, reach).await?;
     let how = if spec.id == Id::Key(KeyCommand::Keys) && answers.overlap() { Merge::Union } else { how };
@@ -37,7 +46,7 @@ pub async fn run(session: &Session, spec: &Spec, route: Route, args: Args<'_>, o
 /// Each shard draws a key, and has a chance in proportion to its size.
 pub async fn random_key(session: &Session, args: Args<'_>, out: &mut Reply) -> Outcome {
     let lane = &session.lane;
-    let mut draws = shards::gather(lane, &session.database_slots(), args.wire(), true, Reach::SlotsAtLeastOnce).await?;
+    let mut draws = shards::gather(lane, &session.database_slots(), args.wire(), true, Reach::EverySlot).await?;
     draws.replies().try_for_each(|reply| checked(reply).map(drop))?;
     draws.0.retain(|(_, key)| !frame::is_null(key));
     let nodes: Vec<_> = draws.0.iter().map(|(claim, _)| claim.node).collect();

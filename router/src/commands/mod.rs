@@ -9,6 +9,7 @@ mod info;
 mod pubsub;
 mod scan;
 mod shards;
+mod split;
 mod tracking;
 mod transaction;
 
@@ -19,6 +20,7 @@ pub use blocking::blocks;
 pub use connection::log_in;
 pub use pubsub::{HOME_SLOT, Subscriptions};
 use slotwise_proto::commands::{self, ConnectionCommand, Id, KeyCommand, Route, ServerCommand};
+pub use split::Split;
 pub use tracking::Tracker;
 pub use transaction::{Transaction, Watch};
 
@@ -115,11 +117,7 @@ async fn dispatch(
         }
         (Route::Computed, Slots::Several) => algebra::run(session, spec, args, out).await?,
         (Route::Split(how), Slots::Several) => {
-            let lane = session.lane.private_copy();
-            if !round.split(session, &lane, spec, args, how) {
-                return Err(StockError::Arity(spec.name).into());
-            }
-            return Ok(round.finish(&lane, outbox, |_| {}).await.map_or(Next::Close, |()| Next::Go));
+            Split::of(session, spec, args).ok_or(StockError::Arity(spec.name))?.run(how, out).await?
         }
         (_, Slots::Several) => return Err(Error::CrossSlot),
         (route, slots) => {

@@ -29,11 +29,11 @@ impl Claim {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     /// It is not about keys, and no node may run it twice.
-    NodesOnce,
+    OncePerNode,
     /// It is sent again to the new owner of a slot that has moved.
-    SlotsAtLeastOnce,
+    EverySlot,
     /// It starts over.
-    SlotsOnce,
+    OncePerSlot,
 }
 
 #[derive(Default)]
@@ -81,7 +81,7 @@ pub async fn views(lane: &Lane, nodes: &[Node]) -> Outcome<Vec<Map>> {
         }
         views.push(match reply {
             _ if is_unanswered(&reply) => Map::default(),
-            // A node in a long script takes only the commands that end it, and those must get through.
+            // It will refuse the command too, which INFO passes over and the others report.
             _ if reply.starts_with(b"-BUSY") => Map::clone(&worker.map()),
             _ => Value::read(&mut checked(&reply[..])?).ok().and_then(|it| Map::parse(&it, node)).unwrap_or_default(),
         });
@@ -127,11 +127,11 @@ pub async fn gather(lane: &Lane, wanted: &SlotSet, request: &[u8], is_read: bool
     let passes = async {
         loop {
             let mut claims = primaries(lane, &left, &mut patience).await?;
-            let has_run = |claim: &mut Claim| reach == Reach::NodesOnce && answers.has_node(claim.node);
+            let has_run = |claim: &mut Claim| reach == Reach::OncePerNode && answers.has_node(claim.node);
             claims.extract_if(.., has_run).for_each(|claim| left.remove_all(&claim.slots));
             let nodes: Vec<_> = claims.iter().map(|claim| claim.node).collect();
             let replies = send_to(lane, &nodes, request, is_read).await?;
-            let after = if reach == Reach::NodesOnce { Vec::new() } else { views(lane, &nodes).await? };
+            let after = if reach == Reach::OncePerNode { Vec::new() } else { views(lane, &nodes).await? };
             let mut has_changed = false;
             for (at, (claim, reply)) in claims.into_iter().zip(replies).enumerate() {
                 if is_unanswered(&reply) {
@@ -147,7 +147,7 @@ pub async fn gather(lane: &Lane, wanted: &SlotSet, request: &[u8], is_read: bool
                 left.remove_all(&kept);
                 answers.0.push((claim, reply));
             }
-            if reach == Reach::SlotsOnce && (has_changed || !left.is_empty() || answers.overlap()) {
+            if reach == Reach::OncePerSlot && (has_changed || !left.is_empty() || answers.overlap()) {
                 (answers, left) = (Answers::default(), wanted.clone());
             }
             if left.is_empty() {
