@@ -25,7 +25,7 @@ pub(crate) fn is_routine(cx: &Context<'_>) -> bool {
         && cx.is_unrestricted()
         && engine.replication.is_primary()
         && !(engine.persistence.is_loading || engine.scripts.is_busy() || engine.is_pausing_writes())
-        && !(engine.keyspace.is_in_snapshot() || engine.moves.migrations.is_active())
+        && !(engine.keyspace.is_in_snapshot() || engine.moves.migrations.is_active() || engine.is_at_ceiling)
         && check_durability(engine).is_ok()
 }
 

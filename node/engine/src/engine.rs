@@ -44,6 +44,8 @@ pub struct Engine {
     pub replication: Replication,
     /// The node is about to stop, so writes wait.
     pub is_stopping: bool,
+    /// The process is close to being killed for its size, so writes that need memory are refused.
+    pub is_at_ceiling: bool,
     pub pubsub: PubSub,
     pub scripts: Scripts,
     pub(crate) acl: Acl,
@@ -81,6 +83,7 @@ impl Engine {
             persistence: Persistence { saved_at: process.started, ..Persistence::default() },
             replication: Replication::default(),
             is_stopping: false,
+            is_at_ceiling: false,
             pubsub: PubSub::default(),
             scripts: Scripts::default(),
             acl: Acl::default(),

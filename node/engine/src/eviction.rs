@@ -50,9 +50,9 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn make_room(&mut self, incoming: usize) -> Room {
         match self.excess_memory() {
-            0 => Room::Enough,
+            0 if !self.is_at_ceiling => Room::Enough,
             _ if !self.replication.is_primary() => Room::Enough,
-            _ if self.is_pausing_writes() => Room::None,
+            _ if self.is_at_ceiling || self.is_pausing_writes() => Room::None,
             excess => self.evict(excess.saturating_sub(2 * incoming)),
         }
     }
@@ -64,6 +64,19 @@ impl Engine {
             self.make_room(0);
             self.spread_news(None);
         }
+    }
+
+    /// Evicts about this much although the data fits `maxmemory`. False if there is no more that may be evicted.
+    pub fn shed(&mut self, bytes: usize) -> bool {
+        let data = |engine: &Self| engine.used_memory().saturating_sub(engine.passing_memory());
+        let (target, may_evict) =
+            (data(self).checked_sub(bytes), self.replication.is_primary() && !self.is_pausing_writes());
+        let Some(target) = target.filter(|_| may_evict) else { return false };
+        while data(self) > target && self.evict_one() {
+            self.keyspace.collect_garbage();
+        }
+        self.spread_news(None);
+        data(self) <= target
     }
 
     fn evict(&mut self, tolerated_excess: usize) -> Room {

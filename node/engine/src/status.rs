@@ -86,7 +86,7 @@ pub struct Stats {
     pub(crate) partial_syncs: u64,
     pub(crate) refused_partial_syncs: u64,
     pub(crate) peak_memory: usize,
-    pub(crate) evicted_clients: u64,
+    pub evicted_clients: u64,
     pub(crate) turns: u64,
     pub(crate) turn_time: Nanos,
     pub(crate) longest_turn: Nanos,

@@ -1,5 +1,6 @@
 //! A node's sockets, files and clock, and the turn loop that joins them to the engine.
 
+mod ceiling;
 mod cluster;
 mod config_file;
 mod connection;
@@ -46,11 +47,6 @@ pub fn run(mut settings: Settings) -> anyhow::Result<()> {
     for name in slotwise_settings::unknown_variables() {
         tracing::warn!("the variable {name:?} names no setting, and has no effect");
     }
-    if let Some(limit) = process::memory_limit().filter(|_| settings.maxmemory == 0) {
-        // The rest is for half-empty pages, replicas' buffers and the file cache.
-        settings.maxmemory = limit / 4 * 3;
-        settings.supplied.push(("maxmemory", settings.maxmemory.to_string().into()));
-        tracing::info!("the process may use {limit} bytes of memory, so maxmemory is {}", settings.maxmemory);
-    }
+    ceiling::fit(&mut settings);
     server::run(settings)
 }

@@ -15,13 +15,18 @@ pub fn describe() -> Process {
 
 /// The bytes that the machine has, or the container if that is less.
 pub fn available_memory() -> Option<usize> {
-    memory_limit().into_iter().chain(machine_memory()).min()
+    memory_limit().into_iter().chain(size_in("/proc/meminfo", "MemTotal:")).min()
 }
 
-fn machine_memory() -> Option<usize> {
-    let facts = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let total = facts.lines().find_map(|line| line.strip_prefix("MemTotal:")?.strip_suffix("kB"))?;
-    Some(total.trim().parse::<usize>().ok()? * 1024)
+/// The resident bytes that no file stands behind, which the kernel cannot take back.
+pub fn private_memory() -> Option<usize> {
+    size_in("/proc/self/status", "RssAnon:")
+}
+
+fn size_in(path: &str, label: &str) -> Option<usize> {
+    let facts = std::fs::read_to_string(path).ok()?;
+    let size = facts.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"))?;
+    Some(size.trim().parse::<usize>().ok()? * 1024)
 }
 
 #[inline]

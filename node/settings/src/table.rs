@@ -155,7 +155,8 @@ settings! {
     busy_reply_threshold: Duration = Duration::from_secs(5),
     "busy-reply-threshold" or "lua-time-limit" as Millis(0..=i64::MAX), Live;
 
-    /// The most memory that scripts may take, and apart from them, functions. It is not part of `maxmemory`.
+    /// The most memory that scripts may take, and apart from them, functions. It is not part of `maxmemory`. In a
+    /// container, the default is at most 12% of its memory.
     lua_memory_limit: usize = 1 << 30,
     "lua-memory-limit" as Bytes(MB..=2048 * MB), Live;
 

@@ -61,16 +61,16 @@ impl Clients {
     /// Closes the heaviest clients until the rest fit, and returns how many.
     #[inline]
     pub(crate) fn evict(&mut self) -> u64 {
-        if self.budget.used > self.budget.limit { self.evict_heaviest() } else { 0 }
+        if self.budget.used > self.budget.limit { self.evict_down_to(self.budget.limit) } else { 0 }
     }
 
     #[cold]
-    fn evict_heaviest(&mut self) -> u64 {
+    pub fn evict_down_to(&mut self, limit: usize) -> u64 {
         self.shrink_all();
         let mut clients: Vec<_> = self.iter().map(|client| (client.weight, client.id())).collect();
         clients.sort_unstable_by_key(|&(weight, _)| weight);
         let mut count = 0;
-        while self.budget.used > self.budget.limit
+        while self.budget.used > limit
             && let Some((weight @ 1.., id)) = clients.pop()
             && let Some(client) = self.get_mut(id)
         {

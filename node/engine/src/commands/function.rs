@@ -26,8 +26,8 @@ pub fn handle(command: FunctionCommand, cx: &mut Context<'_>, args: Args<'_>, ou
             let policy = if args.len() > 3 { Policy::Replace } else { Policy::Append };
             out.bulk(functions.load(args.at(args.len() - 1), policy, memory_limit)?);
         }
-        Flush if args.len() > 3 => return Err(too_many_arguments(args)),
-        Restore if args.len() > 4 => return Err(too_many_arguments(args)),
+        Flush if args.len() > 3 => return Err(args.wrong_subcommand_arity()),
+        Restore if args.len() > 4 => return Err(args.wrong_subcommand_arity()),
         Flush if !names_flush_mode(args) => return Err(CommandError::FunctionFlushMode),
         Flush => *functions = Default::default(),
         Delete => functions.delete(args.at(2)).then_some(()).ok_or(CommandError::NoLibrary)?,
@@ -53,11 +53,6 @@ pub fn handle(command: FunctionCommand, cx: &mut Context<'_>, args: Args<'_>, ou
         cx.engine.keyspace.count_change();
     }
     Ok(())
-}
-
-fn too_many_arguments(args: Args<'_>) -> CommandError {
-    let before = "ERR unknown subcommand or wrong number of arguments for '";
-    CommandError::quoting(before, args.at(1), "'. Try FUNCTION HELP.")
 }
 
 fn list(cx: &Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {

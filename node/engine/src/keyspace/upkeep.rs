@@ -54,6 +54,14 @@ impl Keyspace {
         self.upkeep.heap_compaction.is_some()
     }
 
+    /// Compaction alone, out of turn. False when there is none to do.
+    pub fn compact_step(&mut self) -> bool {
+        self.compact_some() || {
+            self.upkeep.compaction = 0;
+            self.compact_some()
+        }
+    }
+
     fn expire_some(&mut self) -> bool {
         while self.upkeep.expiry < self.dbs.len() && self.upkeep.patience > 0 && self.expiry == Expiry::Delete {
             let db = self.upkeep.expiry;

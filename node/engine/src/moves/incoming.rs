@@ -73,7 +73,7 @@ impl Engine {
             true => self.make_room(bytes) != Room::None,
             false => self.used_memory().saturating_sub(self.passing_memory()) + bytes <= limit / 100 * FULL_PERCENT,
         };
-        fits && !self.keyspace.db(db).is_full()
+        fits && !self.is_at_ceiling && !self.keyspace.db(db).is_full()
     }
 }
 

@@ -112,6 +112,5 @@ fn last_option(args: Args<'_>) -> Outcome<Option<crate::args::Keyword>> {
 }
 
 fn at_most(args: Args<'_>, words: usize) -> Outcome {
-    let lead = "ERR unknown subcommand or wrong number of arguments for '";
-    if args.len() > words { Err(CommandError::quoting(lead, args.at(1), "'. Try CLUSTER HELP.")) } else { Ok(()) }
+    if args.len() > words { Err(args.wrong_subcommand_arity()) } else { Ok(()) }
 }

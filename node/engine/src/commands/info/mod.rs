@@ -140,14 +140,13 @@ fn memory(engine: &Engine, report: &mut Report) {
     report.field("maxmemory_policy", engine.settings.maxmemory_policy.name());
     report.field("mem_fragmentation_ratio", format_args!("{:.2}", memory.fragmentation()));
     report.field("mem_fragmentation_bytes", memory.resident as i64 - memory.used as i64);
-    report.field("mem_not_counted_for_evict", memory.journal + memory.replicas);
+    report.field("mem_not_counted_for_evict", engine.passing_memory());
     report.field("mem_replication_backlog", memory.backlog);
     report.field("mem_total_replication_buffers", memory.backlog + memory.replicas);
     report.field("mem_clients_slaves", memory.replicas);
     report.field("mem_clients_normal", memory.clients);
     report.field("mem_aof_buffer", memory.journal);
     report.field("mem_allocator", "mimalloc");
-    report.field("mem_not_counted_for_evict", engine.passing_memory());
     let garbage = &engine.keyspace.garbage;
     report.field("lazyfree_pending_objects", garbage.outstanding_objects());
     report.field("lazyfreed_objects", garbage.added.saturating_sub(garbage.outstanding_objects()));

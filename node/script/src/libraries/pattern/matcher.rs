@@ -39,35 +39,35 @@ impl<'a> Matcher<'a> {
     /// The first match that starts at `from` or, unless it is anchored, later.
     pub fn first_match(&mut self, from: usize, is_anchored: bool) -> Outcome<Option<Range<usize>>> {
         self.captures.clear();
-        self.try_each(from..=if is_anchored { from.min(self.text.len()) } else { self.text.len() }, self.pattern, 0)
+        let last = if is_anchored { from } else { self.text.len() };
+        if from > self.text.len() {
+            return Ok(None);
+        }
+        self.seek(from, |place| (place < last).then_some(place + 1), self.pattern, 0)
     }
 
-    /// Tries a pattern at each of these places, and gives the first match.
-    #[inline]
-    fn try_each(
+    /// Tries a pattern at one place and then at each `next`, and gives the first match.
+    #[inline(always)]
+    fn seek(
         &mut self,
-        mut places: impl Iterator<Item = usize>,
+        mut at: usize,
+        next: impl Fn(usize) -> Option<usize>,
         pattern: &'a [u8],
         depth: usize,
     ) -> Outcome<Option<Range<usize>>> {
         // The first try is always made, since it finds the faults in the pattern that a skipped one would.
-        let Some(first) = places.next() else { return Ok(None) };
-        if let Some(end) = self.rest(first, pattern, depth)? {
-            return Ok(Some(first..end));
-        }
-        let lead = self.lead(pattern)?;
-        for at in places {
-            if let Some(lead) = lead {
-                self.lua.spend(lead.cost())?;
-                if !self.has(at, lead) {
-                    continue;
-                }
-            }
-            if let Some(end) = self.rest(at, pattern, depth)? {
-                return Ok(Some(at..end));
+        let mut end = self.rest(at, pattern, depth)?;
+        let lead = if end.is_none() { self.lead(pattern)? } else { None };
+        while end.is_none()
+            && let Some(place) = next(at)
+        {
+            at = place;
+            match lead {
+                Some(lead) if !self.has(at, lead) => self.lua.spend(lead.cost())?,
+                _ => end = self.rest(at, pattern, depth)?,
             }
         }
-        Ok(None)
+        Ok(end.map(|end| at..end))
     }
 
     /// What the first byte of any match of this pattern must be, if that is plain to see.
@@ -129,14 +129,16 @@ impl<'a> Matcher<'a> {
             self.lua.spend(class.cost())?;
             end += 1;
         }
-        Ok(self.try_each((at..end + 1).rev(), after, depth + 1)?.map(|found| found.end))
+        Ok(self.seek(end, |place| (place > at).then(|| place - 1), after, depth + 1)?.map(|found| found.end))
     }
 
     fn shortest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
         let (lua, text) = (self.lua, self.text);
-        let places = (at..text.len() + 1).take_while(|&place| place == at || class.holds(text[place - 1]));
-        let places = places.inspect(|_| lua.charge(class.cost()));
-        Ok(self.try_each(places, after, depth + 1)?.map(|found| found.end))
+        let next = move |place: usize| {
+            lua.charge(class.cost());
+            text.get(place).is_some_and(|&byte| class.holds(byte)).then_some(place + 1)
+        };
+        Ok(self.seek(at, next, after, depth + 1)?.map(|found| found.end))
     }
 
     fn open(&mut self, capture: Capture, at: usize, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
