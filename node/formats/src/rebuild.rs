@@ -15,7 +15,6 @@ use crate::dump;
 const PIECE_BYTES: usize = 32 * 1024;
 /// A value up to this size goes in one command.
 const WHOLE_BYTES: usize = 4 * PIECE_BYTES;
-const MEMBERS_PER_STEP: usize = 512;
 
 /// Takes one whole command at a time.
 pub trait Sink {
@@ -71,15 +70,9 @@ fn write_hash(out: &mut impl Sink, key: &[u8], hash: HashRef<'_>) -> io::Result<
 
 fn write_sorted_set(out: &mut impl Sink, key: &[u8], set: SortedSetRef<'_>) -> io::Result<()> {
     let (mut pieces, mut digits) = (Pieces::new(b"ZADD", key), DoubleBuffer::default());
-    for start in (0..set.len()).step_by(MEMBERS_PER_STEP) {
-        let mut outcome = Ok(());
-        set.for_each(start..set.len().min(start + MEMBERS_PER_STEP), false, |member, score| {
-            if outcome.is_ok() {
-                outcome = pieces.add(&[digits.format(score), member]).send_if_full(out);
-            }
-        });
-        outcome?;
-    }
+    set.try_for_each(0..set.len(), false, |member, score| {
+        pieces.add(&[digits.format(score), member]).send_if_full(out)
+    })?;
     pieces.send(out)
 }
 

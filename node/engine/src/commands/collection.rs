@@ -49,27 +49,27 @@ pub fn named_end(word: &[u8], names: [&[u8]; 2]) -> Outcome<End> {
     Ok([End::Front, End::Back][at])
 }
 
-/// `numkeys key... end [COUNT count]`, as LMPOP and ZMPOP take it.
-pub struct MultiPop {
-    /// The positions of the keys.
-    pub keys: Range<usize>,
-    pub end: End,
-    pub count: usize,
+/// Copies of elements, end to end, so that many can be kept while keys are read or changed.
+#[derive(Default)]
+pub struct Texts {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
 }
 
-impl MultiPop {
-    pub fn parse(args: Args<'_>, start: usize, end_names: [&[u8]; 2]) -> Outcome<Self> {
-        let key_count = at_least(args.at(start), 1, || CommandError::MustBePositive("numkeys"))?;
-        let keys = start + 1..start + 1 + key_count;
-        let mut options = args.options(keys.end);
-        let (end, mut count) = (named_end(options.value()?, end_names)?, None);
-        while let Some(option) = options.next_keyword() {
-            if &*option != b"COUNT" || count.is_some() {
-                return Err(CommandError::Syntax);
-            }
-            count = Some(at_least(options.value()?, 1, || CommandError::MustBePositive("count"))?);
-        }
-        Ok(Self { keys, end, count: count.unwrap_or(1) })
+impl Texts {
+    /// Returns its number.
+    pub fn add(&mut self, text: &[u8]) -> usize {
+        self.bytes.extend_from_slice(text);
+        self.ends.push(self.bytes.len());
+        self.ends.len() - 1
+    }
+
+    pub fn get(&self, number: usize) -> &[u8] {
+        &self.bytes[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        (0..self.ends.len()).map(|number| self.get(number))
     }
 }
 

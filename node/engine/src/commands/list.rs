@@ -3,11 +3,12 @@
 use std::iter;
 
 use slotwise_proto::commands::ListCommand;
-use slotwise_store::Key;
 use slotwise_store::collections::End::{self, Back, Front};
 use slotwise_store::collections::{ListMut, ListRef};
+use slotwise_store::{EntryMut, Key};
 
-use super::collection::{MultiPop, at_least, index_range, named_end, pop_count, signed_count};
+use super::collection::{at_least, index_range, named_end, pop_count, signed_count};
+use super::popping::{Queue, blocking_pop, pop_many};
 use super::prelude::*;
 use crate::blocking::Block;
 
@@ -20,24 +21,14 @@ pub fn handle(command: ListCommand, cx: &mut Context<'_>, args: Args<'_>, out: &
         RPush | RPushX => out.integer(push(cx, args, Back, command == RPush)?),
         LPop => pop(cx, args, out, Front)?,
         RPop => pop(cx, args, out, Back)?,
-        LMPop => {
-            if !pop_from_first(cx, args, &MultiPop::parse(args, 1, END_NAMES)?, out)? {
-                out.null_array();
-            }
-        }
+        LMPop | BLMPop => pop_many::<List>(cx, args, out, command == BLMPop)?,
         LMove => {
             let ends = [named_end(args.at(3), END_NAMES)?, named_end(args.at(4), END_NAMES)?];
             out.bulk_or_null(move_element(cx, args.key(1), args.key(2), ends)?);
         }
         RPopLPush => out.bulk_or_null(move_element(cx, args.key(1), args.key(2), [Back, Front])?),
-        BLPop => blocking_pop(cx, args, out, Front)?,
-        BRPop => blocking_pop(cx, args, out, Back)?,
-        BLMPop => {
-            let (request, deadline) = (MultiPop::parse(args, 2, END_NAMES)?, cx.deadline_in_seconds(args.at(1))?);
-            if !pop_from_first(cx, args, &request, out)? && !cx.block(args, Block::on(request.keys, "list", deadline)) {
-                out.null_array();
-            }
-        }
+        BLPop => blocking_pop::<List>(cx, args, out, Front)?,
+        BRPop => blocking_pop::<List>(cx, args, out, Back)?,
         BLMove => blocking_move(cx, args, out, [named_end(args.at(3), END_NAMES)?, named_end(args.at(4), END_NAMES)?])?,
         BRPopLPush => blocking_move(cx, args, out, [Back, Front])?,
         LLen => out.integer(read(cx, args)?.len()),
@@ -120,45 +111,26 @@ fn pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outco
     Ok(())
 }
 
-/// Pops from the first of the keys that has a list, and answers with its name and the elements. If none has one, it
-/// writes nothing and returns false.
-fn pop_from_first(cx: &mut Context<'_>, args: Args<'_>, request: &MultiPop, out: &mut Reply) -> Outcome<bool> {
-    for key in request.keys.clone().map(|position| args.key(position)) {
-        let mut entry = cx.write(key, pop_event(request.end));
-        let mut list = ListMut::open(&mut *entry)?;
-        let count = request.count.min(list.view().len());
-        if count > 0 {
-            out.array(2);
-            out.bulk(key.bytes);
-            out.array(count);
-            list.pop(request.end, count, |element| out.bulk(element));
-            drop(entry);
-            let name = if request.end == Front { b"LPOP" } else { b"RPOP" };
-            cx.journal(&[name, key.bytes, itoa::Buffer::new().format(count).as_bytes()]);
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
+struct List;
 
-fn blocking_pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outcome {
-    let deadline = cx.deadline_in_seconds(args.at(args.len() - 1))?;
-    for key in args.keys() {
-        let mut entry = cx.write(key, pop_event(end));
-        let mut list = ListMut::open(&mut *entry)?;
-        if !list.view().is_empty() {
-            out.array(2);
-            out.bulk(key.bytes);
-            list.pop(end, 1, |element| out.bulk(element));
-            drop(entry);
-            cx.journal(&[if end == Front { b"LPOP" } else { b"RPOP" }, key.bytes]);
-            return Ok(());
-        }
+impl Queue for List {
+    const TYPE_NAME: &'static str = "list";
+    const END_NAMES: [&'static [u8]; 2] = END_NAMES;
+    const POP_COMMANDS: [&'static [u8]; 2] = [b"LPOP", b"RPOP"];
+    const ITEMS_EACH: usize = 1;
+
+    fn pop_event(end: End) -> Event {
+        pop_event(end)
     }
-    if !cx.block(args, Block::on(1..args.len() - 1, "list", deadline)) {
-        out.null_array();
+
+    fn len(entry: &EntryMut<'_>) -> Outcome<usize> {
+        Ok(ListRef::open(entry.value())?.len())
     }
-    Ok(())
+
+    fn pop(entry: &mut EntryMut<'_>, end: End, count: usize, _: bool, out: &mut Reply) -> Outcome {
+        ListMut::open(entry)?.pop(end, count, |element| out.bulk(element));
+        Ok(())
+    }
 }
 
 fn blocking_move(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, ends: [End; 2]) -> Outcome {
@@ -167,7 +139,7 @@ fn blocking_move(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, ends: [E
         let [from, to] = ends.map(|end| END_NAMES[usize::from(end == Back)]);
         cx.journal(&[b"LMOVE", args.at(1), args.at(2), from, to]);
         out.bulk(element);
-    } else if !cx.block(args, Block::on(1..2, "list", deadline)) {
+    } else if !cx.block(args, Block::on(1..2, List::TYPE_NAME, deadline)) {
         out.null();
     }
     Ok(())

@@ -23,6 +23,7 @@ pub(crate) mod info;
 mod key;
 mod list;
 mod memory;
+mod popping;
 mod pubsub;
 mod scan;
 mod script;

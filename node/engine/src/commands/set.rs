@@ -7,7 +7,7 @@ use slotwise_store::collections::{Builder, Draft, Member, Operand, SetMut, SetRe
 use slotwise_store::{EntryMut, Kind, Limits, OwnedValue};
 
 use super::algebra::{self, cardinality_limit, intersection};
-use super::collection::{Picks, at_least, pop_count, store};
+use super::collection::{Picks, Texts, at_least, pop_count, store};
 use super::prelude::*;
 use super::scan::{ScanOptions, parse_cursor, reply_page};
 
@@ -85,25 +85,6 @@ fn move_member(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     Ok(true)
 }
 
-/// Copies of members, end to end.
-#[derive(Default)]
-struct Popped {
-    bytes: Vec<u8>,
-    spans: Vec<Range<usize>>,
-}
-
-impl Popped {
-    fn push(&mut self, member: Member<'_>) {
-        let start = self.bytes.len();
-        member.with_text(|text| self.bytes.extend_from_slice(text));
-        self.spans.push(start..self.bytes.len());
-    }
-
-    fn members(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        self.spans.iter().map(|span| &self.bytes[span.clone()])
-    }
-}
-
 fn pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let count = pop_count(args)?;
     let mut entry = cx.write(args.key(1), Event::SPop);
@@ -126,8 +107,8 @@ fn pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     }
     let popped = pop_some(&mut entry, taken)?;
     drop(entry);
-    popped.members().for_each(|member| out.bulk(member));
-    let mut members = popped.members().peekable();
+    popped.iter().for_each(|member| out.bulk(member));
+    let mut members = popped.iter().peekable();
     while members.peek().is_some() {
         let record = [b"SREM", args.at(1)].into_iter().chain(members.by_ref().take(MEMBERS_PER_JOURNAL_RECORD));
         cx.journal(&record.collect::<Vec<_>>());
@@ -136,15 +117,16 @@ fn pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 }
 
 /// Removes `count` random members, which is fewer than all.
-fn pop_some(entry: &mut EntryMut<'_>, count: usize) -> Outcome<Popped> {
-    let (set, mut popped, mut rng) = (SetRef::open(entry.value())?, Popped::default(), rand::rng());
+fn pop_some(entry: &mut EntryMut<'_>, count: usize) -> Outcome<Texts> {
+    let (set, mut popped, mut rng) = (SetRef::open(entry.value())?, Texts::default(), rand::rng());
+    let mut copy = |member: Member<'_>| _ = member.with_text(|text| popped.add(text));
     let survivors = set.len() - count;
     if survivors * POPPED_PER_SURVIVOR > count || set.encoding() != "hashtable" {
         match count {
-            1 => popped.push(set.random(&mut rng)),
-            _ => set.sample(count, &mut rng, |member| popped.push(member)),
+            1 => copy(set.random(&mut rng)),
+            _ => set.sample(count, &mut rng, copy),
         }
-        SetMut::open(entry)?.remove_all(popped.members());
+        SetMut::open(entry)?.remove_all(popped.iter());
         return Ok(popped);
     }
     let mut draft = Draft::new(entry.limits());
@@ -152,7 +134,7 @@ fn pop_some(entry: &mut EntryMut<'_>, count: usize) -> Outcome<Popped> {
     // As in Redis, what is left of a hash table is never an intset.
     kept.expect(0, b"");
     set.sample(survivors, &mut rng, |member| _ = kept.insert(member));
-    set.iter().filter(|&member| !kept.view().contains(member)).for_each(|member| popped.push(member));
+    set.iter().filter(|&member| !kept.view().contains(member)).for_each(copy);
     if let Some(kept) = draft.finish() {
         entry.put(kept, entry.deadline());
     }

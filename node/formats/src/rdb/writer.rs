@@ -10,9 +10,6 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{FIELD_DEADLINES_VERSION, NEWEST_VERSION, PORTABLE_VERSION, bloom, code, digest, stream, timed_hash};
 
-/// A sorted set is read from its tree this many members at a time, between checks for a failed write.
-const MEMBERS_PER_STEP: usize = 4096;
-
 /// Checksums what passes through it. It is fastest with large writes, so put any `BufWriter` in front of it.
 pub struct ChecksumWriter<W> {
     inner: W,
@@ -138,14 +135,9 @@ pub(crate) fn write_value(out: &mut impl Write, view: View<'_>) -> Result<()> {
             write_string(out, value)
         }),
         // Highest first, which lets Redis add each member at the head of its skip list.
-        View::SortedSet(set) => (0..set.len()).step_by(MEMBERS_PER_STEP).rev().try_for_each(|start| {
-            let mut result = Ok(());
-            set.for_each(start..set.len().min(start + MEMBERS_PER_STEP), true, |member, score| {
-                if result.is_ok() {
-                    result = write_string(out, member).and_then(|()| out.write_all(&score.to_le_bytes()));
-                }
-            });
-            result
+        View::SortedSet(set) => set.try_for_each(0..set.len(), true, |member, score| {
+            write_string(out, member)?;
+            out.write_all(&score.to_le_bytes())
         }),
     }
 }

@@ -1,5 +1,6 @@
 //! Sorted sets: members in order of score, then of their bytes. No score is NaN.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use rand::Rng;
@@ -110,14 +111,29 @@ impl<'a> SortedSetRef<'a> {
     /// Visits the members of `ranks`, from the highest if `reverse`.
     #[inline]
     pub fn for_each(self, ranks: Range<usize>, reverse: bool, mut visit: impl FnMut(&'a [u8], f64)) {
+        let Ok(()) = self.try_for_each::<Infallible>(ranks, reverse, |member, score| {
+            visit(member, score);
+            Ok(())
+        });
+    }
+
+    /// The same, until `visit` fails.
+    #[inline]
+    pub fn try_for_each<E>(
+        self,
+        ranks: Range<usize>,
+        reverse: bool,
+        mut visit: impl FnMut(&'a [u8], f64) -> Result<(), E>,
+    ) -> Result<(), E> {
         match self.0 {
             Form::Packed(rows) => {
                 let mut rows = rows.range(ranks);
                 while let Some((member, score)) = if reverse { rows.next_back() } else { rows.next() } {
-                    visit(member, Score::decode(score));
+                    visit(member, Score::decode(score))?;
                 }
+                Ok(())
             }
-            Form::Table(table) => table.for_each(ranks, reverse, visit),
+            Form::Table(table) => table.try_for_each(ranks, reverse, visit),
         }
     }
 

@@ -56,18 +56,24 @@ impl SortedTable {
         self.order.partition_point(is_before(self.members.records(), member, score))
     }
 
-    /// Visits the members of `ranks` and their scores.
+    /// Visits the members of `ranks` and their scores, until `visit` fails.
     #[inline]
-    pub(super) fn for_each<'a>(&'a self, ranks: Range<usize>, reverse: bool, mut visit: impl FnMut(&'a [u8], f64)) {
+    pub(super) fn try_for_each<'a, E>(
+        &'a self,
+        ranks: Range<usize>,
+        reverse: bool,
+        mut visit: impl FnMut(&'a [u8], f64) -> Result<(), E>,
+    ) -> Result<(), E> {
         let records = self.members.records();
         let mut runs = self.order.runs(ranks);
         while let Some(run) = if reverse { runs.next_back() } else { runs.next() } {
             run.iter().for_each(|item| records.prefetch(item.handle));
             for at in 0..run.len() {
                 let item = run[if reverse { run.len() - 1 - at } else { at }];
-                visit(records.row(item.handle).0, item.score);
+                visit(records.row(item.handle).0, item.score)?;
             }
         }
+        Ok(())
     }
 
     pub(super) fn rows(&self, ranks: Range<usize>) -> impl Iterator<Item = Row<'_>> {

@@ -127,28 +127,20 @@ impl<'a> Query<'a> {
     }
 
     fn search<'s>(&self, set: SortedSetRef<'s>) -> Vec<Hit<'s>> {
-        /// Members are read this many at a time, so that ANY can stop early.
-        const STEP: usize = 256;
         let Some((centre, (shape, unit))) = self.centre.zip(self.shape) else { return Vec::new() };
         let (count, filter, mut hits) = (self.count.unwrap_or(usize::MAX), shape.filter(centre), Vec::new());
-        for scores in shape.cover(centre) {
+        let enough = if self.takes_any { count } else { usize::MAX };
+        _ = shape.cover(centre).into_iter().try_for_each(|scores| {
             let [start, end] = [scores.start, scores.end].map(|bound| set.count_scores(|score| score < bound as f64));
-            for first in (start..end).step_by(STEP) {
-                if self.takes_any && hits.len() >= count {
-                    break;
-                }
-                set.for_each(first..end.min(first + STEP), false, |member, score| {
-                    hits.extend(filter(Point::of_score(score)).map(|metres| Hit {
-                        member,
-                        score,
-                        distance: metres / unit,
-                    }));
-                });
-            }
-        }
-        if self.takes_any {
-            hits.truncate(count);
-        }
+            set.try_for_each(start..end, false, |member, score| {
+                hits.extend(filter(Point::of_score(score)).map(|metres| Hit {
+                    member,
+                    score,
+                    distance: metres / unit,
+                }));
+                if hits.len() < enough { Ok(()) } else { Err(()) }
+            })
+        });
         // A count alone means the nearest.
         if let Some(is_descending) = self.is_descending.or((self.count.is_some() && !self.takes_any).then_some(false)) {
             let order = |a: &Hit<'_>, b: &Hit<'_>| {

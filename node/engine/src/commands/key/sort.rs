@@ -7,7 +7,7 @@ use slotwise_proto::slot::{hash_tag, key_slot};
 use slotwise_store::collections::{Builder, HashRef, View};
 use slotwise_store::{Key, Kind};
 
-use crate::commands::collection::store;
+use crate::commands::collection::{Texts, store};
 use crate::commands::prelude::*;
 
 #[derive(Default)]
@@ -69,26 +69,11 @@ fn check_pattern(cx: &Context<'_>, args: Args<'_>, pattern: &[u8], option: &'sta
     }
 }
 
-/// Byte strings end to end, so that many can be kept while other keys are read.
-#[derive(Default)]
-struct Texts(Vec<u8>);
-
-impl Texts {
-    fn add(&mut self, text: &[u8]) -> Range<usize> {
-        self.0.extend_from_slice(text);
-        self.0.len() - text.len()..self.0.len()
-    }
-
-    fn get(&self, range: &Range<usize>) -> &[u8] {
-        &self.0[range.clone()]
-    }
-}
-
 struct Item {
-    element: Range<usize>,
+    element: usize,
     number: f64,
     /// What ALPHA compares.
-    text: Option<Range<usize>>,
+    text: Option<usize>,
 }
 
 /// What `pattern` names for an element: the element for `#`, or else the string `a*b` or the hash field `a*b->field`.
@@ -145,7 +130,7 @@ pub fn sort(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_store: bo
     };
 
     let (gets, limits) = (if query.gets.is_empty() { &[&b"#"[..]][..] } else { &query.gets }, cx.limits());
-    let lookups = chosen.iter().flat_map(|item| gets.iter().map(|pattern| (pattern, elements.get(&item.element))));
+    let lookups = chosen.iter().flat_map(|item| gets.iter().map(|pattern| (pattern, elements.get(item.element))));
     let Some(target) = query.target else {
         out.array(chosen.len() * gets.len());
         lookups.for_each(|(pattern, element)| look_up(cx, pattern, element, |text| out.bulk_or_null(text)));
@@ -169,7 +154,7 @@ fn arrange<'i>(
 ) -> Outcome<&'i [Item]> {
     let mut texts = Texts::default();
     for item in items.iter_mut().filter(|_| query.by.is_some() || !query.is_alphabetic) {
-        look_up(cx, query.by.unwrap_or(b"#"), elements.get(&item.element), |weight| {
+        look_up(cx, query.by.unwrap_or(b"#"), elements.get(item.element), |weight| {
             match query.is_alphabetic {
                 true => item.text = weight.map(|text| texts.add(text)),
                 false => item.number = number(weight)? + 0.0,
@@ -180,12 +165,12 @@ fn arrange<'i>(
     // Equal texts from BY leave a list or a sorted set in its own order.
     let breaks_ties = is_set || !query.is_alphabetic || query.by.is_none();
     let order = |a: &Item, b: &Item| {
-        let text = |item: &Item| item.text.as_ref().map(|text| texts.get(text));
+        let text = |item: &Item| item.text.map(|text| texts.get(text));
         let by_element = || {
-            if breaks_ties { elements.get(&a.element).cmp(elements.get(&b.element)) } else { std::cmp::Ordering::Equal }
+            if breaks_ties { elements.get(a.element).cmp(elements.get(b.element)) } else { std::cmp::Ordering::Equal }
         };
         let order = a.number.total_cmp(&b.number).then_with(|| text(a).cmp(&text(b))).then_with(by_element);
-        if query.is_descending { order.reverse() } else { order }.then(a.element.start.cmp(&b.element.start))
+        if query.is_descending { order.reverse() } else { order }.then(a.element.cmp(&b.element))
     };
     let window = query.window(items.len());
     if window.end < items.len() {

@@ -5,20 +5,17 @@ mod bounds;
 mod combine;
 mod range;
 
-use std::ops::Range;
-
 use bounds::{Bounds, By};
 use combine::{Operation, Output};
 use slotwise_proto::commands::SortedSetCommand;
 use slotwise_proto::number::DoubleBuffer;
+use slotwise_store::EntryMut;
 use slotwise_store::collections::{End, Scored, SortedSetMut, SortedSetRef};
 
-use super::collection::{MultiPop, Picks, item_name, pop_count};
+use super::collection::{Picks, item_name, pop_count};
+use super::popping::{Queue, blocking_pop, pop_many};
 use super::prelude::*;
 use super::scan::{ScanOptions, parse_cursor, reply_page};
-use crate::blocking::Block;
-
-const END_NAMES: [&[u8]; 2] = [b"MIN", b"MAX"];
 
 pub fn handle(command: SortedSetCommand, cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     use SortedSetCommand::*;
@@ -49,19 +46,9 @@ pub fn handle(command: SortedSetCommand, cx: &mut Context<'_>, args: Args<'_>, o
 
         ZPopMin => pop(cx, args, out, End::Front)?,
         ZPopMax => pop(cx, args, out, End::Back)?,
-        BZPopMin => blocking_pop(cx, args, out, End::Front)?,
-        BZPopMax => blocking_pop(cx, args, out, End::Back)?,
-        BZMPop => {
-            let (request, deadline) = (MultiPop::parse(args, 2, END_NAMES)?, cx.deadline_in_seconds(args.at(1))?);
-            if !pop_from_first(cx, args, &request, out)? && !cx.block(args, Block::on(request.keys, "zset", deadline)) {
-                out.null_array();
-            }
-        }
-        ZMPop => {
-            if !pop_from_first(cx, args, &MultiPop::parse(args, 1, END_NAMES)?, out)? {
-                out.null_array();
-            }
-        }
+        BZPopMin => blocking_pop::<SortedSet>(cx, args, out, End::Front)?,
+        BZPopMax => blocking_pop::<SortedSet>(cx, args, out, End::Back)?,
+        ZMPop | BZMPop => pop_many::<SortedSet>(cx, args, out, command == BZMPop)?,
         ZRandMember => random_members(cx, args, out)?,
         ZScan => scan(cx, args, out)?,
 
@@ -133,80 +120,43 @@ fn remove_range(cx: &mut Context<'_>, args: Args<'_>, by: By, event: Event) -> O
     Ok(ranks.len())
 }
 
-fn pop_event(end: End) -> Event {
-    if end == End::Front { Event::ZPopMin } else { Event::ZPopMax }
-}
+struct SortedSet;
 
-/// The ranks of up to `count` members at `end`.
-fn end_ranks(set: SortedSetRef<'_>, end: End, count: usize) -> Range<usize> {
-    end.range(set.len(), count.min(set.len()))
-}
+impl Queue for SortedSet {
+    const TYPE_NAME: &'static str = "zset";
+    const END_NAMES: [&'static [u8]; 2] = [b"MIN", b"MAX"];
+    const POP_COMMANDS: [&'static [u8]; 2] = [b"ZPOPMIN", b"ZPOPMAX"];
+    const ITEMS_EACH: usize = 2;
 
-fn write_popped(out: &mut Reply, set: SortedSetRef<'_>, ranks: Range<usize>, end: End, nested: bool) {
-    out.array(if nested { ranks.len() } else { 2 * ranks.len() });
-    set.for_each(ranks, end == End::Back, |member, score| {
-        if nested {
-            out.array(2);
-        }
-        out.bulk(member);
-        out.double(score);
-    });
+    fn pop_event(end: End) -> Event {
+        if end == End::Front { Event::ZPopMin } else { Event::ZPopMax }
+    }
+
+    fn len(entry: &EntryMut<'_>) -> Outcome<usize> {
+        Ok(SortedSetRef::open(entry.value())?.len())
+    }
+
+    fn pop(entry: &mut EntryMut<'_>, end: End, count: usize, is_nested: bool, out: &mut Reply) -> Outcome {
+        let mut set = SortedSetMut::open(entry)?;
+        let ranks = end.range(set.view().len(), count);
+        set.view().for_each(ranks.clone(), end == End::Back, |member, score| {
+            if is_nested {
+                out.array(2);
+            }
+            out.bulk(member);
+            out.double(score);
+        });
+        set.remove_ranks(ranks);
+        Ok(())
+    }
 }
 
 fn pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outcome {
-    let count = pop_count(args)?;
-    let mut entry = cx.write(args.key(1), pop_event(end));
-    let mut set = SortedSetMut::open(&mut *entry)?;
-    let ranks = end_ranks(set.view(), end, count.unwrap_or(1));
-    write_popped(out, set.view(), ranks.clone(), end, count.is_some() && out.is_resp3());
-    set.remove_ranks(ranks);
-    Ok(())
-}
-
-/// Pops from the first of the keys that has a sorted set, and answers with its name and the members. If none has one,
-/// it writes nothing and returns false.
-fn pop_from_first(cx: &mut Context<'_>, args: Args<'_>, request: &MultiPop, out: &mut Reply) -> Outcome<bool> {
-    for key in request.keys.clone().map(|position| args.key(position)) {
-        let mut entry = cx.write(key, pop_event(request.end));
-        let mut set = SortedSetMut::open(&mut *entry)?;
-        let ranks = end_ranks(set.view(), request.end, request.count);
-        if !ranks.is_empty() {
-            out.array(2);
-            out.bulk(key.bytes);
-            write_popped(out, set.view(), ranks.clone(), request.end, true);
-            set.remove_ranks(ranks.clone());
-            drop(entry);
-            let name = if request.end == End::Front { b"ZPOPMIN" } else { b"ZPOPMAX" };
-            cx.journal(&[name, key.bytes, itoa::Buffer::new().format(ranks.len()).as_bytes()]);
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn blocking_pop(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, end: End) -> Outcome {
-    let deadline = cx.deadline_in_seconds(args.at(args.len() - 1))?;
-    for key in args.keys() {
-        let mut entry = cx.write(key, pop_event(end));
-        let mut set = SortedSetMut::open(&mut *entry)?;
-        let ranks = end_ranks(set.view(), end, 1);
-        if !ranks.is_empty() {
-            out.array(3);
-            out.bulk(key.bytes);
-            set.view().for_each(ranks.clone(), false, |member, score| {
-                out.bulk(member);
-                out.double(score);
-            });
-            set.remove_ranks(ranks);
-            drop(entry);
-            cx.journal(&[if end == End::Front { b"ZPOPMIN" } else { b"ZPOPMAX" }, key.bytes]);
-            return Ok(());
-        }
-    }
-    if !cx.block(args, Block::on(1..args.len() - 1, "zset", deadline)) {
-        out.null_array();
-    }
-    Ok(())
+    let wanted = pop_count(args)?;
+    let mut entry = cx.write(args.key(1), SortedSet::pop_event(end));
+    let (count, is_nested) = (wanted.unwrap_or(1).min(SortedSet::len(&entry)?), wanted.is_some() && out.is_resp3());
+    out.array(if is_nested { count } else { 2 * count });
+    SortedSet::pop(&mut entry, end, count, is_nested, out)
 }
 
 fn random_members(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
