@@ -11,7 +11,8 @@ pub struct Freeing {
     jobs: Sender<Box<dyn FnOnce() + Send>>,
     waste: Waste,
     huge_pages: HugePages,
-    was_compacting: bool,
+    /// For how long the node has been compacting or loading.
+    busy_ticks: usize,
 }
 
 impl Freeing {
@@ -20,7 +21,7 @@ impl Freeing {
         std::thread::Builder::new().name("freeing".into()).spawn(|| queue.into_iter().for_each(|job| job()))?;
         let resident = process::resident_bytes();
         let (waste, huge_pages) = (Waste::after_compaction(0, resident), HugePages::new(resident));
-        Ok(Self { jobs, waste, huge_pages, was_compacting: false })
+        Ok(Self { jobs, waste, huge_pages, busy_ticks: 0 })
     }
 
     pub fn discard(&self, garbage: impl Send + 'static) {
@@ -28,17 +29,27 @@ impl Freeing {
     }
 
     pub fn tick(&mut self, engine: &mut Engine) {
+        const TICKS_BETWEEN_RELEASES: usize = 10;
         let (used, resident) = (engine.used_memory(), process::resident_bytes());
         self.huge_pages.review(resident).into_iter().for_each(memory::allow_huge_pages);
-        let is_compacting = engine.keyspace.is_compacting_heap();
-        if self.was_compacting && !is_compacting {
-            memory::surrender_pages();
-            _ = self.jobs.send(Box::new(memory::release));
+        if engine.keyspace.is_compacting_heap() || engine.persistence.is_loading {
+            // Either can take minutes, and what is free already should not wait for that.
+            self.busy_ticks += 1;
+            if self.busy_ticks.is_multiple_of(TICKS_BETWEEN_RELEASES) {
+                self.release();
+            }
+        } else if std::mem::take(&mut self.busy_ticks) > 0 {
+            self.release();
             self.waste = Waste::after_compaction(used, resident);
-        } else if !is_compacting && !engine.persistence.is_loading && self.waste.calls_for_compaction(used, resident) {
+        } else if self.waste.calls_for_compaction(used, resident) {
             engine.keyspace.compact_heap();
+            self.busy_ticks = 1;
         }
-        self.was_compacting = engine.keyspace.is_compacting_heap();
+    }
+
+    fn release(&self) {
+        memory::surrender_pages();
+        _ = self.jobs.send(Box::new(memory::release));
     }
 }
 
