@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from measures import Load, Rig, pinned, resident_bytes
+from measures import Load, Rig, cpu_nanoseconds, pinned, resident_bytes
 from rows import LOG_OFF, SET, M, Row
 from servers import Server
 
 KEY_BYTES = 16
 NINE_DIGITS = 10**9
 VALUE_BYTES = 20
+IDLE_NANOSECONDS = 10 * M
+"""A node that takes less CPU time than this in a second has nothing to do."""
 DRAWS_FOR_NINE_IN_TEN = 2.3
 """So many random draws for each thing leave a tenth of them untouched."""
 
@@ -68,12 +70,12 @@ def data_bytes(server: Server) -> int:
 
 
 def settled_bytes(server: Server) -> int:
-    """Resident memory, once it has stopped falling."""
-    before, now = 2**63, data_bytes(server)
-    while now < 0.99 * before:
-        time.sleep(1.5)
-        before, now = now, data_bytes(server)
-    return now
+    """Resident memory, once the node has finished its work in the background."""
+    while True:
+        before = cpu_nanoseconds(server)
+        time.sleep(1)
+        if cpu_nanoseconds(server) - before < IDLE_NANOSECONDS:
+            return data_bytes(server)
 
 
 def overhead(name: str, load: Load, payload_bytes: int, batch: int = 1) -> Row:

@@ -179,6 +179,8 @@ pub struct Arena {
     pages: Pages,
     /// In order of cell size.
     classes: Vec<Class>,
+    /// The size of all the cells that are in use, and of the very large records.
+    used_bytes: usize,
     free_percent: u16,
     may_be_sparse: bool,
 }
@@ -186,11 +188,15 @@ pub struct Arena {
 impl Arena {
     /// A class is packed once it has a page of free cells, and `free_percent` more for every hundred in use.
     pub fn new(free_percent: u16) -> Self {
-        Self { pages: Pages::default(), classes: Vec::new(), free_percent, may_be_sparse: false }
+        Self { pages: Pages::default(), classes: Vec::new(), used_bytes: 0, free_percent, may_be_sparse: false }
     }
 
     pub fn footprint(&self) -> usize {
         self.pages.bytes
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.used_bytes
     }
 
     /// The bytes from the start of a record; they run on past its end.
@@ -235,6 +241,7 @@ impl Arena {
         if size > MAX_CELL_BYTES {
             let mut page = Page { bytes: vec![0; size], ..Page::default() };
             page.live.flip(0);
+            self.used_bytes += size;
             let number = self.pages.add(page);
             return (number << CELL_BITS, &mut self.pages.get_mut(number).bytes);
         }
@@ -247,6 +254,7 @@ impl Arena {
         let class = &mut self.classes[at];
         let number = class.open.last().copied().unwrap_or_else(|| class.add_page(&mut self.pages));
         class.used_cells += 1;
+        self.used_bytes += cell_bytes;
 
         let page = self.pages.get_mut(number);
         let (cell, old_len) = (page.live.first_absent(), page.bytes.len());
@@ -270,6 +278,7 @@ impl Arena {
         let number = handle >> CELL_BITS;
         let page = self.pages.get(number);
         let Ok(at) = self.find_class(page.cell_bytes as usize) else {
+            self.used_bytes -= page.bytes.len();
             return self.pages.release(number);
         };
         let class = &mut self.classes[at];
@@ -277,6 +286,7 @@ impl Arena {
             class.open(&mut self.pages, number);
         }
         class.used_cells -= 1;
+        self.used_bytes -= class.cell_bytes;
         let page = self.pages.get_mut(number);
         page.live.flip(cell_of(handle));
         if page.live.is_empty() {
@@ -344,6 +354,7 @@ impl Arena {
         let cell_bytes = class.cell_bytes;
         class.cells -= usize::from(page.capacity);
         class.used_cells -= page.live.len();
+        self.used_bytes -= page.live.len() * cell_bytes;
         let mut moves = Vec::with_capacity(page.live.len());
         for cell in page.live {
             let (handle, room) = self.allocate(cell_bytes);
@@ -430,7 +441,7 @@ mod tests {
             });
         }
         assert!(arena.footprint() < 5_000 * 20 * 13 / 10);
-        assert_eq!(arena.iter().count(), 5_000);
+        assert_eq!((arena.iter().count(), arena.used_bytes()), (5_000, 5_000 * 20));
         assert!(handles.iter().all(|(&id, &handle)| id_of(&arena, handle) == id));
     }
 }

@@ -15,8 +15,6 @@ use crate::{Kind, Limits, Object, Payload, Value};
 
 const MAX_PROMOTED_ROWS: usize = 128;
 const MAX_PROMOTED_BYTES: usize = 3800;
-/// A table that shrinks to this is packed again.
-const TINY_TABLE_ROWS: usize = 64;
 
 /// Redis's `*-max-listpack-entries` and `*-max-listpack-value` for one type.
 #[derive(Clone, Copy)]
@@ -300,7 +298,7 @@ pub fn remove<'k, const PAIRS: bool>(
     let len = table.len();
     if len == 0 {
         holder.remove();
-    } else if let Some(packed) = repacked::<PAIRS, _>(len, || table.iter()) {
+    } else if let Some(packed) = repacked::<PAIRS, _>(table, || table.iter()) {
         holder.set_bytes(kind::<PAIRS>(), &packed);
     }
     old_len - len
@@ -320,14 +318,14 @@ pub fn remove_packed<const PAIRS: bool>(holder: &mut impl Holder, key: &[u8], le
     true
 }
 
-/// The rows of a table that has become tiny, packed and promoted.
+/// The rows of a table that has become small, packed and promoted.
 #[inline]
-pub fn repacked<'a, const PAIRS: bool, I>(len: usize, table_rows: impl Fn() -> I) -> Option<Vec<u8>>
+pub fn repacked<'a, const PAIRS: bool, I>(table: &Table, table_rows: impl FnOnce() -> I) -> Option<Vec<u8>>
 where
     I: Iterator<Item = Row<'a>>,
 {
-    let take_room = |room: usize, (key, value): Row<'_>| room.checked_sub(key.len() + value.len());
-    if len > TINY_TABLE_ROWS || table_rows().try_fold(MAX_PROMOTED_BYTES * 2 / 3, take_room).is_none() {
+    // Short of the limits, so that a collection near them does not move back and forth.
+    if table.len() > MAX_PROMOTED_ROWS * 7 / 8 || table.record_bytes() > MAX_PROMOTED_BYTES * 7 / 8 {
         return None;
     }
     rows::pack::<PAIRS>(table_rows().collect::<Vec<_>>().into_iter(), true)

@@ -273,7 +273,7 @@ impl<'h, H: Holder> SortedSetMut<'h, H> {
         if len == 0 {
             self.0.remove();
         } else if let Form::Table(table) = self.view().0
-            && let Some(packed) = map::repacked::<true, _>(len, || table.rows(0..len))
+            && let Some(packed) = map::repacked::<true, _>(table.members(), || table.rows(0..len))
         {
             self.0.set_bytes(Kind::SortedSet, &packed);
         }

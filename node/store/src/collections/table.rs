@@ -185,6 +185,11 @@ impl Table {
         self.index.footprint() + self.arena.footprint()
     }
 
+    /// At least the bytes of all keys and values.
+    pub(super) fn record_bytes(&self) -> usize {
+        self.arena.used_bytes()
+    }
+
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.index.len()

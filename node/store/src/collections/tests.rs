@@ -73,7 +73,7 @@ fn run<Model: Default>(step: impl Fn(&mut Dice, &mut Draft<'_>, &mut Model)) {
             let mut compaction = Compaction::default();
             while dice.step < STEPS {
                 step(&mut dice, &mut draft, &mut model);
-                if let Some(object) = draft.object_mut().filter(|_| dice.step % 7 == 0) {
+                if let Some(object) = draft.object_mut().filter(|_| dice.step.is_multiple_of(7)) {
                     compaction.begin_step();
                     if object.compact(&mut compaction).is_continue() {
                         _ = compaction.end_structure();
