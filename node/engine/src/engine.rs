@@ -202,6 +202,7 @@ impl Engine {
         self.review_links();
         // One long request makes these large.
         (self.scratch, self.spare_transaction) = (None, None);
+        self.keyspace.journal.shrink();
         if self.moves.is_active() {
             // Commands wait for a move only for so long.
             self.clients.unpark_all();

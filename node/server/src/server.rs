@@ -31,6 +31,8 @@ const LISTENERS: Token = Token(usize::MAX - 1);
 const SIGNALS: Token = Token(usize::MAX - 2);
 const WAKER: Token = Token(usize::MAX - 3);
 
+/// Few enough that they are still in the cache when their replies are sent.
+const SOCKETS_PER_TURN: usize = 256;
 const TICK: Duration = Duration::from_millis(100);
 /// The tick while replies are held or the node is stopping.
 const WAITING_TICK: Duration = Duration::from_millis(20);
@@ -100,7 +102,7 @@ impl Server {
             signals: StopSignals::register(poll.registry(), SIGNALS)?,
             durability: Durability::new(folder, &waker)?,
             courier: Courier::new(Arc::clone(&waker)),
-            events: Events::with_capacity(1024),
+            events: Events::with_capacity(SOCKETS_PER_TURN),
             postponed: Vec::new(),
             poll,
             waker,

@@ -375,6 +375,8 @@ impl Clients {
                 closed.push(client.session.id);
             } else if idle > SHRINK_AFTER {
                 client.output.shrink();
+            } else {
+                client.output.relax();
             }
             self.budget.weigh(client);
         }

@@ -55,6 +55,8 @@ pub struct Output {
     /// How much of the first of `shared` has gone, and how much of them all has not.
     shared_sent: usize,
     shared_unsent: usize,
+    /// The most that `reply` has held lately.
+    peak: usize,
 }
 
 impl Output {
@@ -158,6 +160,7 @@ impl Output {
     /// Reuses the room of what has been sent, which shifts the rest.
     #[inline]
     pub(super) fn compact(&mut self) {
+        self.peak = self.peak.max(self.reply.bytes.len());
         // Moving no more than was sent keeps the cost linear for a slow reader.
         if self.sent > 0 && 2 * self.sent >= self.reply.bytes.len() {
             self.reply.bytes.drain(..self.sent);
@@ -181,7 +184,16 @@ impl Output {
         *self = Self::default();
     }
 
-    /// Gives back the room that a burst of replies took.
+    /// Gives back room that a busy client has not needed for a few calls of this.
+    pub(super) fn relax(&mut self) {
+        const KEPT: usize = 16 * 1024;
+        self.peak = self.reply.bytes.len().max(self.peak / 4 * 3);
+        if self.reply.bytes.capacity() > KEPT.max(8 * self.peak) {
+            self.reply.bytes.shrink_to(self.peak);
+        }
+    }
+
+    /// Gives back nearly all room, if nothing waits to be sent.
     pub(super) fn shrink(&mut self) {
         const KEPT: usize = 1024;
         if self.unsent_len() == 0 {

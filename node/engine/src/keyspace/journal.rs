@@ -52,10 +52,15 @@ impl Journal {
     }
 
     pub(crate) fn mark_taken(&mut self) {
-        const KEPT: usize = 4 << 20;
         self.taken = self.head();
         self.pending.clear();
+    }
+
+    /// Gives back the room that a burst of writes took.
+    pub(crate) fn shrink(&mut self) {
+        const KEPT: usize = 256 * 1024;
         self.pending.shrink_to(KEPT);
+        self.open_transaction.shrink_to(KEPT);
     }
 
     pub(crate) fn capacity(&self) -> usize {
