@@ -1,9 +1,12 @@
 //! Client-side caching: telling clients when keys that they may have cached change.
 
-use std::collections::{BTreeMap, HashMap};
+mod readers;
+
+use std::collections::BTreeMap;
 
 use slotwise_proto::resp::Reply;
 
+use self::readers::Readers;
 use crate::client::ClientId;
 use crate::engine::Engine;
 
@@ -34,20 +37,17 @@ pub(crate) struct Tracker {
 #[derive(Default)]
 pub(crate) struct Tracking {
     pub trackers: foldhash::HashMap<ClientId, Tracker>,
-    /// Who has read each key since it last changed. As in Redis, databases are not told apart.
-    readers: HashMap<Box<[u8]>, Vec<ClientId>>,
-    /// The length of all those lists together.
-    read_count: usize,
+    readers: Readers,
     broadcasts: BTreeMap<Box<[u8]>, Vec<ClientId>>,
 }
 
 impl Tracking {
     pub fn key_count(&self) -> usize {
-        self.readers.len()
+        self.readers.key_count
     }
 
     pub fn read_count(&self) -> usize {
-        self.read_count
+        self.readers.read_count
     }
 
     pub fn prefix_count(&self) -> usize {
@@ -61,24 +61,14 @@ impl Tracking {
             Scope::OptOut => !tracker.is_inverted,
             Scope::Broadcast => false,
         };
-        if !self.trackers.get(&client).is_some_and(is_wanted) {
-            return;
+        if self.trackers.get(&client).is_some_and(is_wanted) {
+            self.readers.add(key, client, |reader| self.trackers.contains_key(reader));
         }
-        match self.readers.get_mut(key) {
-            Some(readers) if readers.contains(&client) => return,
-            Some(readers) => {
-                self.read_count -= readers.extract_if(.., |reader| !self.trackers.contains_key(reader)).count();
-                readers.push(client);
-            }
-            None => _ = self.readers.insert(key.into(), vec![client]),
-        }
-        self.read_count += 1;
     }
 
     /// A client that has since turned to broadcasts hears of the key through those alone.
     fn take_readers(&mut self, key: &[u8]) -> Vec<ClientId> {
-        let mut readers = self.readers.remove(key).unwrap_or_default();
-        self.read_count -= readers.len();
+        let mut readers = self.readers.take(key).unwrap_or_default();
         readers.retain(|reader| self.trackers.get(reader).is_some_and(|tracker| tracker.scope != Scope::Broadcast));
         readers
     }
@@ -96,13 +86,6 @@ impl Tracking {
             self.broadcasts.entry(prefix).or_default().retain(|&other| other != client);
         }
         self.broadcasts.retain(|_, clients| !clients.is_empty());
-        if self.trackers.is_empty() {
-            self.forget_readers();
-        }
-    }
-
-    fn forget_readers(&mut self) {
-        (self.readers, self.read_count) = (HashMap::new(), 0);
     }
 }
 
@@ -111,7 +94,16 @@ impl Engine {
         if self.tracking.trackers.contains_key(&client) {
             self.tracking.stop(client);
             self.keyspace.observers.is_tracked = !self.tracking.trackers.is_empty();
+            if self.tracking.trackers.is_empty() {
+                self.forget_readers();
+            }
         }
+    }
+
+    fn forget_readers(&mut self) {
+        let readers = std::mem::take(&mut self.tracking.readers);
+        let bytes = readers.footprint();
+        self.keyspace.free(readers, bytes);
     }
 
     /// Tells the clients that track these keys that `writer` has changed them.
@@ -135,7 +127,7 @@ impl Engine {
     }
 
     pub(crate) fn invalidate_everything(&mut self) {
-        self.tracking.forget_readers();
+        self.forget_readers();
         for client in self.tracking.trackers.keys().copied().collect::<Vec<_>>() {
             self.send_invalidation(client, None, None);
         }
@@ -144,11 +136,10 @@ impl Engine {
     /// Keeps the table within `tracking-table-max-keys`, by telling clients that keys have changed.
     pub(crate) fn trim_tracking(&mut self) {
         let limit = self.settings.tracking_table_max_keys;
-        let excess = self.tracking.readers.len().saturating_sub(limit);
+        let excess = self.tracking.readers.key_count.saturating_sub(limit);
         if limit > 0 && excess > 0 {
             // Finding a table's first key gets slower as its front empties, so take a fair number each time.
-            let keys: Vec<_> = self.tracking.readers.keys().take(excess + limit / 1024).cloned().collect();
-            for key in keys {
+            for key in self.tracking.readers.some_keys(excess + limit / 1024) {
                 for client in self.tracking.take_readers(&key) {
                     self.send_invalidation(client, None, Some(&[&key]));
                 }
