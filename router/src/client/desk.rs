@@ -27,6 +27,7 @@ pub struct Desks {
     spare: RefCell<Vec<Box<Desk>>>,
     /// How many nobody has taken since the last sweep.
     unused: Cell<usize>,
+    is_crowded: Cell<bool>,
 }
 
 impl Desks {
@@ -41,6 +42,7 @@ impl Desks {
     #[inline]
     pub fn give_back(&self, mut desk: Box<Desk>) {
         let mut spare = self.spare.borrow_mut();
+        self.is_crowded.set(self.is_crowded.get() || !spare.is_empty());
         if spare.len() < MAX_SPARE {
             desk.input.trim(LARGEST_SPARE);
             desk.out.trim(LARGEST_SPARE);
@@ -48,10 +50,17 @@ impl Desks {
         }
     }
 
+    /// Whether several clients have lately been at work at once.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded.get()
+    }
+
     /// Frees those that have not been needed since the last call.
     pub fn sweep(&self) {
         let mut spare = self.spare.borrow_mut();
         spare.drain(..self.unused.get());
         self.unused.set(spare.len());
+        self.is_crowded.set(spare.len() > 1);
     }
 }

@@ -200,7 +200,7 @@ impl Shared {
             self.state.borrow_mut().silence = Duration::ZERO;
         }
         let state = &mut *self.state.borrow_mut();
-        let is_gathering = state.gathering.goes_on(cx, state.output.unwritten());
+        let is_gathering = worker.desks.is_crowded() && state.gathering.goes_on(cx, state.output.unwritten());
         if !is_gathering {
             _ = state.output.poll_write(cx, socket)?;
             state.output.trim(KEPT_BYTES);
