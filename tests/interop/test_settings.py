@@ -88,3 +88,9 @@ def test_a_snapshot_takes_another_name_only_if_that_is_enabled(start, slotwise, 
     node.start()
     with node.connect() as client:
         assert [it.text for it in client.call("MGET", "key:99", "key:199").items] == [b"value:99", b"val"]
+
+
+def test_info_gives_each_field_once(slotwise):
+    with slotwise.connect() as client:
+        names = re.findall(rb"(?m)^(\w+):", client.call("INFO", "everything").text)
+    assert len(names) == len(set(names)) > 100
