@@ -1,8 +1,9 @@
-//! Commands for every shard reach each shard once, however stale the router's map is.
+//! However stale the router's map is, commands for every shard reach each shard once, and pipelines keep their order.
 
 use std::collections::BTreeSet;
 use std::thread;
 
+use slotwise_proto::slot::database_slot;
 use slotwise_tests::{Client, Node, Router, Value, cluster_node, form_cluster, run_cli, wait_until};
 
 const KEYS: usize = 200;
@@ -69,6 +70,18 @@ fn a_primary_that_became_a_replica_of_another_shard_is_not_counted() {
     nodes[0].client().ok(&format!("CLUSTER REPLICATE {}", nodes[1].id()));
     nodes[1].wait_for_cluster("cluster_shard_in_sync", "2");
     assert_each_is_reached_once(&router, &[&nodes[1]]);
+}
+
+#[test]
+fn requests_that_touch_no_data_do_not_overtake_a_redirected_write() {
+    let nodes = form_cluster(2, 0, &[]);
+    let router = stale_router(&nodes);
+    let mut client = router.client();
+    ["SELECT 1", "MULTI", "DISCARD"].into_iter().for_each(|command| client.ok(command));
+    nodes[0].import(database_slot(1)..=database_slot(1));
+    nodes.iter().for_each(Node::wait_until_moves_end);
+    client.send_raw(b"INCR count\nMULTI\nEXEC\nPUBLISH news counted\nINCR count\nQUIT\n");
+    assert_eq!(client.read_until_closed(), ":1\r\n+OK\r\n*0\r\n:0\r\n:2\r\n+OK\r\n");
 }
 
 #[test]

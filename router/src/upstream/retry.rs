@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use slotwise_proto::commands;
 use slotwise_proto::resp::{Batch, Parser, RequestLimits};
+use slotwise_proto::slot::database_slot;
 
 use super::exchange::{Part, choose};
 use super::{Answer, Exchange, Lane, Target};
@@ -111,9 +112,12 @@ impl Exchange {
         // The keys of later requests that may have run, and whether one of those wrote.
         let mut used = HashMap::<Vec<u8>, bool>::new();
         for (index, part) in self.parts.iter().enumerate().skip(first).rev() {
-            // A whole database moves in one piece, so there the rule can be strict.
-            let keys =
-                if lane.profile.db == 0 { keys_of(self.requests.get(part.text).bytes()) } else { vec![Vec::new()] };
+            let keys = match (lane.profile.db, part.order.target) {
+                (0, _) => keys_of(self.requests.get(part.text).bytes()),
+                // A whole database moves in one piece, so it counts as one key.
+                (db, Target::Slot(slot) | Target::Replica(slot)) if slot == database_slot(db) => vec![Vec::new()],
+                _ => Vec::new(),
+            };
             let conflicts = |key| used.get(key).is_some_and(|&was_written| was_written || !part.order.is_read);
             if steps[index] == Step::Settled {
                 if !self.was_given_up(index) && part.order.target != Target::Any {
