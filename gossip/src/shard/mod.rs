@@ -343,7 +343,8 @@ impl Seat {
     /// The next record, with this node as the primary of a new reign and alone in sync.
     fn candidacy(&mut self, cx: &mut Context) -> Record {
         let reign = *self.my_reign.insert(cx.rng.random());
-        Record { primary: cx.me, reign, in_sync: vec![cx.me], ..self.record.successor() }
+        let voters = voters::including(&self.record.voters, cx.me);
+        Record { primary: cx.me, reign, in_sync: vec![cx.me], voters, ..self.record.successor() }
     }
 
     /// For the leader, when it has no proposal under way.

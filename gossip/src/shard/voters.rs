@@ -36,6 +36,14 @@ pub fn choose(cx: &Context, record: &Record, available: impl Fn(&Member) -> bool
     voters
 }
 
+/// A new primary takes a seat at once if it has none yet. Without one it could not break a tie.
+pub fn including(voters: &[NodeId], primary: NodeId) -> Vec<NodeId> {
+    let others = voters.iter().copied().filter(|&voter| voter != primary);
+    let mut voters: Vec<_> = others.take(MAX_VOTERS - 1).chain([primary]).collect();
+    voters.sort();
+    voters
+}
+
 struct Candidate<'a> {
     member: &'a Member,
     zone_seats: u8,

@@ -53,6 +53,15 @@ fn weather_storms(setup: &Setup) -> u64 {
 }
 
 #[test]
+fn a_primary_elected_before_it_was_a_voter_outlives_a_wiped_voter() {
+    let mut world = faults::run(19_183, &Setup::default()).unwrap();
+    assert!((0..world.hosts.len()).all(|host| {
+        let record = world.record(host);
+        record.voters.contains(&record.primary)
+    }));
+}
+
+#[test]
 fn a_seed_replays_its_run() {
     let outcome = || {
         let mut world = faults::run(7, &Setup::default()).unwrap();
