@@ -73,29 +73,36 @@ def data_of(row: Row) -> object:
     return (row.setup, row.directives, row.has_peers) if row.setup and not row.measure.needs_fresh_server else row
 
 
-def medians(rig: Rig, chosen: Sequence[Row], products: Sequence[Product], repeats: int) -> Iterator[Result]:
-    """A peer takes two seconds to open its cluster, so each set of servers idles while the one before is measured."""
-    runs = [list(each) for _, each in itertools.groupby(chosen, data_of)]
-    firsts = [run[0] for run in runs for _ in range(repeats if run[0].measure.needs_fresh_server else 1)]
+def supply(rig: Rig, orders: Sequence[tuple[Row, Sequence[Product]]]) -> Iterator[list[Server]]:
+    """A peer takes two seconds to open its cluster, so each set of servers starts while the one before is measured."""
     with ExitStack() as everything:
+        stacks = [everything.enter_context(ExitStack()) for _ in orders]
+        started = (start(running, rig, *order) for running, order in zip(stacks, orders, strict=True))
+        pairs = itertools.pairwise(itertools.chain(started, [[]]))
+        for running, (row, _), (servers, _) in zip(stacks, orders, pairs, strict=True):
+            with running:
+                fill(rig, row, servers)
+                yield servers
 
-        def started(row: Row) -> tuple[ExitStack, list[Server]]:
-            running = everything.enter_context(ExitStack())
-            return running, start(running, rig, row, products if row.has_peers else products[:1])
 
-        def filled() -> Iterator[list[Server]]:
-            pairs = itertools.pairwise(itertools.chain(map(started, firsts), [(ExitStack(), [])]))
-            for row, ((running, servers), _) in zip(firsts, pairs, strict=True):
-                with running:
-                    fill(rig, row, servers)
-                    yield servers
+def medians(rig: Rig, chosen: Sequence[Row], products: Sequence[Product], repeats: int) -> Iterator[Result]:
+    """A fresh server has its core to itself, since the background work of a full one would show in its waits."""
 
-        supply = filled()
-        for run in runs:
-            shared = [] if run[0].measure.needs_fresh_server else next(supply)
-            for row in run:
-                figures = [[row.measure(rig, each, n) for each in shared or next(supply)] for n in range(repeats)]
-                yield row, [median(each) for each in zip(*figures, strict=True)]
+    def rivals(row: Row) -> Sequence[Product]:
+        return products if row.has_peers else products[:1]
+
+    def orders(row: Row) -> list[tuple[Row, Sequence[Product]]]:
+        alone = [[product] for product in rivals(row)] * repeats
+        return [(row, each) for each in (alone if row.measure.needs_fresh_server else [list(rivals(row))])]
+
+    runs = [list(each) for _, each in itertools.groupby(chosen, data_of)]
+    sets = supply(rig, [order for run in runs for order in orders(run[0])])
+    for run in runs:
+        shared = [] if run[0].measure.needs_fresh_server else next(sets)
+        for row in run:
+            rounds = (shared or (next(sets)[0] for _ in rivals(row)) for _ in range(repeats))
+            figures = [[row.measure(rig, each, repeat) for each in servers] for repeat, servers in enumerate(rounds)]
+            yield row, [median(each) for each in zip(*figures, strict=True)]
 
 
 def ratio_of(ours: float, *peers: float) -> float | None:

@@ -102,7 +102,7 @@ class TailLatency:
     """The 99th percentile of the wait for a batch's replies, with every server offered the same requests a second."""
 
     unit: ClassVar[str] = "us"
-    needs_fresh_server: ClassVar[bool] = False
+    needs_fresh_server: ClassVar[bool] = True
     load: Load
     rate: int
 

@@ -1,7 +1,7 @@
 //! Counting and combining long runs of bits, with the widest instructions that the processor has.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x32};
+use fearless_simd::{Level, dispatch, u8x64};
 
 use crate::memory::{prefetch, prefetch_whole};
 
@@ -15,15 +15,17 @@ fn count_by_adders<S: Simd>(simd: S, bytes: &[u8]) -> usize {
     /// So many blocks cannot overflow a byte's count.
     const RUN: usize = 31;
     /// The processor's own prefetching stops at every page.
-    const BLOCKS_AHEAD: usize = 4;
+    const BLOCKS_AHEAD: usize = 2;
     /// Adds `a` and `b` to `sum` at every bit, and returns the carries.
     #[inline(always)]
-    fn add<S: Simd>(sum: &mut u8x32<S>, a: u8x32<S>, b: u8x32<S>) -> u8x32<S> {
+    fn add<S: Simd>(sum: &mut u8x64<S>, a: u8x64<S>, b: u8x64<S>) -> u8x64<S> {
         let carries = (a & b) | ((a ^ b) & *sum);
         *sum ^= a ^ b;
         carries
     }
-    let ((blocks, rest), zero) = (bytes.as_chunks::<256>(), u8x32::splat(simd, 0));
+    // A vector that straddles two cache lines takes twice as long to load.
+    let (head, aligned) = bytes.split_at(bytes.as_ptr().align_offset(64).min(bytes.len()));
+    let ((blocks, rest), zero) = (aligned.as_chunks::<512>(), u8x64::splat(simd, 0));
     let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, 0);
     let mut later = blocks.get(BLOCKS_AHEAD..).unwrap_or_default().iter();
     for run in blocks.chunks(RUN) {
@@ -33,8 +35,8 @@ fn count_by_adders<S: Simd>(simd: S, bytes: &[u8]) -> usize {
                 later.as_chunks::<64>().0.iter().for_each(prefetch);
             }
             let mut pairs = [zero; 4];
-            for (carries, pair) in pairs.iter_mut().zip(block.as_chunks::<64>().0) {
-                *carries = add(&mut ones, u8x32::from_slice(simd, &pair[..32]), u8x32::from_slice(simd, &pair[32..]));
+            for (carries, pair) in pairs.iter_mut().zip(block.as_chunks::<128>().0) {
+                *carries = add(&mut ones, u8x64::from_slice(simd, &pair[..64]), u8x64::from_slice(simd, &pair[64..]));
             }
             let halves = [add(&mut twos, pairs[0], pairs[1]), add(&mut twos, pairs[2], pairs[3])];
             counts += add(&mut fours, halves[0], halves[1]).count_ones();
@@ -42,7 +44,7 @@ fn count_by_adders<S: Simd>(simd: S, bytes: &[u8]) -> usize {
         eights += counts.as_slice().iter().map(|&count| usize::from(count)).sum::<usize>();
     }
     let fewer = 4 * count_words(fours.as_slice()) + 2 * count_words(twos.as_slice()) + count_words(ones.as_slice());
-    8 * eights + fewer + count_words(rest)
+    8 * eights + fewer + count_words(head) + count_words(rest)
 }
 
 #[inline(always)]
@@ -131,7 +133,8 @@ mod tests {
         let mut bytes = [0xff; 20_000];
         StdRng::seed_from_u64(1).fill_bytes(&mut bytes[..2500]);
         for len in (0..bytes.len()).step_by(131) {
-            assert_eq!(count_ones(&bytes[..len]), bytes[..len].iter().map(|byte| byte.count_ones() as usize).sum());
+            let run = &bytes[len % 67..len];
+            assert_eq!(count_ones(run), run.iter().map(|byte| byte.count_ones() as usize).sum());
         }
     }
 }

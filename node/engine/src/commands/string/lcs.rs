@@ -74,18 +74,22 @@ fn reply_indexes(out: &mut Reply, matches: &[Match], total: usize, with_lens: bo
 /// A row then follows from the one above by word-wide arithmetic.
 fn find_matches(first: &[u8], second: &[u8]) -> Vec<Match> {
     let words = second.len().div_ceil(64);
-    let mut places: [Vec<u64>; 256] = std::array::from_fn(|_| Vec::new());
-    first.iter().for_each(|&byte| places[usize::from(byte)].resize(words, 0));
-    for (at, &byte) in second.iter().enumerate() {
-        if let Some(word) = places[usize::from(byte)].get_mut(at / 64) {
-            *word |= 1 << (at % 64);
+    // For each byte of `first`, the bits at which `second` has it. Other bytes share the first `words`.
+    let (mut starts, mut end) = ([0; 256], words);
+    for &byte in first {
+        if starts[usize::from(byte)] == 0 {
+            (starts[usize::from(byte)], end) = (end, end + words);
         }
+    }
+    let mut places = vec![0_u64; end];
+    for (at, &byte) in second.iter().enumerate() {
+        places[starts[usize::from(byte)] + at / 64] |= 1 << (at % 64);
     }
     let mut rows = vec![u64::MAX; words];
     rows.reserve_exact(first.len() * words);
     for &byte in first {
         let mut carry = false;
-        for &equal in &places[usize::from(byte)] {
+        for &equal in &places[starts[usize::from(byte)]..][..words] {
             let above = rows[rows.len() - words];
             let sum;
             (sum, carry) = above.carrying_add(above & equal, carry);
