@@ -1,6 +1,8 @@
 //! Standalone replication between our own nodes.
 
-use slotwise_tests::{Node, Value, wait_until};
+use std::time::Instant;
+
+use slotwise_tests::{Node, PATIENCE, Value, wait_until};
 
 fn replica_of(primary: &Node, args: &[&str]) -> Node {
     let replica = Node::start(&[args, &["--replicaof", "127.0.0.1", &primary.port().to_string()]].concat());
@@ -142,4 +144,24 @@ fn data_that_a_replica_cannot_hold_halts_it_with_its_old_data() {
     replica.client().ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
     wait_until("it halts", || replica.client().text("INFO replication").contains("master_link_error"));
     assert_eq!(replica.client().text("GET k"), "ours");
+}
+
+#[test]
+fn a_reader_stays_connected_while_full_copies_arrive() {
+    let (primaries, replica) = ([Node::start(&[]), Node::start(&[])], Node::start(&[]));
+    let (mut control, mut reader) = (replica.client(), replica.client());
+    for (number, primary) in primaries.iter().cycle().take(6).enumerate() {
+        primary.client().ok(&format!("SET copy {number}"));
+        control.ok(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+        let deadline = Instant::now() + PATIENCE;
+        // With a long pipeline and no pause, a read is likely to be in the very turn in which the copy lands.
+        loop {
+            reader.send_raw("GET copy\n".repeat(2000).as_bytes());
+            let replies: Vec<_> = (0..2000).map(|_| reader.connection.receive().unwrap()).collect();
+            if replies.last() == Some(&Value::Bulk(number.to_string().into())) {
+                break;
+            }
+            assert!(Instant::now() < deadline, "the copy did not arrive");
+        }
+    }
 }

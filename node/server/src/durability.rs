@@ -166,9 +166,11 @@ impl Durability {
             let folder = Arc::clone(&self.folder);
             _ = std::thread::Builder::new().spawn(move || folder.remove_old_parts());
         }
+        if self.safe(engine).writes < engine.keyspace.journal.head() {
+            // What these replies wait for will now never be logged.
+            engine.clients.kill_held();
+        }
         self.log.close();
-        // Replies that wait for the old journal would now wait for ever.
-        engine.clients.kill_held();
         engine.adopt(dataset);
         if let Some(((base_bytes, file), position)) = installed.zip(engine.position()) {
             self.log.switch_to(file, &position);

@@ -14,7 +14,8 @@ struct Queue {
 impl Queue {
     #[inline]
     fn advance(&mut self, turn: u64, head: u64, safe: Option<u64>) -> u64 {
-        self.waiting.pop_back_if(|(_, offset)| *offset == head);
+        // A later offset belongs to a journal that a full copy has replaced.
+        while self.waiting.pop_back_if(|(_, offset)| *offset >= head).is_some() {}
         self.waiting.push_back((turn, head));
         while let Some((turn, _)) = self.waiting.pop_front_if(|(_, offset)| Some(*offset) <= safe) {
             self.released = turn;
@@ -64,5 +65,12 @@ mod tests {
         assert_eq!(advance(3, 20, 10, 10), Released { reads: 2, writes: 2 });
         assert_eq!(advance(4, 20, 20, 20), Released { reads: 4, writes: 4 });
         assert_eq!(releases.advance(5, 20, None), Released { reads: 4, writes: 4 });
+    }
+
+    #[test]
+    fn a_replaced_journal_holds_up_no_later_turn() {
+        let mut queue = Queue::default();
+        assert_eq!((queue.advance(1, 900, Some(0)), queue.advance(2, 1000, Some(0))), (0, 0));
+        assert_eq!(queue.advance(3, 5, Some(5)), 3);
     }
 }
