@@ -107,6 +107,7 @@ def collections(name: str, template: str, payload_bytes: int) -> list[Row]:
 # An integer or a score counts as the four bytes that it needs.
 OVERHEADS = [
     *strings(8, M),
+    *strings(32, 2 * M),
     *strings(100, M // 2),
     *strings(700, 100_000),
     *strings(5000, 50_000),
