@@ -18,13 +18,15 @@ pub mod memory;
 mod objects;
 mod slab;
 pub mod stream;
+mod texts;
 mod value;
 mod varint;
 
-pub use db::{Db, EntryMut, Found, Guess, KeyList, SnapshotChunk};
+pub use db::{Db, EntryMut, Found, Guess, SnapshotChunk};
 pub use entry::{Access, Entry, UnixMillis};
 pub use excerpt::Excerpt;
 pub use hash::Key;
 pub use index::{Index, Position, Records};
 pub use limits::Limits;
+pub use texts::Texts;
 pub use value::{Kind, Object, OwnedValue, Payload, SharedBytes, Value, WrongType};

@@ -49,30 +49,6 @@ pub fn named_end(word: &[u8], names: [&[u8]; 2]) -> Outcome<End> {
     Ok([End::Front, End::Back][at])
 }
 
-/// Copies of elements, end to end, so that many can be kept while keys are read or changed.
-#[derive(Default)]
-pub struct Texts {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Texts {
-    /// Returns its number.
-    pub fn add(&mut self, text: &[u8]) -> usize {
-        self.bytes.extend_from_slice(text);
-        self.ends.push(self.bytes.len());
-        self.ends.len() - 1
-    }
-
-    pub fn get(&self, number: usize) -> &[u8] {
-        &self.bytes[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]]
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        (0..self.ends.len()).map(|number| self.get(number))
-    }
-}
-
 /// The count of HRANDFIELD, SRANDMEMBER or ZRANDMEMBER, and whether values come with the picks.
 #[derive(Clone, Copy)]
 pub struct Picks {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use slotwise_proto::commands::SetCommand;
 use slotwise_store::collections::{Builder, Draft, Member, Operand, SetMut, SetRef};
-use slotwise_store::{EntryMut, Kind, Limits, OwnedValue};
+use slotwise_store::{EntryMut, Kind, Limits, OwnedValue, Texts};
 
 use super::algebra::{self, cardinality_limit, intersection};
-use super::collection::{Picks, Texts, at_least, pop_count, store};
+use super::collection::{Picks, at_least, pop_count, store};
 use super::prelude::*;
 use super::scan::{ScanOptions, parse_cursor, reply_page};
 

@@ -1,7 +1,7 @@
 //! Whole slots: hiding the keys of those that the node holds but does not own, counting them and deleting them.
 
 use slotwise_proto::slot::{SLOT_COUNT, Slot, SlotSet, database_slot, key_slot};
-use slotwise_store::KeyList;
+use slotwise_store::Texts;
 
 use super::{Event, Keyspace};
 
@@ -70,10 +70,10 @@ impl Keyspace {
             }
             return false;
         };
-        let (start, mut list) = (u64::from(slot) << 32, KeyList::default());
+        let (start, mut list) = (u64::from(slot) << 32, Texts::default());
         let cursor = if slot == from { sweep.cursor } else { start };
         let count = BATCH.min(self.dbs[0].slot_len(slot));
-        let next = self.dbs[0].scan(cursor, count, |entry| list.push(entry.key));
+        let next = self.dbs[0].scan(cursor, count, |entry| _ = list.add(entry.key));
         sweep.cursor = if next >> 32 == u64::from(slot) { next } else { start };
 
         let mut words = vec![&b"UNLINK"[..]];

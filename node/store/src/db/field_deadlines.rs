@@ -1,7 +1,8 @@
 //! Finds the hashes whose fields have expired. As with keys, each page knows a bound on its deadlines, so a hash needs
 //! no place in an index, and only pages that hold a due field are read.
 
-use super::{Db, KeyList};
+use super::Db;
+use crate::Texts;
 use crate::collections::HashRef;
 use crate::entry::Header;
 use crate::{Kind, UnixMillis};
@@ -15,14 +16,14 @@ pub(super) struct Bounds {
 
 impl Db {
     /// The hashes of the next page that may have fields with a deadline before `now`. `None` ends a lap.
-    pub fn next_with_expired_fields(&mut self, now: UnixMillis) -> Option<KeyList> {
+    pub fn next_with_expired_fields(&mut self, now: UnixMillis) -> Option<Texts> {
         let from = std::mem::take(&mut self.field_deadlines.next_page);
         let page = from + self.field_deadlines.earliest[from..].iter().position(|&earliest| earliest < now)?;
-        let (mut due, mut earliest) = (KeyList::default(), UnixMillis::MAX);
+        let (mut due, mut earliest) = (Texts::default(), UnixMillis::MAX);
         for (handle, _) in self.cells.slab.cells_from(page, 0) {
             let deadline = self.earliest_field_deadline(handle).unwrap_or(UnixMillis::MAX);
             if deadline < now {
-                due.push(self.cells.key(handle));
+                due.add(self.cells.key(handle));
             }
             // Due hashes count too, so that one that the caller had to skip comes up again.
             earliest = earliest.min(deadline);

@@ -16,7 +16,6 @@ pub use edit::EntryMut;
 pub use lookahead::Guess;
 use slotwise_proto::slot::{SLOT_COUNT, Slot};
 pub use snapshot::SnapshotChunk;
-pub use upkeep::KeyList;
 
 use crate::entry::{ACCESS, Header, KIND};
 use crate::hash::hash_bytes;

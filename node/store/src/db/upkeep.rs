@@ -3,7 +3,7 @@
 use super::Db;
 use crate::entry::Header;
 use crate::memory::{Compaction, Progress};
-use crate::{Key, UnixMillis};
+use crate::{Key, Texts, UnixMillis};
 
 /// How far each kind of work has come.
 #[derive(Default)]
@@ -16,40 +16,21 @@ pub(super) struct Cursors {
     structure: Compaction,
 }
 
-/// Keys copied out of a database, so that it can be changed while they are in hand.
-#[derive(Default)]
-pub struct KeyList {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl KeyList {
-    pub fn push(&mut self, key: &[u8]) {
-        self.bytes.extend_from_slice(key);
-        self.ends.push(self.bytes.len());
-    }
-
-    pub fn keys(&self) -> Vec<Key<'_>> {
-        let mut start = 0;
-        self.ends.iter().map(|&end| Key::new(&self.bytes[std::mem::replace(&mut start, end)..end])).collect()
-    }
-}
-
 impl Db {
     /// The keys of the next page that has any with a deadline before `now`; the caller must delete them.
     /// Those that it spares come up again.
     /// `None` ends a lap of the database.
     ///
     /// Each page knows a bound on its deadlines, so keys need no place in an index of deadlines.
-    pub fn next_expired(&mut self, now: UnixMillis, is_spared: impl Fn(&[u8]) -> bool) -> Option<KeyList> {
+    pub fn next_expired(&mut self, now: UnixMillis, is_spared: impl Fn(&[u8]) -> bool) -> Option<Texts> {
         let from = std::mem::take(&mut self.upkeep.expiry);
         let page = from + self.cells.slab.earliest_deadlines()[from..].iter().position(|&earliest| earliest < now)?;
         self.upkeep.expiry = page + 1;
-        let (mut expired, mut earliest) = (KeyList::default(), UnixMillis::MAX);
+        let (mut expired, mut earliest) = (Texts::default(), UnixMillis::MAX);
         for (handle, cell) in self.cells.slab.cells_from(page, 0) {
             match Header::read(cell).deadline(cell) {
                 Some(deadline) if deadline < now && !is_spared(self.cells.key(handle)) => {
-                    expired.push(self.cells.key(handle))
+                    expired.add(self.cells.key(handle));
                 }
                 deadline => earliest = earliest.min(deadline.unwrap_or(UnixMillis::MAX)),
             }
@@ -72,9 +53,9 @@ impl Db {
         let Some(page) = (from..slab.page_count()).find(|&page| slab.begin_emptying(page)) else { return false };
         self.upkeep.compaction = page + 1;
 
-        let (mut list, mut handles) = (KeyList::default(), Vec::new());
+        let (mut list, mut handles) = (Texts::default(), Vec::new());
         for (handle, _) in self.cells.slab.cells_from(page, 0) {
-            list.push(self.cells.key(handle));
+            list.add(self.cells.key(handle));
             handles.push(handle);
         }
         let keys = list.keys();

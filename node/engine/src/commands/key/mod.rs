@@ -9,7 +9,7 @@ mod transfer;
 use expire::TimeForm;
 use slotwise_proto::commands::KeyCommand;
 use slotwise_proto::glob;
-use slotwise_store::{Entry, Key};
+use slotwise_store::{Entry, Key, Texts};
 
 use super::help::help;
 use super::prelude::*;
@@ -101,10 +101,10 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 
 /// Visits live keys from a cursor on. The expired ones that it meets are deleted, like any that a reply hides.
 fn walk(cx: &mut Context<'_>, cursor: u64, count: usize, mut visit: impl FnMut(Entry<'_>)) -> u64 {
-    let (keyspace, db, mut expired) = (&mut cx.engine.keyspace, cx.session.db, slotwise_store::KeyList::default());
+    let (keyspace, db, mut expired) = (&mut cx.engine.keyspace, cx.session.db, Texts::default());
     let next = keyspace.db(db).scan(cursor, count, |entry| match keyspace.has_expired(entry.deadline) {
         _ if keyspace.foreign.holds(db, entry.key) => {}
-        true => expired.push(entry.key),
+        true => _ = expired.add(entry.key),
         false => visit(entry),
     });
     expired.keys().into_iter().for_each(|key| _ = keyspace.find(db, key));

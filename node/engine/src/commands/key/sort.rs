@@ -5,9 +5,9 @@ use std::ops::Range;
 use slotwise_proto::number::parse_f64;
 use slotwise_proto::slot::{hash_tag, key_slot};
 use slotwise_store::collections::{Builder, HashRef, View};
-use slotwise_store::{Key, Kind};
+use slotwise_store::{Key, Kind, Texts};
 
-use crate::commands::collection::{Texts, store};
+use crate::commands::collection::store;
 use crate::commands::prelude::*;
 
 #[derive(Default)]
