@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::Relaxed};
 
 use mimalloc::{MiMalloc, sys};
 
-use super::{MAX_SMALL_BYTES, allocation_for, extents};
+use super::{MAX_SMALL_BYTES, allocation_for, extents, system};
 
 /// mimalloc keeps the small blocks of each class in aligned pages of this size, and frees a page when it is empty.
 const PAGE_BYTES: usize = 64 << 10;
+/// A huge page, on most systems.
+const PIECE_BYTES: usize = 2 << 20;
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
 static HOLDS_DATA: AtomicBool = AtomicBool::new(false);
@@ -74,6 +76,31 @@ fn is_for_extents(layout: Layout) -> bool {
     extents::suit(layout) && HOLDS_DATA.load(Relaxed)
 }
 
+/// Whether a block that grows is too large to be resident twice. A container may have no room for that.
+#[inline]
+fn is_long_move(size: usize, new_size: usize) -> bool {
+    (2 * PIECE_BYTES..new_size).contains(&size) && HOLDS_DATA.load(Relaxed)
+}
+
+/// Copies a block, and gives its pages back to the system on the way.
+///
+/// # Safety
+///
+/// Both are the caller's own blocks of at least `len` bytes, and the content of `from` is not needed again.
+#[cold]
+unsafe fn move_in_pieces(from: *mut u8, to: *mut u8, len: usize) {
+    let mut at = 0;
+    while at < len {
+        let piece = (PIECE_BYTES - (from.addr() + at) % PIECE_BYTES).min(len - at);
+        // SAFETY: the caller's promise. Both parts of the heap are private mappings.
+        unsafe {
+            to.add(at).copy_from_nonoverlapping(from.add(at), piece);
+            system::discard(from.add(at), piece);
+        }
+        at += piece;
+    }
+}
+
 pub struct CountingAllocator;
 
 // SAFETY: a block goes back to the part that it came from, with the layout that the caller vouches for. `HOLDS_DATA`
@@ -108,12 +135,15 @@ unsafe impl GlobalAlloc for CountingAllocator {
         unsafe {
             let new_layout = Layout::from_size_align_unchecked(size, layout.align());
             let resized = match (is_for_extents(layout), is_for_extents(new_layout)) {
-                (false, false) => MiMalloc.realloc(block, layout, size),
+                (false, false) if !is_long_move(layout.size(), size) => MiMalloc.realloc(block, layout, size),
                 (true, true) if extents::resize(block, layout.size(), size) => block,
                 _ => {
                     let moved = self.alloc(new_layout);
                     if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+                        match is_long_move(layout.size(), size) {
+                            true => move_in_pieces(block, moved, layout.size()),
+                            false => moved.copy_from_nonoverlapping(block, size.min(layout.size())),
+                        }
                         self.dealloc(block, layout);
                     }
                     return moved;

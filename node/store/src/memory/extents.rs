@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use memmap2::MmapMut;
+use memmap2::MmapRaw;
 
 use super::holes::Holes;
 use super::{MAX_SMALL_BYTES, system};
@@ -21,7 +21,7 @@ static EXTENTS: Mutex<Extents> = Mutex::new(Extents { regions: BTreeMap::new(), 
 /// Its own trees have only small nodes, so the allocator never comes back here while the lock is held.
 struct Extents {
     /// By address. They stay mapped, and their bytes are reached only through blocks.
-    regions: BTreeMap<usize, MmapMut>,
+    regions: BTreeMap<usize, MmapRaw>,
     holes: Holes,
 }
 
@@ -45,9 +45,8 @@ pub(super) fn suit(layout: Layout) -> bool {
 pub(super) fn allocate(size: usize) -> Option<*mut u8> {
     let (mut extents, len) = (lock(), size.next_multiple_of(GRAIN));
     let start = extents.holes.take(len).or_else(|| {
-        let mut map = MmapMut::map_anon(REGION_BYTES).ok()?;
         // The half-used huge page at the end would be too large a part of less.
-        system::prefer_huge_pages(&map, if extents.regions.is_empty() { REGION_BYTES / 2 } else { 0 });
+        let map = system::map(REGION_BYTES, if extents.regions.is_empty() { REGION_BYTES / 2 } else { 0 })?;
         let first = map.as_mut_ptr().expose_provenance();
         extents.regions.insert(first, map);
         // The last grain is never free, so that no block spans two regions.
@@ -93,7 +92,7 @@ pub(super) fn release() {
         from = pages.end;
         if !pages.is_empty() {
             // SAFETY: they are whole pages of a hole, and cannot be allocated until they are given back.
-            unsafe { system::discard_pages(std::ptr::with_exposed_provenance_mut(pages.start), pages.len()) };
+            unsafe { system::discard(std::ptr::with_exposed_provenance_mut(pages.start), pages.len()) };
             lock().holes.give_released(pages);
         }
     }

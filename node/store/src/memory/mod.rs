@@ -19,14 +19,14 @@ pub use compaction::Compaction;
 pub(crate) use compaction::Progress;
 pub use prefetch::{prefetch, prefetch_whole};
 pub use system::allow_huge_pages;
-pub(crate) use system::{discard, prefer_huge_pages};
+pub(crate) use system::{discard, map};
 
 /// The largest block that comes in size classes.
 const MAX_SMALL_BYTES: usize = 4 << 10;
 
 static PASSING_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// The part of [`heap_bytes`] that snapshots hold on its way out. Evicting a key can only add to it.
+/// The part of [`heap_bytes`] that snapshots and flushed databases hold on its way out. Evicting a key can only add to it.
 pub fn passing_bytes() -> usize {
     PASSING_BYTES.load(Relaxed)
 }
@@ -43,11 +43,17 @@ impl Passing {
             self.0 += bytes;
         }
     }
+
+    pub fn remove(&mut self, bytes: usize) {
+        let bytes = bytes.min(self.0);
+        PASSING_BYTES.fetch_sub(bytes, Relaxed);
+        self.0 -= bytes;
+    }
 }
 
 impl Drop for Passing {
     fn drop(&mut self) {
-        PASSING_BYTES.fetch_sub(self.0, Relaxed);
+        self.remove(self.0);
     }
 }
 

@@ -1,39 +1,36 @@
 //! What is asked of the operating system about pages.
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapRaw};
 
 pub(super) fn page_bytes() -> usize {
     // SAFETY: it only reads a constant.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Gives the memory under `range`, which is whole pages, back to the system. Its content is then unspecified.
-pub(crate) fn discard(map: &mut MmapMut, range: Range<usize>) {
-    assert!(range.end <= map.len() && (range.start | range.end).is_multiple_of(page_bytes()));
-    // SAFETY: the map is borrowed mutably, so no reference can see its bytes change.
-    _ = unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, range.start, range.len()) };
+/// New memory, to which no reference is ever made as a whole. Huge pages spare random reads most of their TLB misses,
+/// and it gets them from offset `huge_from` on, while they are [allowed](allow_huge_pages).
+pub(crate) fn map(len: usize, huge_from: usize) -> Option<MmapRaw> {
+    let map = MmapRaw::from(MmapMut::map_anon(len).ok()?);
+    #[cfg(target_os = "linux")]
+    let _ = map.advise_range(memmap2::Advice::HugePage, huge_from, len - huge_from);
+    #[cfg(not(target_os = "linux"))]
+    let _ = huge_from;
+    Some(map)
 }
 
-/// If the system declines, the pages only stay resident.
+/// Gives the whole pages among these bytes back to the system. If it declines, they only stay resident.
 ///
 /// # Safety
 ///
-/// The range is whole pages of a private mapping, and nothing is using them.
-pub(super) unsafe fn discard_pages(start: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { libc::madvise(start.cast(), len, libc::MADV_DONTNEED) };
-}
-
-/// Huge pages spare random reads most of their TLB misses. The map gets them from offset `from` on, while they are
-/// [allowed](allow_huge_pages).
-pub(crate) fn prefer_huge_pages(map: &MmapMut, from: usize) {
-    #[cfg(target_os = "linux")]
-    let _ = map.advise_range(memmap2::Advice::HugePage, from, map.len() - from);
-    #[cfg(not(target_os = "linux"))]
-    let _ = (map, from);
+/// The bytes are in a private mapping, nothing else is using them, and their content is not needed.
+pub(crate) unsafe fn discard(start: *mut u8, len: usize) {
+    let page = page_bytes();
+    let (first, end) = (start.addr().next_multiple_of(page), (start.addr() + len) / page * page);
+    if first < end {
+        // SAFETY: the caller's promise.
+        unsafe { libc::madvise(start.with_addr(first).cast(), end - first, libc::MADV_DONTNEED) };
+    }
 }
 
 /// Decides whether the process may get more huge pages. It keeps those that it has.

@@ -3,7 +3,7 @@
 
 use std::ptr::NonNull;
 
-use memmap2::MmapMut;
+use memmap2::MmapRaw;
 
 use crate::memory;
 
@@ -15,7 +15,7 @@ const SPARE_PAGES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Pages {
-    chunks: Vec<MmapMut>,
+    chunks: Vec<MmapRaw>,
     /// Every page that was ever handed out. Each lies within a chunk, overlaps no other, and stays mapped for as
     /// long as this lives. Nothing else reaches the chunks' bytes.
     starts: Vec<Start>,
@@ -69,10 +69,9 @@ impl Pages {
         }
         let page = self.starts.len();
         if page == self.chunks.len() * CHUNK_PAGES {
-            let map = MmapMut::map_anon(CHUNK_BYTES).expect("out of memory");
             // Small databases stay on small pages.
-            memory::prefer_huge_pages(&map, if page == 0 { CHUNK_BYTES / 4 } else { 0 });
-            self.chunks.push(map);
+            let huge_from = if page == 0 { CHUNK_BYTES / 4 } else { 0 };
+            self.chunks.push(memory::map(CHUNK_BYTES, huge_from).expect("out of memory"));
         }
         let chunk = self.chunks[page / CHUNK_PAGES].as_mut_ptr();
         let bytes = NonNull::new(chunk.wrapping_add(page % CHUNK_PAGES * PAGE_BYTES).cast());
@@ -90,8 +89,8 @@ impl Pages {
             return false;
         }
         let page = self.spare.swap_remove(SPARE_PAGES) as usize;
-        let (chunk, start) = (page / CHUNK_PAGES, page % CHUNK_PAGES * PAGE_BYTES);
-        memory::discard(&mut self.chunks[chunk], start..start + PAGE_BYTES);
+        // SAFETY: as in `bytes_mut`, and a page is handed out with unspecified content.
+        unsafe { memory::discard(self.starts[page].bytes.as_ptr().cast(), PAGE_BYTES) };
         self.released.push(page as u32);
         true
     }
