@@ -12,6 +12,8 @@ use slotwise_proto::number::parse_i64;
 use slotwise_proto::slot::{SLOT_COUNT, Slot};
 use slotwise_store::{Access, Db, Key, Kind, Limits, OwnedValue, SnapshotChunk, UnixMillis};
 
+use super::hints::{Hint, Hints};
+
 /// The moment of a snapshot.
 pub struct Heading {
     version: u16,
@@ -114,16 +116,19 @@ impl Loader {
         Dataset { dbs: self.dbs, libraries: Vec::new(), position: None, backlog: Backlog::default() }
     }
 
-    /// Reads exactly one RDB. Its size hints are believed up to `most_keys` in all.
-    pub fn load(mut self, input: impl BufRead, mut most_keys: usize) -> Result<Image, LoadError> {
+    /// Reads exactly one RDB. Its size hints are believed up to `trusted_keys` in all, and further as keys arrive.
+    pub fn load(mut self, input: impl BufRead, trusted_keys: usize) -> Result<Image, LoadError> {
         let (mut reader, mut batch, mut db) = (rdb::Reader::new(input, self.limits)?, Batch::default(), 0);
         let (mut id, mut offset, mut stream_db, mut unix_seconds) = (None, None, None, None);
         let mut libraries = Vec::new();
-        let mut believe = |keys: usize| most_keys.checked_sub(keys).map(|rest| most_keys = rest).map_or(0, |()| keys);
+        let mut hints = Hints::new(trusted_keys);
         loop {
             let at = reader.offset();
             let item = reader.next_item()?;
             if batch.keys.len() == Batch::LEN || !matches!(item, Some(Item::Key(_))) {
+                if let Some(Hint { db, slot, keys }) = hints.next_step(batch.keys.len()) {
+                    self.dbs[db].reserve(slot, keys);
+                }
                 self.store(&mut batch, db).map_err(|key| LoadError::Duplicate { key, offset: at })?;
             }
             match item {
@@ -135,10 +140,10 @@ impl Loader {
                     return Err(LoadError::TooFewDatabases { db, count: self.dbs.len(), offset: at });
                 }
                 Some(Item::ResizeHint { keys, .. }) if !self.dbs[db].is_sharded() => {
-                    self.dbs[db].reserve(0, believe(keys))
+                    hints.hear(Hint { db, slot: 0, keys })
                 }
                 Some(Item::SlotHint { slot: slot @ ..SLOT_COUNT, keys }) if self.dbs[db].is_sharded() => {
-                    self.dbs[db].reserve(slot as Slot, believe(keys));
+                    hints.hear(Hint { db, slot: slot as Slot, keys });
                 }
                 Some(Item::Aux { name: b"repl-id", value }) => id = History::parse_id(value),
                 Some(Item::Aux { name: b"repl-offset", value }) => {

@@ -1,6 +1,7 @@
 //! The node's folder: the snapshot file, the log, and getting the data back from them.
 
 mod folder;
+mod hints;
 pub mod image;
 mod log;
 mod recovery;

@@ -16,8 +16,6 @@ use crate::dial;
 use crate::files::image::Loader;
 use crate::files::{Folder, TempFile};
 
-/// The most keys for which tables are made ready before the keys arrive.
-const MOST_HINTED_KEYS: usize = 1 << 25;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Handshake {
@@ -102,7 +100,7 @@ impl Handshake {
 
         let file = self.settings.appendonly.then(|| self.folder.temp_file()).transpose()?;
         let mut tee = Tee { input: BufReader::with_capacity(256 * 1024, primary.stream), file, outcome: Ok(()) };
-        let image = self.loader.load(&mut tee, MOST_HINTED_KEYS)?;
+        let image = self.loader.load(&mut tee, 0)?;
         let Tee { mut input, mut file, outcome } = tee;
         outcome.and_then(|()| file.as_mut().map_or(Ok(()), Write::flush)).context("cannot store the copy")?;
 

@@ -128,11 +128,12 @@ impl Db {
         }
     }
 
-    /// Makes room for `keys` in the table of `slot` if it is still empty, so that loading them rehashes nothing.
+    /// Makes room for `keys` in the table of `slot`, so that loading them rehashes nothing. It rehashes the keys that are
+    /// there, so it does nothing unless those are few by comparison.
     pub fn reserve(&mut self, slot: Slot, keys: usize) {
         let index = &mut self.tables[self.table_of(slot)].index;
-        if index.is_empty() {
-            *index = Index::with_capacity(keys);
+        if index.len() < keys / 2 {
+            index.reserve(keys, &self.cells);
         }
     }
 

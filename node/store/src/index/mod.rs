@@ -61,6 +61,14 @@ impl Index {
         Self(Shape::Split(Box::new(Directory::new(segments.collect()))))
     }
 
+    /// Rehashes every entry at once, into an index [with](Self::with_capacity) this capacity.
+    pub fn reserve(&mut self, capacity: usize, records: &impl Records) {
+        let old = std::mem::replace(self, Self::with_capacity(capacity));
+        for segment in old.segments() {
+            segment.entries(records).into_iter().for_each(|(hash, handle)| _ = self.insert(hash, handle, records));
+        }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {
