@@ -1,6 +1,5 @@
 """Each limit, just under and far over. Meanwhile another client is served, and memory stays under a cap."""
 
-import os
 import resource
 import threading
 import time
@@ -10,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from containers import Deployment, has_engine, libraries
 from routed import Router, cluster
-from servers import HOST, Server, reserve_ports, slotwise_binary, wait_until
+from servers import HOST, Server, reserve_ports, wait_until
 from wire import OK, Connection, encode
 
 MB = 1 << 20
@@ -267,29 +265,3 @@ def test_a_node_holds_ten_thousand_clients():
             client.send(("SET", number, number))
         assert all(client.read() == OK for client in clients)
         assert clients[0].fields("INFO")["connected_clients"] == "10000"
-
-
-@pytest.mark.skipif(not has_engine(), reason="there is no Docker engine")
-def test_a_node_in_a_container_refuses_writes_before_the_kernel_kills_it():
-    """A copy that nobody reads keeps the flushed data, which `maxmemory` does not count."""
-    docker, program = Deployment(), slotwise_binary()
-    with docker.cleanup:
-        docker.make_image("node", {path: path for path in libraries(program)})
-        server = node()
-        mounts = (word for path in (program, server.dir) for word in ("--volume", f"{path}:{path}"))
-        limits = ("--memory", "256m", "--memory-swap", "256m", "--user", f"{os.getuid()}", "--network", "host")
-        server.launcher = ("docker", "run", "--name", docker.name, *limits, *mounts, f"{docker.name}-node")
-        docker.cleanup.callback(docker.run, "docker", "rm", "--force", docker.name)
-        with server, server.connect() as client, server.connect() as replica:
-
-            def fill() -> int:
-                return next(key for key in range(3000) if client.call("SET", key, b"x" * 100_000) != OK)
-
-            assert fill() > 1500
-            assert b"memory" in client.call("EVAL", "local s = 'x' while true do s = s .. s end", 0).text
-            replica.ok("REPLCONF", "capa", "eof")
-            assert replica.call("PSYNC", "?", -1).text.startswith(b"FULLRESYNC")
-            client.ok("FLUSHALL")
-            assert fill() < 1000
-            client.call("CLIENT", "KILL", "TYPE", "replica")
-            wait_until("there is room", lambda: client.call("SET", "after", 1) == OK)

@@ -25,7 +25,7 @@ pub(crate) fn is_routine(cx: &Context<'_>) -> bool {
         && cx.is_unrestricted()
         && engine.replication.is_primary()
         && !(engine.persistence.is_loading || engine.scripts.is_busy() || engine.is_pausing_writes())
-        && !(engine.keyspace.is_in_snapshot() || engine.moves.migrations.is_active() || engine.is_at_ceiling)
+        && !(engine.keyspace.is_in_snapshot() || engine.moves.migrations.is_active() || engine.ceiling.is_reached)
         && check_durability(engine).is_ok()
 }
 
@@ -37,11 +37,16 @@ pub(crate) fn passes_routinely(cx: &mut Context<'_>, args: Args<'_>) -> bool {
         && is_on_keys(args)
         && engine.cluster.as_ref().is_none_or(|cluster| cluster.serves_plainly(&engine.settings, db, args))
         && (!args.spec.flags.intersects(Flags::WRITE | Flags::DENY_OOM)
-            || (engine.excess_memory() == 0 && !engine.keyspace.db(db).is_full()));
+            || (engine.excess_memory() == 0
+                && !engine.ceiling.is_in_doubt(args.wire().len())
+                && !engine.keyspace.db(db).is_full()));
     // Another thread may take the last of the memory in between.
     debug_assert!(
         !passes
-            || (is_routine(cx) && (cx.engine.settings.maxmemory > 0 || matches!(admit(cx, args), Ok(Admission::Now))))
+            || (is_routine(cx)
+                && (cx.engine.settings.maxmemory > 0
+                    || cx.engine.ceiling.exists()
+                    || matches!(admit(cx, args), Ok(Admission::Now))))
     );
     passes
 }

@@ -5,6 +5,7 @@ use slotwise_store::{Entry, Key, Limits, SharedBytes, UnixMillis, Value};
 
 use crate::client::{Session, Shared};
 use crate::engine::Engine;
+use crate::error::{CommandError, Outcome};
 use crate::keyspace::{Event, Write};
 use crate::request::Request;
 use crate::scripts::Attendant;
@@ -89,6 +90,21 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn inspect(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
         self.engine.keyspace.inspect(self.session.db, key)
+    }
+
+    /// Refuses to pad a string to `len` bytes, if the kernel would kill the node for that.
+    #[inline]
+    pub fn afford_string(&mut self, key: Key<'_>, len: usize) -> Outcome {
+        if !self.engine.ceiling.is_in_doubt(len) || self.session.origin.is_journal() {
+            return Ok(());
+        }
+        let old = self.inspect(key).map(|entry| entry.value.string()).transpose()?.map_or(0, <[u8]>::len);
+        let is_too_long_anyway = len as u64 > self.session.max_string_len(&self.engine.settings);
+        if len <= old || is_too_long_anyway || self.engine.can_grow_by(len - old) {
+            Ok(())
+        } else {
+            Err(CommandError::OutOfMemory)
+        }
     }
 
     /// Opens a key for changing. If it is changed, `event` is what happened to it.

@@ -8,6 +8,7 @@ use slotwise_settings::{EventClasses, Settings};
 use slotwise_store::{Limits, UnixMillis, memory};
 
 use crate::acl::Acl;
+use crate::ceiling::Ceiling;
 use crate::client::{ClientId, Clients, Peer, State};
 use crate::cluster::Cluster;
 use crate::commands::Transaction;
@@ -44,11 +45,10 @@ pub struct Engine {
     pub replication: Replication,
     /// The node is about to stop, so writes wait.
     pub is_stopping: bool,
-    /// The process is close to being killed for its size, so writes that need memory are refused.
-    pub is_at_ceiling: bool,
     pub pubsub: PubSub,
     pub scripts: Scripts,
     pub(crate) acl: Acl,
+    pub(crate) ceiling: Ceiling,
     pub(crate) tracking: Tracking,
     pub(crate) pause: Option<Pause>,
     /// Keys that are next to be evicted, first last.
@@ -83,7 +83,7 @@ impl Engine {
             persistence: Persistence { saved_at: process.started, ..Persistence::default() },
             replication: Replication::default(),
             is_stopping: false,
-            is_at_ceiling: false,
+            ceiling: Ceiling::new(process.memory_limit),
             pubsub: PubSub::default(),
             scripts: Scripts::default(),
             acl: Acl::default(),

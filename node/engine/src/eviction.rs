@@ -34,7 +34,13 @@ impl Engine {
             return 0;
         }
         self.keyspace.collect_garbage();
-        self.used_memory().saturating_sub(self.passing_memory()).saturating_sub(limit)
+        self.lasting_memory().saturating_sub(limit)
+    }
+
+    /// What counts towards `maxmemory`. The passing memory is an estimate, which may be too high.
+    pub(crate) fn lasting_memory(&self) -> usize {
+        let used = self.used_memory();
+        used.saturating_sub(self.passing_memory()).max(self.startup_memory.min(used))
     }
 
     /// What is about to be freed, and snapshots and the journal on their way to files and replicas. They do not count
@@ -49,10 +55,11 @@ impl Engine {
     /// cannot outrun it.
     #[inline(always)]
     pub(crate) fn make_room(&mut self, incoming: usize) -> Room {
+        let fits = self.can_take_writes(incoming);
         match self.excess_memory() {
-            0 if !self.is_at_ceiling => Room::Enough,
+            0 if fits => Room::Enough,
             _ if !self.replication.is_primary() => Room::Enough,
-            _ if self.is_at_ceiling || self.is_pausing_writes() => Room::None,
+            _ if !fits || self.is_pausing_writes() => Room::None,
             excess => self.evict(excess.saturating_sub(2 * incoming)),
         }
     }
@@ -67,16 +74,13 @@ impl Engine {
     }
 
     /// Evicts about this much although the data fits `maxmemory`. False if there is no more that may be evicted.
-    pub fn shed(&mut self, bytes: usize) -> bool {
-        let data = |engine: &Self| engine.used_memory().saturating_sub(engine.passing_memory());
-        let (target, may_evict) =
-            (data(self).checked_sub(bytes), self.replication.is_primary() && !self.is_pausing_writes());
-        let Some(target) = target.filter(|_| may_evict) else { return false };
-        while data(self) > target && self.evict_one() {
+    pub(crate) fn shed(&mut self, bytes: usize) -> bool {
+        let may_evict = self.replication.is_primary() && !self.is_pausing_writes();
+        let Some(target) = self.lasting_memory().checked_sub(bytes).filter(|_| may_evict) else { return false };
+        while self.lasting_memory() > target && self.evict_one() {
             self.keyspace.collect_garbage();
         }
-        self.spread_news(None);
-        data(self) <= target
+        self.lasting_memory() <= target
     }
 
     fn evict(&mut self, tolerated_excess: usize) -> Room {

@@ -8,6 +8,7 @@ mod acl;
 mod admission;
 mod args;
 mod blocking;
+mod ceiling;
 mod client;
 mod cluster;
 mod commands;

@@ -40,7 +40,7 @@ impl Engine {
         let mut saw_data = false;
         self.adopt_viewpoint(&client.session);
         client.session.last_active = self.now();
-        client.output.reply.ceiling = self.clients.ceiling_for(&client);
+        client.output.reply.ceiling = self.clients.ceiling_for(&client, self.ceiling.reply_room);
 
         while client.session.is_runnable() && progress.consumed < input.len() && !progress.yielded {
             let rest = &input[progress.consumed..];

@@ -15,10 +15,14 @@ pub struct Process {
     pub started: UnixMillis,
     /// The bytes that the machine has, or the container if that is less; 0 if it is not known.
     pub available_memory: usize,
+    /// The bytes beyond which the kernel would kill it.
+    pub memory_limit: Option<usize>,
     /// The time since the Unix epoch.
     pub clock: fn() -> Duration,
     /// Measures the process now.
     pub usage: fn() -> Usage,
+    /// Measures the resident bytes that no file stands behind, which the kernel cannot take back.
+    pub private_memory: fn() -> usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -179,6 +179,9 @@ impl Connections {
             if self.gathering.is_full() {
                 self.run_gathered(engine, &mut buffer, standby.as_deref_mut());
             }
+            if engine.is_turn_full() {
+                break;
+            }
         }
         self.run_gathered(engine, &mut buffer, standby);
         self.read_buffers.push(buffer);

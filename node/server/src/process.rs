@@ -10,7 +10,16 @@ pub fn describe() -> Process {
     let executable = std::env::current_exe().unwrap_or_default();
     let (id, started) = (std::process::id(), unix_time().as_millis() as i64);
     let available_memory = available_memory().unwrap_or(0);
-    Process { id, executable, started, available_memory, clock: unix_time, usage }
+    Process {
+        id,
+        executable,
+        started,
+        available_memory,
+        memory_limit: memory_limit(),
+        clock: unix_time,
+        usage,
+        private_memory,
+    }
 }
 
 /// The bytes that the machine has, or the container if that is less.
@@ -18,9 +27,8 @@ pub fn available_memory() -> Option<usize> {
     memory_limit().into_iter().chain(size_in("/proc/meminfo", "MemTotal:")).min()
 }
 
-/// The resident bytes that no file stands behind, which the kernel cannot take back.
-pub fn private_memory() -> Option<usize> {
-    size_in("/proc/self/status", "RssAnon:")
+fn private_memory() -> usize {
+    size_in("/proc/self/status", "RssAnon:").unwrap_or(0)
 }
 
 fn size_in(path: &str, label: &str) -> Option<usize> {

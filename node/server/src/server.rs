@@ -9,7 +9,6 @@ use mio::{Events, Poll, Token, Waker};
 use slotwise_engine::{Chore, ClientId, CommandError, Engine, Released, Request, Shutdown};
 use slotwise_settings::Settings;
 
-use crate::ceiling::Ceiling;
 use crate::cluster::Membership;
 use crate::connection::Connections;
 use crate::durability::Durability;
@@ -59,7 +58,6 @@ pub struct Server {
     courier: Courier,
     policy: Keeper,
     oom_score: OomScore,
-    ceiling: Option<Ceiling>,
     releases: Releases,
     stopping: Option<Stopping>,
     started: Instant,
@@ -111,7 +109,6 @@ impl Server {
             cluster: None,
             policy: Keeper::default(),
             oom_score: OomScore::read(),
-            ceiling: Ceiling::find(),
             releases: Releases::default(),
             stopping: None,
             started: now,
@@ -270,7 +267,7 @@ impl Server {
 
     fn do_upkeep(&mut self) {
         let now = Instant::now();
-        self.ceiling.iter_mut().for_each(|ceiling| ceiling.review(&mut self.engine, now >= self.next_tick));
+        self.engine.review_ceiling(now >= self.next_tick);
         if now >= self.next_tick {
             self.next_tick = now + TICK;
             self.engine.tick();

@@ -44,10 +44,11 @@ impl Clients {
         self.budget.weigh(client);
     }
 
-    /// The most replies that a client could have and stay connected.
+    /// The most replies that a client could have and stay connected, if the process has `room` for more.
     #[inline]
-    pub(crate) fn ceiling_for(&self, client: &Client) -> usize {
-        if client.is_evictable() { self.budget.limit } else { usize::MAX }
+    pub(crate) fn ceiling_for(&self, client: &Client, room: usize) -> usize {
+        let most = self.budget.limit.min(client.output.reply.bytes.len().saturating_add(room));
+        if client.is_evictable() { most } else { usize::MAX }
     }
 
     /// Gives back the room in buffers that hold nothing.
@@ -64,8 +65,13 @@ impl Clients {
         if self.budget.used > self.budget.limit { self.evict_down_to(self.budget.limit) } else { 0 }
     }
 
+    /// Closes the heaviest clients until they have given up `bytes`, or the rest have only `spared`.
+    pub(crate) fn evict_about(&mut self, bytes: usize, spared: usize) -> u64 {
+        self.evict_down_to(self.budget.used.saturating_sub(bytes).max(spared))
+    }
+
     #[cold]
-    pub fn evict_down_to(&mut self, limit: usize) -> u64 {
+    fn evict_down_to(&mut self, limit: usize) -> u64 {
         self.shrink_all();
         let mut clients: Vec<_> = self.iter().map(|client| (client.weight, client.id())).collect();
         clients.sort_unstable_by_key(|&(weight, _)| weight);

@@ -8,6 +8,7 @@ use crate::args::Call;
 use crate::cluster::Cluster;
 use crate::dispatch;
 use crate::engine::Engine;
+use crate::eviction::Room;
 use crate::prepared::Prepared;
 
 /// The commands since MULTI.
@@ -93,6 +94,15 @@ fn admit_each(cx: &mut Context<'_>, transaction: &Transaction) -> Outcome<Admiss
     if let Some(cluster) = cx.engine.cluster.as_ref().filter(is_split_possible) {
         let keys: Vec<_> = transaction.calls().flat_map(|call| call.keys()).collect();
         cluster.check_open_slot(cx.engine, cx.session, cx.session.is_asking, keys.into_iter())?;
+    }
+    // Each command may fit, and yet not all of them.
+    let (engine, bytes) = (&mut *cx.engine, transaction.requests.len());
+    if engine.ceiling.is_in_doubt(bytes)
+        && !cx.session.origin.is_journal()
+        && transaction.calls().any(|call| call.args().spec.flags.contains(Flags::DENY_OOM))
+        && engine.make_room(bytes) == Room::None
+    {
+        return Err(CommandError::OutOfMemory);
     }
     let mut slot = None;
     for call in transaction.calls() {

@@ -71,9 +71,9 @@ impl Engine {
         let fits = match evicts {
             _ if limit == 0 => true,
             true => self.make_room(bytes) != Room::None,
-            false => self.used_memory().saturating_sub(self.passing_memory()) + bytes <= limit / 100 * FULL_PERCENT,
+            false => self.lasting_memory() + bytes <= limit / 100 * FULL_PERCENT,
         };
-        fits && !self.is_at_ceiling && !self.keyspace.db(db).is_full()
+        fits && self.can_take_writes(bytes) && !self.keyspace.db(db).is_full()
     }
 }
 

@@ -51,6 +51,12 @@ impl Feed {
         self.greeting.address.clone().unwrap_or_else(|| self.ip.to_string())
     }
 
+    /// Appends what has waited, in its own buffer, since there may be no room for a second one.
+    fn send_waiting(&mut self, out: &mut Reply) {
+        self.waiting.splice(..0, out.bytes.drain(..));
+        out.bytes = std::mem::take(&mut self.waiting);
+    }
+
     pub(crate) fn lag_seconds(&self, now: UnixMillis) -> u64 {
         (now - self.heard_at).max(0) as u64 / 1000
     }
@@ -102,7 +108,7 @@ impl Engine {
         let Some(feed) = self.replication.feeds.iter_mut().find(|feed| feed.client == client) else { return };
         if feed.phase == Phase::Copied {
             feed.phase = Phase::Streaming;
-            out.bytes.extend(std::mem::take(&mut feed.waiting));
+            feed.send_waiting(out);
         }
         if feed.phase == Phase::Streaming {
             feed.acknowledged = feed.acknowledged.max(Some(offset.min(end)));
@@ -178,7 +184,7 @@ impl Engine {
             } else if feed.greeting.wants_copy_only {
                 self.clients.close_after_replies(feed.client);
             } else if feed.is_legacy {
-                self.clients.push(feed.client, |out| out.bytes.extend(std::mem::take(&mut feed.waiting)));
+                self.clients.push(feed.client, |out| feed.send_waiting(out));
             }
         }
     }

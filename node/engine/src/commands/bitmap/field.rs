@@ -117,6 +117,7 @@ pub fn run(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply, may_write: boo
     if !may_write {
         return Err(CommandError::BitFieldReadOnly);
     }
+    cx.afford_string(args.key(1), len)?;
     // If every write overflows, the string still grows, but Redis announces nothing.
     let mut entry = cx.write(args.key(1), Event::Unannounced);
     if current(&entry)?.is_none_or(|bytes| bytes.len() < len) {

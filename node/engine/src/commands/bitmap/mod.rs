@@ -47,6 +47,7 @@ fn mark_raw(entry: &mut EntryMut<'_>) {
 
 fn set_bit(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     let offset = bit_offset(cx, parse_i64(args.at(2)))?;
+    cx.afford_string(args.key(1), offset / 8 + 1)?;
     let ([new @ (b'0' | b'1')], mut entry) = (args.at(3), cx.write(args.key(1), Event::SetBit)) else {
         return Err(CommandError::NamedNotInteger("bit"));
     };

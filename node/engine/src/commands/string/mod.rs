@@ -93,6 +93,7 @@ fn get_range(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
 fn set_range(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
     let offset = usize::try_from(args.integer(2)?).map_err(|_| CommandError::OffsetOutOfRange)?;
     let (patch, limit) = (args.at(3), cx.session.max_string_len(&cx.engine.settings));
+    cx.afford_string(args.key(1), if patch.is_empty() { 0 } else { offset + patch.len() })?;
     let mut entry = cx.write(args.key(1), Event::SetRange);
     let len = current(&entry)?.map_or(0, <[u8]>::len);
     if patch.is_empty() {
