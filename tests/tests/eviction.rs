@@ -92,3 +92,28 @@ fn nothing_is_evicted_to_make_up_for_what_a_snapshot_holds() {
         assert!((60..=95).contains(&kept), "{kept}% of values of {len} bytes");
     }
 }
+
+/// What a `SET` gets that runs in the same turn as the flush, before anything has been freed.
+fn set_after(flush: &str, node: &Node) -> String {
+    let mut client = node.client();
+    client.send_raw(format!("{flush}\r\nSET after value\r\nQUIT\r\n").as_bytes());
+    client.read_until_closed().lines().nth(1).unwrap().into()
+}
+
+#[test]
+fn a_flush_makes_as_much_room_as_it_will_free() {
+    for (len, count) in [(5000, 6000), (3_000_000, 10)] {
+        let node = Node::start(&["--appendonly", "no"]);
+        let mut client = node.client();
+        let fill = |count| format!(r#"EVAL "for key = 1, {count} do redis.call('SETRANGE', key, {len}, 'x') end" 0"#);
+        client.call(&fill(count / 5));
+        client.ok("SELECT 1");
+        client.call(&fill(count));
+        let limit = used(&mut client) / 2;
+        client.ok(&format!("CONFIG SET maxmemory {limit}"));
+        assert!(set_after("FLUSHDB", &node).starts_with("-OOM"));
+        assert_eq!(set_after("FLUSHALL", &node), "+OK");
+        client.ok("CONFIG SET maxmemory 1");
+        assert!(set_after("FLUSHALL", &node).starts_with("-OOM"));
+    }
+}

@@ -22,7 +22,7 @@ mod texts;
 mod value;
 mod varint;
 
-pub use db::{Db, EntryMut, Found, Guess, SnapshotChunk};
+pub use db::{Db, Discarded, EntryMut, Found, Guess, SnapshotChunk};
 pub use entry::{Access, Entry, UnixMillis};
 pub use excerpt::Excerpt;
 pub use hash::Key;

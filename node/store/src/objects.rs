@@ -25,7 +25,34 @@ struct Block {
     taken: [u64; BLOCK / 64],
 }
 
+/// About what dropping this reference would free, if the others were dropped too and each took its part.
+pub(crate) fn share_of(object: &Arc<Object>) -> usize {
+    (size_of::<Object>() + object.footprint()) / Arc::strong_count(object)
+}
+
 impl Objects {
+    /// About how many bytes they own, from a sample if there are many.
+    pub fn footprint(&self) -> usize {
+        const SAMPLES: usize = 4096;
+        let stride = (self.blocks.len() * BLOCK / SAMPLES).max(1);
+        let places = (0..self.blocks.len() * BLOCK).step_by(stride);
+        let objects = places.filter_map(|id| self.blocks[id / BLOCK].places.get(id % BLOCK)?.as_ref());
+        stride * objects.map(share_of).sum::<usize>()
+    }
+
+    /// Drops them all, and says as it goes about how many bytes have gone.
+    pub fn free(self, mut report: impl FnMut(usize)) {
+        const REPORTED_BYTES: usize = 64 << 10;
+        let mut freed = 0;
+        for object in self.blocks.into_iter().flat_map(|block| block.places).flatten() {
+            freed += share_of(&object);
+            drop(object);
+            if freed >= REPORTED_BYTES {
+                report(std::mem::take(&mut freed));
+            }
+        }
+    }
+
     pub fn insert(&mut self, object: Arc<Object>) -> u32 {
         let number = self.open.first().copied().unwrap_or_else(|| {
             self.open.insert(self.blocks.len() as u32);

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use slotwise_store::{Db, Object, memory};
+use slotwise_store::{Discarded, Object};
 
 #[derive(Default)]
 struct Outstanding {
@@ -60,9 +60,9 @@ impl Bin {
         std::mem::take(&mut self.waiting)
     }
 
-    /// A database does not know its share of the heap, so for the moment that freeing takes, all of it counts.
-    pub fn add_db(&mut self, db: Box<Db>) {
-        self.add(db, memory::heap_bytes());
+    /// It counts its own bytes.
+    pub fn add_db(&mut self, db: Box<Discarded>) {
+        self.add(db, 0);
     }
 
     pub fn outstanding_bytes(&self) -> usize {

@@ -19,7 +19,7 @@ pub(crate) use journal::JournalMode;
 pub(crate) use slots::Foreign;
 pub use slots::Sweep;
 use slotwise_settings::EvictionScope;
-use slotwise_store::{Access, Db, Entry, Found, Key, Limits, Object, UnixMillis, Value};
+use slotwise_store::{Access, Db, Discarded, Entry, Found, Key, Limits, Object, UnixMillis, Value};
 pub use watch::Watch;
 pub(crate) use write::Notice;
 use write::Observers;
@@ -309,7 +309,7 @@ impl Keyspace {
 
     fn replace(&mut self, number: usize, db: Db) {
         self.observers.note_replacement(number);
-        let old = Box::new(std::mem::replace(&mut self.dbs[number], db));
+        let old = Box::new(Discarded::new(std::mem::replace(&mut self.dbs[number], db)));
         self.snapshot.keep(number, old).into_iter().for_each(|db| self.garbage.add_db(db));
     }
 

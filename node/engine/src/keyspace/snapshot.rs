@@ -2,7 +2,7 @@
 
 use slotwise_proto::commands::{Id, KeyFlags, StreamCommand};
 use slotwise_proto::slot::{SlotSet, database_slot};
-use slotwise_store::{Db, Key, SnapshotChunk};
+use slotwise_store::{Discarded, Key, SnapshotChunk};
 
 use super::Keyspace;
 use crate::args::Args;
@@ -24,12 +24,12 @@ struct Source {
 enum Place {
     Live(usize),
     /// Flushed since, and kept for the snapshot alone.
-    Flushed(Box<Db>),
+    Flushed(Box<Discarded>),
 }
 
 impl Snapshot {
     /// Keeps a flushed database if the snapshot still needs it, and otherwise returns it.
-    pub fn keep(&mut self, number: usize, db: Box<Db>) -> Option<Box<Db>> {
+    pub fn keep(&mut self, number: usize, db: Box<Discarded>) -> Option<Box<Discarded>> {
         let Some(source) =
             self.sources.iter_mut().find(|source| matches!(source.place, Place::Live(at) if at == number))
         else {
@@ -70,7 +70,7 @@ impl Keyspace {
         for (at, source) in self.snapshot.sources.iter_mut().enumerate() {
             let db = match &mut source.place {
                 Place::Live(number) => &mut self.dbs[*number],
-                Place::Flushed(db) => db,
+                Place::Flushed(flushed) => &mut flushed.db,
             };
             // One database is walked at a time; the others only hand over what writes have made them copy.
             let chunk = db.continue_snapshot(if at == last { bytes } else { 0 });

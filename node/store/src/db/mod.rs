@@ -1,5 +1,6 @@
 //! One database: an index per hash slot over entries in a slab.
 
+mod discarded;
 mod edit;
 mod field_deadlines;
 mod lookahead;
@@ -12,6 +13,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
+pub use discarded::Discarded;
 pub use edit::EntryMut;
 pub use lookahead::Guess;
 use slotwise_proto::slot::{SLOT_COUNT, Slot};
