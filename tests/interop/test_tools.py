@@ -137,16 +137,19 @@ def test_a_real_sentinel_fails_standalone_nodes_over(start: Start, tmp_path, por
         "sentinel down-after-milliseconds it 1000\nsentinel failover-timeout it 5000\n"
     )
 
-    def ask(*words) -> str:
+    def ask(at: int, *words) -> str:
+        """Empty while the sentinel starts, and when it kills the clients of a node that it reconfigures."""
         with suppress(subprocess.CalledProcessError):
-            return redis_cli("-p", port, "SENTINEL", *words, "it")
+            return redis_cli("-p", at, *words)
         return ""
 
     with running(peer_program("redis-sentinel"), files[2]):
-        wait_until("it knows the replica", lambda: "master-link-status\nok" in ask("REPLICAS"))
+        wait_until("it knows the replica", lambda: "master-link-status\nok" in ask(port, "SENTINEL", "REPLICAS", "it"))
         first.kill()
-        wait_until("it fails over", lambda: str(second.port) in ask("GET-MASTER-ADDR-BY-NAME"))
+        wait_until("it fails over", lambda: str(second.port) in ask(port, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "it"))
+        # A sentinel may take over a second to dial the new primary, and would then fail back to the old one.
+        assert ask(port, "SENTINEL", "SET", "it", "down-after-milliseconds", 600_000) == "OK\n"
         assert redis_cli("-p", second.port, "APPEND", "a", "c") == "2\n"
         first.start()
-        wait_until("the old primary follows", lambda: redis_cli("-p", first.port, "GET", "a") == "bc\n", 60)
+        wait_until("the old primary follows", lambda: ask(first.port, "GET", "a") == "bc\n", 60)
     wait_until("its config file is rewritten", lambda: f"{HOST} {second.port}" in files[0].read_text())
