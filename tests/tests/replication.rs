@@ -73,6 +73,7 @@ fn after_a_promotion_only_a_node_that_went_further_needs_a_copy() {
     assert_eq!(client.integer("WAIT 2 0"), 2);
     let follow = format!("REPLICAOF 127.0.0.1 {}", new.port());
     new.client().ok("REPLICAOF NO ONE");
+    wait_until("the log says so", || new.process.output().contains("now a primary"));
     sibling.client().ok(&follow);
     client.ok("SET lost 1");
     client.ok(&follow);

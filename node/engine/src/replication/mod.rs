@@ -176,6 +176,9 @@ impl Engine {
     /// Makes the node a primary. Its journal goes on under a new id, so that nobody mistakes what it writes from now
     /// on for what another primary wrote at the same offsets.
     pub fn promote(&mut self) {
+        if let Some(Upstream { primary, .. }) = self.replication.upstream() {
+            tracing::info!("no longer following {}:{}: now a primary", primary.host.escape_debug(), primary.port);
+        }
         let has_local_writes = std::mem::take(&mut self.replication.has_local_writes);
         self.branch_history(random_id());
         if has_local_writes {
