@@ -1,7 +1,8 @@
 //! Which node serves each slot, and the thread that keeps asking.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::io;
+use std::fmt;
+use std::io::{self, ErrorKind};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -26,6 +27,12 @@ pub struct Address {
     pub port: u16,
 }
 
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host.escape_debug(), self.port)
+    }
+}
+
 /// An address is kept for good once it has been seen.
 pub type Node = &'static Address;
 
@@ -42,7 +49,6 @@ pub fn node_at(host: &str, port: u16) -> Node {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Shard {
     pub primary: Node,
-    pub primary_id: String,
     pub replicas: Vec<Node>,
     /// In order, and never empty.
     pub slots: Vec<RangeInclusive<Slot>>,
@@ -63,9 +69,9 @@ impl Map {
     /// Reads the reply to CLUSTER SLOTS. A node without a host is on that of the node that was `asked`.
     pub fn parse(reply: &Value, asked: Node) -> Option<Self> {
         let node = |entry: &Value| {
-            let [host, port, id, ..] = entry.items()? else { return None };
+            let [host, port, ..] = entry.items()? else { return None };
             let host = host.text().filter(|host| !host.is_empty()).unwrap_or(&asked.host);
-            Some((node_at(host, port.integer()?.try_into().ok()?), id.text()?.to_owned()))
+            Some(node_at(host, port.integer()?.try_into().ok()?))
         };
         let slot = |value: &Value| Slot::try_from(value.integer()?).ok().filter(|&slot| usize::from(slot) < SLOT_COUNT);
         let mut rows: Vec<_> = reply.items()?.iter().map(Value::items).collect::<Option<_>>()?;
@@ -73,11 +79,11 @@ impl Map {
         let mut map = Self { owners: vec![u16::MAX; SLOT_COUNT], ..Self::default() };
         for row in rows {
             let [first, last, primary, replicas @ ..] = row else { return None };
-            let ((primary, primary_id), slots) = (node(primary)?, slot(first)?..=slot(last)?);
+            let (primary, slots) = (node(primary)?, slot(first)?..=slot(last)?);
             let index = map.shards.iter().position(|shard| shard.primary == primary).unwrap_or_else(|| {
-                let mut replicas: Vec<_> = replicas.iter().filter_map(node).map(|(node, _)| node).collect();
+                let mut replicas: Vec<_> = replicas.iter().filter_map(node).collect();
                 replicas.sort();
-                map.shards.push(Shard { primary, primary_id, replicas, slots: Vec::new() });
+                map.shards.push(Shard { primary, replicas, slots: Vec::new() });
                 map.shards.len() - 1
             });
             slots.clone().for_each(|slot| map.owners[usize::from(slot)] = index as u16);
@@ -125,9 +131,14 @@ impl Topology {
             connections: HashMap::new(),
             turn: 0,
         };
-        let first = surveyor.survey(&Map::default()).or_else(|refusal| {
-            tracing::warn!("no seed has a slot map yet");
-            refusal.map_or(Ok(Map::default()), Err)
+        let first = surveyor.survey(&Map::default()).or_else(|failures| {
+            let is_refusal =
+                |error: &io::Error| matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidData);
+            if let Some((seed, error)) = failures.iter().find(|(_, error)| is_refusal(error)) {
+                return Err(StartError::Seed { seed: seed.to_string(), reply: error.to_string() });
+            }
+            failures.iter().for_each(|(seed, error)| tracing::warn!("waiting for a slot map from {seed}: {error}"));
+            Ok(Map::default())
         })?;
         let ((publisher, maps), (nudges, nudged)) = (watch::channel(Arc::new(first)), mpsc::sync_channel(1));
         std::thread::Builder::new().name("topology".into()).spawn(move || {
@@ -159,9 +170,9 @@ struct Surveyor {
 }
 
 impl Surveyor {
-    /// Asks the nodes in turn, so that one with a stale view cannot mislead for long.
-    fn survey(&mut self, old: &Map) -> Result<Map, Option<StartError>> {
-        let (mut nodes, mut refusal): (Vec<_>, _) = (old.nodes().collect(), None);
+    /// Asks the nodes in turn, so that one with a stale view cannot mislead for long. The error is what each said.
+    fn survey(&mut self, old: &Map) -> Result<Map, Vec<(Node, io::Error)>> {
+        let (mut nodes, mut failures): (Vec<_>, _) = (old.nodes().collect(), Vec::new());
         self.turn = (self.turn + 1) % nodes.len().max(1);
         nodes.rotate_left(self.turn);
         nodes.extend(&self.seeds);
@@ -169,17 +180,12 @@ impl Surveyor {
         for node in nodes {
             match self.ask(node) {
                 Ok(map) if !map.shards.is_empty() => return Ok(map),
-                Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidData) => {
-                    refusal = Some(StartError::Seed {
-                        seed: format!("{}:{}", node.host, node.port),
-                        reply: error.to_string(),
-                    });
-                }
-                _ => {}
+                Ok(_) => failures.push((node, io::Error::other("its cluster has no slots yet"))),
+                Err(error) => failures.push((node, error)),
             }
             self.connections.remove(node);
         }
-        Err(refusal)
+        Err(failures)
     }
 
     fn ask(&mut self, node: Node) -> io::Result<Map> {
@@ -195,7 +201,7 @@ impl Surveyor {
             }
         };
         let map =
-            Map::parse(&accepted(connection.call(&["CLUSTER", "SLOTS"])?)?, node).ok_or(io::ErrorKind::InvalidData)?;
+            Map::parse(&accepted(connection.call(&["CLUSTER", "SLOTS"])?)?, node).ok_or(ErrorKind::InvalidData)?;
         let field = |name| info.lines().find_map(|line| line.strip_prefix(name));
         let redis_version = field("redis_version:").unwrap_or_default().into();
         Ok(Map { redis_version, is_slotwise: field("slotwise_version:").is_some(), ..map })
@@ -203,9 +209,10 @@ impl Surveyor {
 }
 
 fn accepted(reply: Value) -> io::Result<Value> {
-    match reply {
-        Value::Error(line) if line.starts_with("LOADING") || line.starts_with("BUSY") => Err(io::Error::other(line)),
-        Value::Error(line) => Err(io::Error::new(io::ErrorKind::Unsupported, line.escape_debug().to_string())),
-        reply => Ok(reply),
-    }
+    let Value::Error(line) = reply else { return Ok(reply) };
+    let will_pass = line.starts_with("LOADING") || line.starts_with("BUSY");
+    Err(io::Error::new(
+        if will_pass { ErrorKind::Other } else { ErrorKind::Unsupported },
+        line.escape_debug().to_string(),
+    ))
 }

@@ -140,6 +140,7 @@ fn a_reply_beyond_the_limit_closes_its_own_client_and_no_shared_connection() {
         assert_eq!(greedy.read_until_closed(), "");
         assert_eq!(last_to_evaluate(&mut other), shared);
     }
+    assert!(other.error(&format!("PFCOUNT {a} elsewhere")).contains("buffer limit"));
 }
 
 #[test]
@@ -244,4 +245,15 @@ fn events_and_invalidations_come_from_every_shard() {
         assert_eq!(writer.integer(&format!("PUBLISH news {message}")), 1);
         assert_eq!(next_push(&mut listener)[3].text(), Some(message));
     }
+    // A name that only looks like an event's is heard on one node, and so once.
+    receiver.call("SUBSCRIBE __keys");
+    assert_eq!(writer.call("PUBSUB NUMSUB __keys").items().unwrap()[1], Value::Integer(1));
+}
+
+#[test]
+fn a_router_says_why_it_has_no_map() {
+    let mut nodes = form_cluster(1, 0, &[]);
+    nodes[0].kill();
+    let output = Router::start(&nodes, &[]).process.output();
+    assert!(output.contains(&format!("slot map from {}: Connection refused", nodes[0].address())), "{output}");
 }

@@ -109,6 +109,21 @@ fn a_scan_misses_no_key_while_slots_move() {
 }
 
 #[test]
+fn a_scan_misses_no_key_when_its_node_restarts() {
+    let mut nodes = form_cluster(1, 0, &[]);
+    let router = Router::start(&nodes, &[]);
+    let mut client = router.client();
+    client.ok("SELECT 1");
+    (0..300).for_each(|number| client.ok(&format!("SET k{number} v")));
+    let seen = scan(&mut client, |page| {
+        if page == 5 {
+            nodes[0].restart();
+        }
+    });
+    assert_eq!(seen.len(), 300);
+}
+
+#[test]
 fn waiting_clients_follow_a_move() {
     let (nodes, router) = replicated();
     let key = key_in_shard(0, 3);

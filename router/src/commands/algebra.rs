@@ -45,6 +45,9 @@ pub async fn run(session: &Session, spec: &Spec, args: Args<'_>, out: &mut Reply
     exchange.send(&session.lane, Order::read(Target::Slot(key_slot(first_key))), &encode(&trial));
     exchange.finish(&session.lane).await;
     let replies = exchange.replies();
+    if replies.has_overflowed() {
+        return Err(Error::RepliesTooLarge);
+    }
     // Sorted sets report a wrong type before a wrong option, and sets the other way round.
     if let Id::Set(_) = spec.id {
         checked(replies.get(positions.len()))?;

@@ -19,7 +19,8 @@ use crate::upstream::{Answer, Link, Patience, Sink, is_refusal};
 
 /// The primary of this slot is the home.
 pub const HOME_SLOT: Slot = 0;
-const EVENT_PREFIXES: [&[u8]; 2] = [b"__key", b"__subkey"];
+/// What is published under such a name is heard once from each primary, so these claim no more than they must.
+const EVENT_PREFIXES: [&[u8]; 4] = [b"__keyspace@", b"__keyevent@", b"__subkeyspace", b"__subkeyevent"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Kind {

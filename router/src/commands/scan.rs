@@ -1,15 +1,17 @@
 //! SCAN over all shards.
 //!
 //! A Slotwise node walks its slots in order, and its cursor is a slot above 32 bits of place within that slot. The
-//! router walks all slots in order, so it misses no key that moves. A place means nothing to another node, so the
-//! router's cursor also bears a mark of the node that gave it, and a slot whose primary has changed starts over.
+//! router walks all slots in order, so it misses no key that moves. A place means nothing to another process, so the
+//! router's cursor also bears a mark of the one that gave it, and a slot whose primary has changed or restarted starts
+//! over.
 
 use slotwise_proto::slot::{SLOT_COUNT, Slot, SlotSet, key_slot};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::prelude::*;
 use super::shards;
-use crate::topology::{Map, Node, Shard};
-use crate::upstream::{Patience, is_unanswered};
+use crate::topology::Node;
+use crate::upstream::{Lane, Patience, is_unanswered};
 
 const PLACE_BITS: u32 = 32;
 const MARK_SHIFT: u32 = PLACE_BITS + SLOT_COUNT.ilog2();
@@ -60,28 +62,34 @@ fn write_page<'a>(out: &mut Reply, cursor: u64, keys: impl Iterator<Item = &'a [
     out.counted(Reply::array, |out| keys.map(|key| out.bytes.extend_from_slice(key)).count());
 }
 
-/// It leaves the top bit of a cursor clear, for clients that read it as signed.
-fn mark_of(shard: &Shard) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(shard.primary_id.as_bytes()) >> (MARK_SHIFT + 1)
+/// Tells a node from others and from its own earlier runs. It leaves the top bit of a cursor clear, for clients that
+/// read it as signed.
+async fn mark_of(lane: &Lane, node: Node) -> Outcome<u64> {
+    let info = shards::inquire(lane, &[node], &["INFO", "server"]).await?.remove(0);
+    let run_id = info.split(|&byte| byte == b'\n').find(|line| line.starts_with(b"run_id:")).unwrap_or_default();
+    Ok(xxh3_64(&[node.host.as_bytes(), &node.port.to_le_bytes(), run_id].concat()) >> (MARK_SHIFT + 1))
 }
 
-/// A slot's primary, its mark, and the last slot that it has without a gap from there.
-fn run_from(map: &Map, slot: Slot) -> Option<(Node, u64, Slot)> {
-    let shard = map.owner(slot)?;
-    Some((shard.primary, mark_of(shard), *shard.slots.iter().find(|run| run.contains(&slot))?.end()))
+/// The last slot that a node says it leads without a gap from `slot`.
+async fn end_of_run(lane: &Lane, node: Node, slot: Slot) -> Outcome<Option<Slot>> {
+    let view = shards::views(lane, &[node]).await?.remove(0);
+    let shard = view.owner(slot).filter(|shard| shard.primary == node);
+    Ok(shard.and_then(|shard| shard.slots.iter().find(|run| run.contains(&slot))).map(|run| *run.end()))
 }
 
 /// Writes one page, unless the map has turned out to be stale.
 async fn by_slot(session: &Session, cursor: u64, args: Args<'_>, out: &mut Reply) -> Outcome<bool> {
     let (whole, table) = (session.whole_slot(), (cursor >> PLACE_BITS) % SLOT_COUNT as u64);
-    let slot = whole.unwrap_or(table as Slot);
-    let Some((node, mark, last)) = run_from(&session.worker().map(), slot) else { return Ok(false) };
+    let (lane, slot) = (&session.lane, whole.unwrap_or(table as Slot));
+    let Some(node) = session.worker().map().owner(slot).map(|shard| shard.primary) else { return Ok(false) };
+    // A node scans whatever it holds, so the page counts only for the slots that it has both before and after.
+    let (mark, Some(before)) = tokio::try_join!(mark_of(lane, node), end_of_run(lane, node, slot))? else {
+        return Ok(false);
+    };
     let place = if cursor >> MARK_SHIFT == mark { cursor % (1 << PLACE_BITS) } else { 0 };
     let Some(page) = page_from(session, node, table << PLACE_BITS | place, args).await? else { return Ok(false) };
-    // A node scans whatever it holds, so the page counts only for the slots that the node still has after it.
-    let confirmed = shards::views(&session.lane, &[node]).await?.pop().and_then(|map| run_from(&map, slot));
-    let Some((.., last_confirmed)) = confirmed.filter(|&(_, other, _)| other == mark) else { return Ok(false) };
-    let (page, last) = (&page, last.min(last_confirmed));
+    let Some(after) = end_of_run(lane, node, slot).await? else { return Ok(false) };
+    let (page, last) = (&page, before.min(after));
 
     let next = match cursor_of(page) {
         next @ 1.. if whole.is_some() || next >> PLACE_BITS <= last.into() => mark << MARK_SHIFT | next,

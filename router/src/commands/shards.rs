@@ -68,21 +68,27 @@ pub async fn send_to(lane: &Lane, nodes: &[Node], request: &[u8], is_read: bool)
     if replies.has_overflowed() { Err(Error::RepliesTooLarge) } else { Ok(replies.all().map(<[u8]>::to_vec).collect()) }
 }
 
-/// The map as each node sees it now, which is empty if the node is down. It is read with the router's login, or failing
-/// that with the client's.
-pub async fn views(lane: &Lane, nodes: &[Node]) -> Outcome<Vec<Map>> {
-    let (worker, request) = (&lane.worker, encode(&["CLUSTER", "SLOTS"]));
+/// Asks nodes about themselves, with the router's login, or failing that with the client's.
+pub async fn inquire(lane: &Lane, nodes: &[Node], words: &[&str]) -> Outcome<Vec<Vec<u8>>> {
+    let (worker, request) = (&lane.worker, encode(words));
     let login = worker.common.config.login.iter().map(|word| word.clone().into()).collect();
-    let (replies, mut views) =
-        (send_to(&worker.lane(&Profile { login, ..Profile::default() }), nodes, &request, true).await?, Vec::new());
-    for (&node, mut reply) in nodes.iter().zip(replies) {
-        if reply.starts_with(b"-") && !is_unanswered(&reply) {
-            reply = send_to(&worker.lane(&lane.profile.for_pushes()), &[node], &request, true).await?.remove(0);
+    let mut replies = send_to(&worker.lane(&Profile { login, ..Profile::default() }), nodes, &request, true).await?;
+    for (&node, reply) in nodes.iter().zip(&mut replies) {
+        if reply.starts_with(b"-") && !is_unanswered(reply) {
+            *reply = send_to(&worker.lane(&lane.profile.for_pushes()), &[node], &request, true).await?.remove(0);
         }
+    }
+    Ok(replies)
+}
+
+/// The map as each node sees it now, which is empty if the node is down.
+pub async fn views(lane: &Lane, nodes: &[Node]) -> Outcome<Vec<Map>> {
+    let mut views = Vec::new();
+    for (&node, reply) in nodes.iter().zip(inquire(lane, nodes, &["CLUSTER", "SLOTS"]).await?) {
         views.push(match reply {
             _ if is_unanswered(&reply) => Map::default(),
             // It will refuse the command too, which INFO passes over and the others report.
-            _ if reply.starts_with(b"-BUSY") => Map::clone(&worker.map()),
+            _ if reply.starts_with(b"-BUSY") => Map::clone(&lane.worker.map()),
             _ => Value::read(&mut checked(&reply[..])?).ok().and_then(|it| Map::parse(&it, node)).unwrap_or_default(),
         });
     }

@@ -278,7 +278,7 @@ impl Watchdog {
             true
         });
         for link in silent {
-            tracing::warn!("{}:{} does not answer", link.node.host.escape_debug(), link.node.port);
+            tracing::warn!("{} does not answer", link.node);
             link.close(None);
         }
     }

@@ -142,6 +142,7 @@ impl Exchange {
             Answer::Reply(_) if is_final => return Step::Settled,
             Answer::Reply(place) => return judge(lane, part, contents.replies.get(place).bytes()),
             Answer::Lost if !part.order.is_read => Error::Uncertain,
+            _ if contents.has_overflowed => Error::RepliesTooLarge,
             _ if is_final => Error::Unavailable,
             _ => return Step::Wait,
         };
