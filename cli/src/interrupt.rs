@@ -1,5 +1,6 @@
 //! Ctrl-C during work that should stop at a safe point. A second one ends the process at once.
 
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -30,13 +31,16 @@ impl std::error::Error for Interrupted {}
 /// Until this is called, Ctrl-C simply ends the process.
 pub fn catch() -> Result<()> {
     if !IS_INSTALLED.swap(true, Ordering::Relaxed) {
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_shutdown(signal, EXIT_CODE.into(), ENDS_AT_ONCE.clone())?;
-            signal_hook::flag::register(signal, ENDS_AT_ONCE.clone())?;
-            signal_hook::flag::register(signal, RAISED.clone())?;
-        }
+        [SIGINT, SIGTERM].into_iter().try_for_each(treat_as_ctrl_c)?;
     }
     ENDS_AT_ONCE.store(false, Ordering::Relaxed);
+    Ok(())
+}
+
+pub fn treat_as_ctrl_c(signal: c_int) -> Result<()> {
+    signal_hook::flag::register_conditional_shutdown(signal, EXIT_CODE.into(), ENDS_AT_ONCE.clone())?;
+    signal_hook::flag::register(signal, ENDS_AT_ONCE.clone())?;
+    signal_hook::flag::register(signal, RAISED.clone())?;
     Ok(())
 }
 

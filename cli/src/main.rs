@@ -3,6 +3,7 @@
 mod cluster;
 mod interrupt;
 mod parallel;
+mod password;
 mod ready;
 mod remote;
 mod replies;
@@ -51,7 +52,8 @@ fn main() -> ExitCode {
         eprintln!("Interrupted.");
         return interrupt::EXIT_CODE.into();
     }
-    eprintln!("Error: {error:#}");
+    // It may quote a file's name or content, or a server.
+    eprintln!("Error: {}", replies::printable(&format!("{error:#}")));
     ExitCode::FAILURE
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::cluster::survey::{in_sync_ids, is_serving};
-use crate::remote::{Access, Address};
+use crate::remote::{AccessOptions, Address};
 use crate::replies::Fields;
 
 #[derive(Args)]
@@ -13,7 +13,7 @@ pub struct Ready {
     #[arg(value_name = "HOST:PORT", default_value = "127.0.0.1:6379")]
     address: Address,
     #[command(flatten)]
-    access: Access,
+    access: AccessOptions,
 }
 
 impl Ready {

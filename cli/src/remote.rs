@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use clap::Args;
 use slotwise_net::{Identity, Stream, Tls, TlsSettings};
 use slotwise_proto::resp::{Connection, Value};
 
+use crate::password::Password;
 use crate::replies::{Fields, Member, bytes, items, printable};
 
 /// Longer than a node waits for a vote.
@@ -49,17 +50,13 @@ impl serde::Serialize for Address {
 }
 
 /// How to log in to the nodes.
-#[derive(Args, Clone, Default)]
-pub struct Access {
-    /// The nodes' requirepass, or the password of --user
-    #[arg(long, global = true, env = "SLOTWISE_PASSWORD", hide_env_values = true)]
-    password: Option<String>,
+#[derive(Args)]
+pub struct AccessOptions {
     /// The ACL user to log in as
     #[arg(long, global = true)]
     user: Option<String>,
-    /// A file that holds the password
-    #[arg(long, global = true, env = "SLOTWISE_PASSWORD_FILE", value_name = "FILE")]
-    password_file: Option<PathBuf>,
+    #[command(flatten)]
+    password: Password,
     /// Connect with TLS
     #[arg(long, global = true)]
     tls: bool,
@@ -72,11 +69,6 @@ pub struct Access {
     /// Its private key (PEM)
     #[arg(long, global = true, value_name = "FILE")]
     key: Option<PathBuf>,
-    #[arg(skip)]
-    loaded_tls: Option<Tls>,
-    /// These are the options of [`SourceAccess`].
-    #[arg(skip)]
-    is_for_source: bool,
 }
 
 /// How to log in to the servers that `import` copies. They are never sent the cluster's password.
@@ -99,54 +91,46 @@ pub struct SourceAccess {
     source_key: Option<PathBuf>,
 }
 
-impl SourceAccess {
-    pub fn access(&self) -> Result<Access> {
-        let access = Access {
-            password: self.source_password.clone(),
-            user: self.source_user.clone(),
-            cacert: self.source_cacert.clone(),
-            cert: self.source_cert.clone(),
-            key: self.source_key.clone(),
-            is_for_source: true,
-            ..Access::default()
-        };
-        access.load()
+/// The same, once its files have been read.
+#[derive(Clone, Default)]
+pub struct Access {
+    user: Option<String>,
+    password: Option<String>,
+    tls: Option<Tls>,
+    is_for_source: bool,
+}
+
+impl AccessOptions {
+    /// Without a password of its own, takes the one that a node with this environment requires.
+    pub fn or_that_of_a_node(self) -> Self {
+        Self { password: self.password.or_from_environment().or_from("SLOTWISE_REQUIREPASS"), ..self }
+    }
+
+    pub fn load(self) -> Result<Access> {
+        ensure!(self.cert.is_some() == self.key.is_some(), "--cert and --key go together");
+        ensure!(self.cacert.is_some() || !(self.tls || self.cert.is_some()), "TLS needs --cacert");
+        let (password, tls) =
+            (self.password.or_from_environment().read()?, load_tls(&self.cacert, &self.cert, &self.key)?);
+        Ok(Access { user: self.user, password, tls, is_for_source: false })
     }
 }
 
-pub fn read_password(path: &Path) -> Result<String> {
-    let secret = slotwise_net::read_secret(path).with_context(|| format!("cannot read a password from {path:?}"))?;
-    String::from_utf8(secret).ok().with_context(|| format!("the password in {path:?} is not UTF-8 text"))
+impl SourceAccess {
+    pub fn load(&self) -> Result<Access> {
+        let password = self.source_password.clone().filter(|password| !password.is_empty());
+        let tls = load_tls(&self.source_cacert, &self.source_cert, &self.source_key)?;
+        Ok(Access { user: self.source_user.clone(), password, tls, is_for_source: true })
+    }
+}
+
+fn load_tls(authority: &Option<PathBuf>, certificate: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<Option<Tls>> {
+    let (Some(authority), tls) = (authority.clone(), Tls::default()) else { return Ok(None) };
+    let client_identity = certificate.clone().zip(key.clone()).map(|(certificate, key)| Identity { certificate, key });
+    tls.configure(&TlsSettings { client_identity, authorities: vec![authority], ..TlsSettings::default() })?;
+    Ok(Some(tls))
 }
 
 impl Access {
-    /// Without a password of its own, takes the one that a node with this environment requires.
-    pub fn or_that_of_a_node(mut self) -> Self {
-        if self.password.is_none() && self.password_file.is_none() {
-            let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-            self.password = variable("SLOTWISE_REQUIREPASS");
-            self.password_file = variable("SLOTWISE_REQUIREPASS_FILE").map(PathBuf::from);
-        }
-        self
-    }
-
-    /// Reads the files that the options name.
-    pub fn load(mut self) -> Result<Self> {
-        self.password = self.password_file.as_deref().map(read_password).transpose()?.or(self.password);
-        ensure!(self.cert.is_some() == self.key.is_some(), "--cert and --key go together");
-        if self.tls || self.cacert.is_some() || self.cert.is_some() {
-            let authorities = vec![self.cacert.clone().context("TLS needs --cacert")?];
-            let client_identity =
-                self.cert.clone().zip(self.key.clone()).map(|(certificate, key)| Identity { certificate, key });
-            self.loaded_tls.insert(Tls::default()).configure(&TlsSettings {
-                client_identity,
-                authorities,
-                ..TlsSettings::default()
-            })?;
-        }
-        Ok(self)
-    }
-
     pub fn user(&self) -> &str {
         self.user.as_deref().unwrap_or("default")
     }
@@ -162,7 +146,7 @@ impl Access {
 
     /// `timeout` also bounds each later read and write.
     pub fn connect_within(&self, address: &Address, timeout: Duration) -> Result<Remote> {
-        let connection = slotwise_net::dial(&address.host, address.port, self.loaded_tls.as_ref(), timeout)
+        let connection = slotwise_net::dial(&address.host, address.port, self.tls.as_ref(), timeout)
             .with_context(|| format!("cannot connect to {address}"))?;
         let mut remote = Remote { address: address.clone(), connection, is_source: self.is_for_source };
         match (&self.user, &self.password) {
@@ -260,6 +244,7 @@ impl Remote {
 
     pub fn members(&mut self) -> Result<Vec<Member>> {
         let members: Option<_> = self.text(&["CLUSTER", "NODES"])?.lines().map(Member::parse).collect();
+        let members = members.filter(|members: &Vec<_>| !members.is_empty());
         members.with_context(|| format!("cannot read the CLUSTER NODES of {}", self.address))
     }
 

@@ -13,7 +13,9 @@ use slotwise_net::{ClientAuth, Identity, Tls, TlsSettings};
 use slotwise_router::{Config, Router};
 use slotwise_settings::{LogFormat, LogLevel};
 
-use crate::remote::{Address, read_password};
+use crate::password::Password;
+use crate::remote::Address;
+use crate::text;
 
 #[derive(Parser)]
 pub struct Options {
@@ -32,6 +34,7 @@ pub struct Options {
     /// The port for /metrics, /livez and /readyz
     #[arg(long, value_name = "PORT")]
     metrics_port: Option<u16>,
+    /// With json, each line of the log is an object
     #[arg(long, default_value = "text", value_parser = ["text", "json"])]
     log_format: String,
     /// The addresses to listen on
@@ -40,13 +43,9 @@ pub struct Options {
     /// Worker threads [default: one for each core, up to 4]
     #[arg(long, value_parser = value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
-    /// The password with which the router reads the slot map. Clients log in with their own
-    #[arg(long, env = "SLOTWISE_PASSWORD", hide_env_values = true)]
-    password: Option<String>,
-    /// A file that holds that password
-    #[arg(long, env = "SLOTWISE_PASSWORD_FILE", value_name = "FILE")]
-    password_file: Option<PathBuf>,
-    /// The user of that password
+    #[command(flatten)]
+    password: Password,
+    /// The ACL user as which the router reads the slot map. Clients log in as their own
     #[arg(long)]
     user: Option<String>,
     /// The milliseconds for which a request waits for a shard that is silent or failing over
@@ -55,9 +54,10 @@ pub struct Options {
     /// The most megabytes of requests, and of replies, that are kept for one client
     #[arg(long, default_value_t = 1024, value_parser = value_parser!(u16).range(1..=4000))]
     client_buffer_limit: u16,
-    /// The megabytes of memory beyond which that limit falls to 2 [default: half of the machine's or container's]
+    /// While the router uses more memory than this, each client's buffer limit is 2 MB [default: half of the machine's or container's]
     #[arg(long, value_name = "MEGABYTES", value_parser = value_parser!(u32).range(1..))]
     maxmemory_clients: Option<u32>,
+    /// The most clients that may be connected at once
     #[arg(long, default_value_t = 50_000, value_parser = value_parser!(u32).range(1..))]
     maxclients: u32,
     /// Closes a client that has been idle for this many seconds
@@ -105,7 +105,10 @@ impl TlsOptions {
             "optional" => ClientAuth::Optional,
             _ => ClientAuth::None,
         };
-        if self.tls_port.is_some() || self.tls_cluster {
+        let is_used = self.tls_port.is_some() || self.tls_cluster;
+        let has_files = files.is_some() || self.tls_ca_cert_file.is_some();
+        ensure!(is_used || !has_files, "the certificates would not be used: give --tls-port, --tls-cluster or both");
+        if is_used {
             let identity = files.map(|(certificate, key)| Identity { certificate, key });
             let authorities = self.tls_ca_cert_file.iter().cloned().collect();
             tls.configure(&TlsSettings { identity, authorities, client_auth, ..TlsSettings::default() })?;
@@ -118,12 +121,12 @@ impl Options {
     /// The defaults, for a cluster without a password.
     pub fn for_local_cluster(port: u16, seeds: &[Address]) -> Self {
         let options = Self::parse_from(["router", "--seeds", &seeds[0].to_string()]);
-        Self { port, seeds: seeds.to_vec(), password: None, password_file: None, ..options }
+        Self { port, seeds: seeds.to_vec(), ..options }
     }
 
     pub fn start(self) -> Result<Router> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let password = self.password_file.as_deref().map(read_password).transpose()?.or(self.password);
+        let password = self.password.read()?;
         ensure!(self.user.is_none() || password.is_some(), "--user needs a password");
         let has_door = self.port != 0 || self.tls.tls_port.is_some() || self.unixsocket.is_some();
         ensure!(has_door, "--port 0 needs --tls-port or --unixsocket");
@@ -155,9 +158,12 @@ impl Options {
     pub fn run(self) -> Result<()> {
         let format = if self.log_format == "json" { LogFormat::Json } else { LogFormat::Text };
         slotwise_server::logging::start(LogLevel::Notice, format, None)?;
-        let (mut signals, port) = (Signals::new([SIGINT, SIGTERM])?, self.tls.tls_port.unwrap_or(self.port));
-        let router = self.start()?;
-        tracing::info!("the router is ready to accept connections on port {port}");
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let ports = [self.port].into_iter().chain(self.tls.tls_port).filter(|&port| port != 0);
+        let socket = self.unixsocket.iter().map(|path| format!("{path:?}"));
+        let doors = text::list(ports.map(|port| format!("port {port}")).chain(socket));
+        let router = Self { password: self.password.or_from_environment(), ..self }.start()?;
+        tracing::info!("the router is ready to accept connections on {doors}");
         signals.forever().next();
         router.stop();
         Ok(())

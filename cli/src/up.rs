@@ -6,20 +6,19 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGTERM};
 use slotwise_settings::{BUS_PORT_OFFSET, VARIABLE_PREFIX};
 
 use crate::cluster::create::Formation;
 use crate::cluster::status::Status;
 use crate::cluster::survey::Survey;
+use crate::interrupt;
 use crate::remote::{Access, Address, Remote};
 use crate::replies::printable;
 
@@ -74,11 +73,8 @@ pub fn stop_with_parent() {
 
 impl Up {
     pub fn run(self) -> Result<()> {
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
-            signal_hook::flag::register(signal, stop.clone())?;
-        }
+        interrupt::catch()?;
+        interrupt::treat_as_ctrl_c(SIGHUP)?;
         let layout_file = self.dir.join("cluster.json");
         let mut layout = self.layout(&layout_file)?;
         let count = layout.shards * (1 + layout.replicas);
@@ -98,7 +94,7 @@ impl Up {
         }
         let addresses: Vec<_> = nodes.0.iter().map(|node| node.address.clone()).collect();
         let mut watch = || {
-            ensure!(!stop.load(Ordering::Relaxed), "interrupted");
+            interrupt::check()?;
             nodes.take_exit()?.map_or(Ok(()), |report| bail!(report))
         };
         let remotes = addresses.iter().map(|address| wait_until_loaded(address, &mut watch)).collect::<Result<_>>()?;
@@ -118,7 +114,7 @@ impl Up {
         println!("Connect any Redis client to the router: redis-cli -p {}", self.port);
         println!("Or connect a cluster client to any node: redis-cli -c -p {}", addresses[0].port);
 
-        while !stop.load(Ordering::Relaxed) {
+        while !interrupt::is_raised() {
             if let Some(report) = nodes.take_exit()? {
                 eprintln!("{report}");
             }
@@ -235,7 +231,7 @@ impl Nodes {
                 failures.extend((!status.success()).then(|| node.report_exit(status)));
             }
         }
-        ensure!(failures.is_empty(), failures.join("\n"));
+        ensure!(failures.is_empty(), failures.join("; "));
         Ok(())
     }
 }

@@ -162,3 +162,10 @@ def test_a_port_changes_while_the_node_runs_or_nothing_does(slotwise: Server):
         client.ok("CONFIG", "SET", "port", port)
         assert is_served((HOST, port), None)
         assert not is_served(slotwise.address, None)
+
+
+def test_the_cli_says_when_a_port_expects_tls(authority):
+    with TlsServer("slotwise", authority) as node:
+        ready = [str(slotwise_binary()), "ready", f"{HOST}:{node.port}"]
+        assert "expects TLS" in subprocess.run(ready, capture_output=True, text=True, check=False).stderr
+        subprocess.run([*ready, *authority.cli_options()], check=True)

@@ -85,7 +85,7 @@ fn create_changes_nothing_unless_every_node_is_fit_and_the_user_agrees() {
         (&nobody, "cannot connect to"),
         (&alias, "are the same node"),
         ("no-port", "expected HOST:PORT"),
-        ("--replicas=1", "do not divide"),
+        ("--replicas=1", "1 node cannot be divided into shards of a primary and 1 replica"),
     ] {
         let message = cli_error(&["cluster", "create", "--yes", &fresh, second]);
         assert!(message.contains(expected), "{message}");
@@ -93,6 +93,31 @@ fn create_changes_nothing_unless_every_node_is_fit_and_the_user_agrees() {
     assert!(cli_error(&["cluster", "create", &fresh]).contains("pass --yes"));
     assert_eq!(nodes[0].client().field("CLUSTER INFO", "cluster_slots_assigned"), "0");
     assert!(run_cli(&["cluster", "create", "--yes", "--password", "secret", &locked]).status.success());
+}
+
+#[test]
+fn a_password_comes_from_the_options_and_then_from_variables_that_are_not_empty() {
+    let (open, locked) = (Node::start(&[]), Node::start(&["--requirepass", "secret"]));
+    let [right, wrong, wide] = ["right", "wrong", "wide"].map(|name| locked.dir().join(name).display().to_string());
+    for (file, bytes) in [(&right, &b"secret\r\n"[..]), (&wrong, b"other"), (&wide, b"\xff\xfes\0\r\0\n\0")] {
+        std::fs::write(file, bytes).unwrap();
+    }
+    let is_ready = |node: &Node, options: &[&str], file: &str| {
+        let mut ready = slotwise();
+        ready.args(["ready", &node.address().to_string()]).args(options);
+        ready.env("SLOTWISE_PASSWORD", "").env("SLOTWISE_PASSWORD_FILE", file).output().unwrap().status.success()
+    };
+    assert!(is_ready(&open, &[], ""));
+    assert!(is_ready(&locked, &[], &right) && !is_ready(&locked, &[], &wrong));
+    assert!(is_ready(&locked, &["--password", "secret"], &wrong));
+    assert!(Node::refusal(&["--requirepass-file", &wide]).contains("UTF-16"));
+}
+
+#[test]
+fn a_router_refuses_certificates_that_it_would_not_use() {
+    let seed = format!("127.0.0.1:{}", Ports::reserve(1).first());
+    let message = cli_error(&["router", "--seeds", &seed, "--tls-ca-cert-file", "ca.crt"]);
+    assert!(message.contains("give --tls-port, --tls-cluster or both"), "{message}");
 }
 
 #[test]

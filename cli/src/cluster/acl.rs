@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 
+use super::Verb;
 use super::console::Console;
 use super::policy::{self, Listing};
 use super::survey::Survey;
@@ -31,7 +32,8 @@ pub enum Action {
 /// Puts a space before each rule such as `-@dangerous`, which would otherwise be taken for a run of short options.
 pub fn shield_rules(mut args: Vec<OsString>) -> Vec<OsString> {
     let is_rule = |arg: &&mut OsString| matches!(arg.as_encoded_bytes(), [b'-', second, _, ..] if *second != b'-');
-    if args.get(1).is_some_and(|arg| arg == "cluster") && args.iter().any(|arg| arg == "acl") {
+    let verb = args.iter().filter_map(|arg| arg.to_str()).find(|arg| Verb::has_subcommand(arg));
+    if args.get(1).is_some_and(|arg| arg == "cluster") && verb == Some("acl") {
         let after_action =
             args.iter_mut().skip_while(|arg| !["set", "setuser"].iter().any(|it| arg.eq_ignore_ascii_case(it)));
         after_action

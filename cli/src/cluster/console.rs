@@ -10,6 +10,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, Progr
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use crate::replies::printable;
 use crate::{interrupt, text};
 
 #[derive(Args)]
@@ -34,6 +35,7 @@ pub struct Console {
 #[derive(Default)]
 pub struct Plan {
     steps: Vec<Json>,
+    notes: Vec<&'static str>,
 }
 
 impl Plan {
@@ -44,8 +46,14 @@ impl Plan {
         self.steps.push(details);
     }
 
+    /// Something that a person should know before agreeing.
+    pub fn note(&mut self, text: &'static str) {
+        self.notes.push(text);
+    }
+
     pub fn append(&mut self, later: Self) {
         self.steps.extend(later.steps);
+        self.notes.extend(later.notes);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,8 +65,9 @@ impl Console {
     /// Shows the plan, and says whether to carry it out. From then on Ctrl-C is caught. If not, the verb has nothing
     /// more to print.
     pub fn approve(&mut self, plan: Plan, question: &str) -> Result<bool> {
-        let lines = plan.steps.iter().filter_map(|step| step["text"].as_str());
+        let lines = plan.steps.iter().filter_map(|step| step["text"].as_str()).map(printable);
         let text = lines.fold("Plan:\n".to_owned(), |text, line| format!("{text}  {line}\n"));
+        let text = plan.notes.iter().fold(text, |text, note| format!("{text}{note}\n"));
         if self.dry_run {
             self.print(
                 json!({ "plan": plan.steps, "changed": false }),

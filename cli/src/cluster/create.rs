@@ -151,7 +151,7 @@ impl Formation {
                     ensure!(
                         Instant::now() < deadline,
                         "{address} did not {goal} in time. Can the nodes reach each other's bus ports, such as \
-                         {bus_port}? `slotwise cluster status {address}` shows more"
+                         {bus_port}, and have they the same secret? `slotwise cluster status {address}` shows more"
                     );
                     thread::sleep(Duration::from_millis(20));
                     continue 'round;

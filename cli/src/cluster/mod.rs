@@ -35,7 +35,7 @@ use self::console::Console;
 use self::status::Status;
 use self::survey::Survey;
 use crate::interrupt::Interrupted;
-use crate::remote::{Access, Address};
+use crate::remote::{Access, AccessOptions, Address};
 
 #[derive(Args)]
 #[command(after_help = "A NODE is its HOST:PORT, or the start of its id.")]
@@ -45,7 +45,7 @@ pub struct Cluster {
     #[command(flatten, next_help_heading = "Options of every verb")]
     console: Console,
     #[command(flatten)]
-    access: Access,
+    access: AccessOptions,
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ use slotwise_gossip::placement::{Place, arrange};
 
 use crate::remote::{Address, Remote};
 use crate::replies::Member;
+use crate::text;
 
 pub struct Newcomer {
     pub remote: Remote,
@@ -31,7 +32,9 @@ impl Newcomer {
         let count = nodes.len();
         ensure!(
             count.is_multiple_of(replicas + 1),
-            "{count} nodes do not divide into shards of a primary and {replicas} replicas"
+            "{} cannot be divided into shards of a primary and {}",
+            text::count(count, "node"),
+            text::count(replicas, "replica")
         );
         let shards = arrange(&nodes.iter().map(|node| node.place.clone()).collect::<Vec<_>>(), count / (replicas + 1));
         let mut nodes: Vec<_> = nodes.into_iter().map(Some).collect();

@@ -1,14 +1,14 @@
 //! `upgrade`: restarts the nodes one by one, each as a replica.
 
 use std::process::{Command, Stdio};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, value_parser};
 use serde_json::json;
 use slotwise_proto::resp::Value;
 
-use super::console::{Console, Plan, Unit, progress};
+use super::console::{Console, Plan, spinner};
 use super::status::Status;
 use super::survey::{Node, Survey};
 use super::{Entry, failover};
@@ -64,34 +64,47 @@ impl Upgrade {
         if plan.is_empty() {
             return console.nothing_to_do("every node has started since then");
         }
+        if self.restart.is_none() {
+            plan.note(
+                "Each is sent SHUTDOWN, and systemd or Docker must start it again. Without them, pass --restart.",
+            );
+        }
         if !console.approve(plan, "Restart them, one at a time?")? {
             return Ok(());
         }
-        let bar = progress("Restarting", due.len() as u64, Unit::Count("node"));
-        let outcome = bar.wrap_iter(due.iter()).try_for_each(|node| self.cycle(&survey, node.id()));
-        drop(bar);
+        let outcome = (1..).zip(&due).try_for_each(|(number, node)| {
+            let (name, start) = (format!("{} ({number} of {})", node.address(), due.len()), Instant::now());
+            self.cycle(&survey, node.id(), &format!("Restarting {name}"))?;
+            eprintln!("Restarted {name} in {:.1} s.", start.elapsed().as_secs_f64());
+            anyhow::Ok(())
+        });
         outcome.inspect_err(|_| eprintln!("To continue, run this again with --since {}", self.since.unwrap_or(now)))?;
         console.report(&Status::of(&survey.again()?))
     }
 
     /// Restarts a node, and gives it back its role.
-    fn cycle(&self, survey: &Survey, id: &str) -> Result<()> {
-        let patience = Duration::from_secs(self.timeout.into());
-        let before = survey.when(patience, require_health)?;
+    fn cycle(&self, survey: &Survey, id: &str, label: &str) -> Result<()> {
+        let (patience, waiting) = (Duration::from_secs(self.timeout.into()), spinner(label));
+        let show = |error: &anyhow::Error| waiting.set_message(format!(": {error:#}"));
+        let before = survey.when(patience, |now| require_health(now).inspect_err(show))?;
         let node = before.known(id)?;
         let stand_in = before.shard_of(node).replicas.into_iter().next().filter(|_| node.is_primary());
         if let Some(replica) = stand_in {
+            waiting.set_message(format!(": handing over to {}", replica.address()));
             failover::promote(&before, replica, None)?;
             failover::let_clients_leave(&mut [before.connect(node)?])?;
         }
-        self.restart(&before, node)?;
+        // The command writes to the same terminal.
+        waiting.suspend(|| self.restart(&before, node))?;
         let run_id = |node: &Node| anyhow::Ok(node.visited()?.info.get("run_id").map(str::to_owned));
-        let after = before.when(patience, |now| {
+        let is_back = |now: &Survey| {
             ensure!(run_id(now.known(id)?)? != run_id(node)?, "it has not restarted");
             require_health(now)
-        });
-        let after = after.with_context(|| format!("{} is not back", node.address()))?;
+        };
+        let after = before.when(patience, |now| is_back(now).inspect_err(show));
+        let after = after.inspect_err(|_| waiting.suspend(|| eprintln!("{} is not back yet.", node.address())))?;
         if stand_in.is_some() && !after.known(id)?.is_primary() {
+            waiting.set_message(": taking its role back");
             failover::promote(&after, after.known(id)?, None)?;
         }
         Ok(())

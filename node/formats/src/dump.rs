@@ -4,7 +4,7 @@ use slotwise_store::collections::View;
 use slotwise_store::stream::{Log, Stream};
 use slotwise_store::{Kind, Limits, Object, OwnedValue, Value};
 
-use crate::rdb::{self, Source};
+use crate::rdb::{self, Decoder, Source};
 
 const FOOTER: usize = 2 + 8;
 
@@ -56,8 +56,8 @@ pub fn is_portable(payload: &[u8]) -> bool {
 /// The type byte decides how the value is read, whatever the version: tools label new encodings with old versions.
 pub fn decode(payload: &[u8], limits: &Limits) -> Result<OwnedValue, Error> {
     let (body, version) = unseal(payload)?;
-    let mut source = Source::new(body);
-    Ok(decode_body(&mut source, version, limits).map_err(|cause| source.error(cause))?)
+    let (mut source, decoder) = (Source::new(body), Decoder::for_payload(version, body.len()));
+    Ok(decode_body(&mut source, decoder, limits).map_err(|cause| source.error(cause))?)
 }
 
 pub fn decode_libraries(payload: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
@@ -85,12 +85,12 @@ fn unseal(payload: &[u8]) -> Result<(&[u8], u16), Error> {
     Ok((body, version))
 }
 
-fn decode_body(source: &mut Source<&[u8]>, version: u16, limits: &Limits) -> Result<OwnedValue, rdb::Cause> {
+fn decode_body(source: &mut Source<&[u8]>, mut decoder: Decoder, limits: &Limits) -> Result<OwnedValue, rdb::Cause> {
     let code = source.byte()?;
     if code == rdb::STRING {
         let mut bytes = Vec::new();
         source.string(&mut bytes)?;
         return Ok(OwnedValue::new(Kind::String, Object::Bytes(bytes)));
     }
-    rdb::Decoder::new(version).collection(source, code, limits)?.ok_or(rdb::Cause::Damaged("an empty collection"))
+    decoder.collection(source, code, limits)?.ok_or(rdb::Cause::Damaged("an empty collection"))
 }

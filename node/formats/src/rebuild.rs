@@ -25,7 +25,8 @@ pub trait Sink {
     }
 }
 
-/// The key must not exist where the commands run, and nothing may expire there until they have.
+/// The commands replace whatever the key holds. Its deadline is set last, so that it cannot expire half made.
+#[inline]
 pub fn write_key(out: &mut impl Sink, key: &[u8], deadline: Option<UnixMillis>, value: Value<'_>) -> io::Result<()> {
     let mut digits = itoa::Buffer::new();
     let time = digits.format(deadline.map_or(0, |deadline| deadline.max(1))).as_bytes();
@@ -37,7 +38,17 @@ pub fn write_key(out: &mut impl Sink, key: &[u8], deadline: Option<UnixMillis>, 
         View::String(bytes) if size <= WHOLE_BYTES => {
             return out.command(&[b"SET", key, bytes, b"PXAT", time][..if deadline.is_some() { 5 } else { 3 }]);
         }
-        _ if size <= WHOLE_BYTES => return out.command(&[b"RESTORE", key, time, &dump::encode(value), b"ABSTTL"]),
+        _ if size <= WHOLE_BYTES => {
+            return out.command(&[b"RESTORE", key, time, &dump::encode(value), b"REPLACE", b"ABSTTL"]);
+        }
+        view => write_in_pieces(out, key, view)?,
+    }
+    deadline.map_or(Ok(()), |_| out.command(&[b"PEXPIREAT", key, time]))
+}
+
+fn write_in_pieces(out: &mut impl Sink, key: &[u8], view: View<'_>) -> io::Result<()> {
+    out.command(&[b"UNLINK", key])?;
+    match view {
         View::String(bytes) => bytes.chunks(WHOLE_BYTES).try_for_each(|piece| out.command(&[b"APPEND", key, piece])),
         View::List(list) => {
             let mut pieces = Pieces::new(b"RPUSH", key);
@@ -53,8 +64,7 @@ pub fn write_key(out: &mut impl Sink, key: &[u8], deadline: Option<UnixMillis>, 
         View::SortedSet(set) => write_sorted_set(out, key, set),
         View::Stream(stream) => write_stream(out, key, stream),
         View::Bloom(filter) => write_bloom(out, key, filter),
-    }?;
-    deadline.map_or(Ok(()), |_| out.command(&[b"PEXPIREAT", key, time]))
+    }
 }
 
 fn write_hash(out: &mut impl Sink, key: &[u8], hash: HashRef<'_>) -> io::Result<()> {

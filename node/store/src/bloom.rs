@@ -13,6 +13,8 @@ use crate::{Value, WrongType};
 pub const MAX_BYTES: usize = 500 << 20;
 /// Bounds the time that one item takes. It allows an error rate of about 1e-77 in a layer.
 const MAX_PROBES: u64 = 256;
+/// Each layer takes one probe more than the last.
+pub const MAX_LAYERS: usize = MAX_PROBES as usize;
 const FORMAT_VERSION: u64 = 1;
 /// A filter aims a little below its rate, so that chance does not take it above.
 const ONLY_LAYER_SHARE: f64 = 0.8;
@@ -164,6 +166,11 @@ impl Bloom {
 
     /// A filter with no bit set. `None` if the header is not one of ours, or is past the limits.
     pub fn from_header(header: &[u8]) -> Option<Self> {
+        Self::from_parts(header, |len| Some(vec![0; len].into()))
+    }
+
+    /// The same, with each layer's bits from `next_bits`, which is told how many bytes they should take.
+    pub fn from_parts(header: &[u8], mut next_bits: impl FnMut(usize) -> Option<Box<[u8]>>) -> Option<Self> {
         let (numbers, []) = header.as_chunks() else { return None };
         let numbers: Vec<_> = numbers.iter().map(|&number| u64::from_le_bytes(number)).collect();
         let (&[FORMAT_VERSION, error_rate, expansion], layers) = numbers.split_first_chunk()? else { return None };
@@ -172,16 +179,15 @@ impl Bloom {
         };
         let is_sound = |&[capacity, _, probes, bytes]: &[u64; 4]| capacity > 0 && bytes > 0 && probes <= MAX_PROBES;
         let bytes = layers.iter().try_fold(0_u64, |sum, layer| sum.checked_add(layer[3]))?;
-        let is_within_limits = bytes <= MAX_BYTES as u64 && layers.len() as u64 <= MAX_PROBES;
-        (error_rate > 0.0 && error_rate < 1.0 && is_within_limits && layers.iter().all(is_sound)).then(|| {
-            let layer = |&[capacity, items, probes, bytes]: &[u64; 4]| Layer {
-                capacity,
-                items,
-                probes,
-                bits: vec![0; bytes as usize].into(),
-            };
-            Self { error_rate, expansion, layers: layers.iter().map(layer).collect() }
-        })
+        let is_within_limits = bytes <= MAX_BYTES as u64 && layers.len() <= MAX_LAYERS;
+        (error_rate > 0.0 && error_rate < 1.0 && is_within_limits && layers.iter().all(is_sound)).then_some(())?;
+        let layer = |&[capacity, items, probes, bytes]: &[u64; 4]| {
+            let bits = next_bits(bytes as usize).filter(|bits| bits.len() as u64 == bytes)?;
+            Some(Layer { capacity, items, probes, bits })
+        };
+        let mut layers: Vec<_> = layers.iter().map(layer).collect::<Option<_>>()?;
+        layers.shrink_to_fit();
+        Some(Self { error_rate, expansion, layers })
     }
 
     /// The bytes of all the layers' bits.

@@ -8,6 +8,8 @@ use super::encode_request;
 
 const MAX_DEPTH: usize = 32;
 const MAX_LINE: u64 = 64 * 1024;
+/// How a TLS server's answer to plain text starts.
+const TLS_ALERT: &[u8] = b"\x15\x03";
 
 /// A decoded reply. RESP3's sets, pushes and maps become flat arrays, as in RESP2.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +54,9 @@ impl Value {
             }
         }
         let malformed = || io::Error::new(io::ErrorKind::InvalidData, format!("not RESP: {}", line.escape_ascii()));
+        if line.starts_with(TLS_ALERT) {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "it expects TLS on this port"));
+        }
         let [kind, text @ .., b'\r', b'\n'] = &line[..] else { return Err(malformed()) };
         let text = String::from_utf8_lossy(text);
         let len = || text.parse::<u32>().map(u64::from).map_err(|_| malformed());

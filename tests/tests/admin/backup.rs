@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::contents::{assert_same, fill, write};
 use crate::load::{COUNTERS, Load};
-use crate::{assert_refused, run, spawn};
+use crate::{assert_refused, command, run, spawn};
 
 #[test]
 fn a_backup_is_of_one_moment_and_restores_onto_another_number_of_shards() {
@@ -71,6 +71,29 @@ fn mistakes_are_refused_before_anything_changes() {
     run(&old[0], &format!("backup {folder}"));
     run(&new[0], &restore);
     assert!(new[0].client().text("INFO keyspace").contains("db1:keys=72,"));
+}
+
+#[test]
+fn values_beyond_the_longest_argument_are_restored_and_a_files_name_stays_text() {
+    let (server, nodes) = (Node::start(&[]), form_cluster(1, 0, &["--proto-max-bulk-len", "1mb"]));
+    let (mut source, folder) = (server.client(), TempDir::new().unwrap());
+    write(&mut source, (1..=3000).map(|n| format!("XADD stream {n}-0 field {}", "x".repeat(500))));
+    let rest = [
+        "XGROUP CREATE stream group 0",
+        "XREADGROUP GROUP group reader COUNT 5 STREAMS stream >",
+        "XDEL stream 3-0 3000-0",
+        "BF.INSERT bloom CAPACITY 1000000 ITEMS a b",
+        "EXPIRE bloom 9000",
+        "SAVE",
+    ];
+    write(&mut source, rest.map(String::from));
+    fs::copy(server.dir().join("dump.rdb"), folder.path().join("\x1b[2J.rdb")).unwrap();
+    for ends_well in [true, false] {
+        let output = command(&nodes[0], &format!("restore {} --replace", folder.path().display())).output().unwrap();
+        assert!(output.status.success() == ends_well && !output.stderr.contains(&0x1b), "{output:?}");
+        fs::write(folder.path().join("\x1b[2J.rdb"), "junk").unwrap();
+    }
+    assert_same(&mut source, &mut nodes[0].client());
 }
 
 #[test]

@@ -42,6 +42,8 @@ fn call_reaches_every_node_and_asks_before_a_change() {
     assert!(!run_cli(&["cluster", "call", &address, "flushall"]).status.success());
     run(&nodes[0], "call FLUSHALL --dry-run");
     assert_eq!(nodes[0].client().integer("DBSIZE"), 1);
+    run(&nodes[0], "call SET acl -10");
+    assert_eq!(nodes[0].client().text("GET acl"), "-10");
     assert_refused(&nodes[0], "call NOSUCH", "failed on 2 of 2");
     let output = command(&nodes[0], "call ECHO \x1b[2J").output().unwrap();
     assert!(output.status.success() && !output.stdout.contains(&0x1b));

@@ -69,6 +69,18 @@ fn upgrade_restarts_every_node_without_a_client_error() {
     }
     assert!(upgrade.wait().success(), "{}", upgrade.output());
     assert_eq!(restarted, [2, 3, 0, 1]);
+    assert!(upgrade.output().contains(&format!("Restarted {} (4 of 4)", nodes[1].address())));
     assert_eq!(nodes[0].client().field("INFO", "role"), "master");
     load.finish();
+}
+
+#[test]
+fn an_interrupted_upgrade_names_the_node_that_it_left_down() {
+    let mut nodes = form_cluster(1, 1, &[]);
+    let mut upgrade = spawn(&nodes[0], "upgrade");
+    nodes[1].process.wait();
+    upgrade.signal("INT");
+    assert_eq!(upgrade.wait().code(), Some(130));
+    let (output, absence) = (upgrade.output(), format!("{} is not back", nodes[1].address()));
+    assert!(output.contains("must start it again") && output.contains(&absence) && !output.contains("Restarted"));
 }

@@ -24,7 +24,6 @@ use super::journal::Applier;
 use super::loader::{Loader, Spot};
 use super::source::{Resharded, Shard, Source};
 use super::target::{self, Target};
-use super::values;
 use crate::cluster::Entry;
 use crate::cluster::console::{Console, Plan, Unit, progress, spinner};
 use crate::remote::{Access, Address, SourceAccess};
@@ -108,7 +107,7 @@ struct Follower {
 
 impl Import {
     pub fn run(mut self, console: &mut Console, access: &Access) -> Result<()> {
-        let source = Source::discover(&self.from, self.source.access()?).context("cannot read the source")?;
+        let source = Source::discover(&self.from, self.source.load()?).context("cannot read the source")?;
         let options = std::mem::take(&mut self.options);
         let (mut target, name) =
             (Target::open(&self.entry.node, access, options)?, format!("import from {}", self.from));
@@ -299,7 +298,7 @@ impl Job<'_> {
                 }
                 // Even if it is overdue: the journal may yet give it more time.
                 Item::Key(record) if shard.holds(db, record.key) => {
-                    values::write(loader, Spot::of(self.target.database(db)?, record.key), &record)?;
+                    loader.push_key(Spot::of(self.target.database(db)?, record.key), &record)?;
                     keys += 1;
                     if keys.is_multiple_of(SHOWN_EVERY) {
                         self.bar.inc(SHOWN_EVERY);

@@ -3,10 +3,13 @@
 //! Requests go out in rounds. While the nodes work on one round the next is gathered, and it is sent only when every
 //! reply to the last has been read. So when a slot has moved, its requests can be sent again in their order.
 
+use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use slotwise_formats::rdb::Record;
+use slotwise_formats::rebuild::{self, Sink};
 use slotwise_proto::resp::{Value, encode_request};
 use slotwise_proto::slot::{SLOT_COUNT, Slot, database_slot, key_slot};
 
@@ -97,8 +100,19 @@ impl<'a> Loader<'a> {
         spot: Spot,
         words: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>,
     ) -> Result<()> {
+        self.push_with(spot, |bytes| encode_request(bytes, words))
+    }
+
+    /// Queues the requests that make a key what the record says. A large value goes in pieces, and stalls no node.
+    #[inline]
+    pub fn push_key(&mut self, spot: Spot, Record { key, deadline, value }: &Record<'_>) -> Result<()> {
+        Ok(rebuild::write_key(&mut AtSpot(self, spot), key, *deadline, value.value())?)
+    }
+
+    #[inline]
+    fn push_with(&mut self, spot: Spot, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         let start = self.gathered.bytes.len();
-        encode_request(&mut self.gathered.bytes, words);
+        write(&mut self.gathered.bytes);
         self.gathered.requests.push(Request { bytes: start..self.gathered.bytes.len(), spot, selects: false });
         if self.gathered.bytes.len() >= ROUND_BYTES { self.next_round() } else { Ok(()) }
     }
@@ -171,6 +185,15 @@ impl<'a> Loader<'a> {
             self.send()?;
         }
         bail!("the nodes keep redirecting to each other")
+    }
+}
+
+struct AtSpot<'l, 'a>(&'l mut Loader<'a>, Spot);
+
+impl Sink for AtSpot<'_, '_> {
+    #[inline]
+    fn put(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        self.0.push_with(self.1, write).map_err(io::Error::other)
     }
 }
 

@@ -10,4 +10,3 @@ mod manifest;
 pub mod restore;
 mod source;
 mod target;
-mod values;

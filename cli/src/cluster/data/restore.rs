@@ -21,7 +21,6 @@ use super::crew::Crew;
 use super::loader::{Loader, Spot};
 use super::manifest::{self, Manifest};
 use super::target::{self, Target};
-use super::values;
 use crate::cluster::Entry;
 use crate::cluster::console::{Console, Plan, Unit, progress};
 use crate::remote::Access;
@@ -259,11 +258,10 @@ impl<'a> Pass<'a> {
             Loaded::String(bytes) => return Ok(bytes.len()),
             Loaded::Owned(value) => value,
         };
-        let (bytes, most) = (value.object.footprint(), self.target.max_payload);
-        let is_one_argument = values::is_indivisible(value) || value.value().string().is_ok();
+        let (bytes, most) = (value.object.footprint(), self.target.longest_string);
         ensure!(
-            !is_one_argument || bytes as u64 <= most,
-            "key \"{}\" has {}: raise proto-max-bulk-len and client-query-buffer-limit on the nodes from {}",
+            value.value().string().is_err() || bytes as u64 <= most,
+            "key \"{}\" has {}: raise proto-max-bulk-len on the nodes from {}",
             text::shortened(&escaped(record.key)),
             text::size(bytes as u64),
             text::size(most)
@@ -284,7 +282,7 @@ impl<'a> Pass<'a> {
                     target::note_progress(&mut loader, part, offset)?;
                     noted = offset;
                 }
-                values::write(&mut loader, spot, record)
+                loader.push_key(spot, record)
             }
             _ => Ok(()),
         })?;

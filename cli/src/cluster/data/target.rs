@@ -37,8 +37,8 @@ fn parse_mapping(text: &str) -> Result<(usize, usize), &'static str> {
 pub struct Target {
     pub survey: Survey,
     pub options: Options,
-    /// The longest argument that every primary takes.
-    pub max_payload: u64,
+    /// That every primary takes.
+    pub longest_string: u64,
     /// Keys need not share a slot.
     pub is_plain: bool,
     databases: usize,
@@ -49,12 +49,12 @@ pub struct Target {
 impl Target {
     pub fn open(entry: &Address, access: &Access, options: Options) -> Result<Self> {
         let survey = Survey::take_at_rest(entry, access)?;
-        let (mut databases, mut max_payload) = (SLOT_COUNT as u64, u64::MAX);
+        let (mut databases, mut longest_string) = (SLOT_COUNT as u64, u64::MAX);
         for owner in survey.owners() {
             let mut remote = survey.connect(owner)?;
             let mut limit = |name| anyhow::Ok(remote.setting(name)?.and_then(|it| it.parse().ok()).unwrap_or(u64::MAX));
             databases = databases.min(limit("databases")?);
-            max_payload = max_payload.min(limit("proto-max-bulk-len")?).min(limit("client-query-buffer-limit")?);
+            longest_string = longest_string.min(limit("proto-max-bulk-len")?);
         }
         for (at, (from, to)) in options.map_db.iter().enumerate() {
             let is_repeated = options.map_db[..at].iter().any(|earlier| earlier.0 == *from || earlier.1 == *to);
@@ -63,7 +63,7 @@ impl Target {
         let marker = Loader::open(&survey, false)?.call(Spot::of(0, MARKER), &[b"HGETALL", MARKER])?;
         let marker = Pairs::of(&marker).iter().filter_map(|(name, it)| Some((name.text()?.into(), it.text()?.into())));
         let is_plain = survey.owners().all(|node| node.figure("cluster_enabled") == Some(0));
-        Ok(Self { marker: marker.collect(), survey, options, max_payload, is_plain, databases: databases as usize })
+        Ok(Self { marker: marker.collect(), survey, options, longest_string, is_plain, databases: databases as usize })
     }
 
     /// Where the keys of a source's database go.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Write};
 
-use slotwise_store::bloom::Bloom;
+use slotwise_store::bloom::{Bloom, MAX_LAYERS};
 use slotwise_store::{Kind, Object, OwnedValue};
 
 use super::writer::{write_length, write_string};
@@ -29,17 +29,15 @@ pub fn read(source: &mut Source<impl BufRead>) -> Result<OwnedValue, Cause> {
     if source.length()? != TYPE_ID {
         return Err(Cause::unreadable(code::MODULE));
     }
-    let mut part = Vec::new();
-    let mut next_part = |part: &mut Vec<u8>| match source.length()? {
-        STRING => source.string(part).map(|()| true),
-        END => Ok(false),
-        _ => Err(DAMAGED),
-    };
-    let mut filter = next_part(&mut part)?.then(|| Bloom::from_header(&part)).flatten().ok_or(DAMAGED)?;
-    let mut offset = 0;
-    while next_part(&mut part)? {
-        filter.bits_from_mut(offset).filter(|bits| bits.len() == part.len()).ok_or(DAMAGED)?.copy_from_slice(&part);
-        offset += part.len();
+    let mut parts = Vec::new();
+    loop {
+        match source.length()? {
+            STRING if parts.len() <= MAX_LAYERS => source.string(parts.push_mut(Vec::new()))?,
+            END => break,
+            _ => return Err(DAMAGED),
+        }
     }
-    (offset == filter.byte_len()).then(|| OwnedValue::new(Kind::Bloom, Object::Bloom(filter))).ok_or(DAMAGED)
+    let mut parts = parts.into_iter();
+    let filter = parts.next().and_then(|header| Bloom::from_parts(&header, |_| parts.next().map(Into::into)));
+    filter.filter(|_| parts.len() == 0).map(|it| OwnedValue::new(Kind::Bloom, Object::Bloom(it))).ok_or(DAMAGED)
 }

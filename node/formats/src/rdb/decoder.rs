@@ -7,7 +7,7 @@ use slotwise_store::collections::{Builder, Member, Repeated};
 use slotwise_store::{Kind, Limits, OwnedValue};
 
 use super::containers::Container;
-use super::{Cause, Source, VALKEY_VERSION, bloom, code, stream, timed_hash};
+use super::{Cause, Source, VALKEY_VERSION, bloom, code, lzf, stream, timed_hash};
 
 const PLAIN_NODE: usize = 1;
 const PACKED_NODE: usize = 2;
@@ -17,13 +17,21 @@ const BAD_SCORE: Cause = Cause::Damaged("a score that is not a number");
 pub struct Decoder {
     /// Valkey and Redis give one type byte different meanings.
     is_valkey: bool,
+    /// The most memory that a stream's entries may take.
+    room: usize,
     first: Vec<u8>,
     second: Vec<u8>,
 }
 
 impl Decoder {
     pub fn new(version: u16) -> Self {
-        Self { is_valkey: version == VALKEY_VERSION, first: Vec::new(), second: Vec::new() }
+        Self { is_valkey: version == VALKEY_VERSION, room: usize::MAX, first: Vec::new(), second: Vec::new() }
+    }
+
+    /// For a client's payload of `len` bytes, which may grow to twice what compression alone could make of it.
+    pub fn for_payload(version: u16, len: usize) -> Self {
+        const ANY_PAYLOAD: usize = 16 << 20;
+        Self { room: ANY_PAYLOAD + 2 * lzf::MAX_EXPANSION * len, ..Self::new(version) }
     }
 
     /// Reads the value that follows a type byte and a key. `None` if it has no elements.
@@ -55,7 +63,7 @@ impl Decoder {
             | code::STREAM_WITH_COUNTS
             | code::STREAM
             | code::STREAM_WITH_PRODUCERS
-            | code::STREAM_WITH_RELEASES => return stream::read(source, code, limits).map(Some),
+            | code::STREAM_WITH_RELEASES => return stream::read(source, code, limits, self.room).map(Some),
             code::MODULE => return bloom::read(source).map(Some),
             _ => Err(Cause::unreadable(code)),
         };

@@ -1,7 +1,7 @@
 //! LZF decompression.
 
 /// Three bytes of input stand for at most 264 of output.
-const MAX_EXPANSION: usize = 88;
+pub const MAX_EXPANSION: usize = 88;
 
 /// Replaces the contents of `out`. `None` unless `input` is well formed and stands for exactly `len` bytes.
 pub fn decompress(mut input: &[u8], len: usize, out: &mut Vec<u8>) -> Option<()> {

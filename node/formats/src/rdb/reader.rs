@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use slotwise_store::{Kind, Limits, Object, OwnedValue, UnixMillis};
+use slotwise_store::{Kind, Limits, Object, OwnedValue, Payload, UnixMillis, Value};
 
 use super::{Cause, Decoder, Error, NEWEST_VERSION, NO_CHECKSUM, Source, VALKEY_VERSION, code};
 
@@ -49,6 +49,16 @@ pub enum Loaded<'a> {
     /// A short string.
     String(&'a [u8]),
     Owned(OwnedValue),
+}
+
+impl Loaded<'_> {
+    #[inline]
+    pub fn value(&self) -> Value<'_> {
+        match self {
+            Self::String(bytes) => Value { kind: Kind::String, payload: Payload::Bytes(bytes) },
+            Self::Owned(value) => value.value(),
+        }
+    }
 }
 
 pub struct Reader<R> {

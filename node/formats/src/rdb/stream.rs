@@ -135,14 +135,16 @@ fn write_raw_ids<'a>(out: &mut impl Write, mut ids: impl ExactSizeIterator<Item 
     ids.try_for_each(|&id| out.write_all(&u128::from(id).to_be_bytes()))
 }
 
-pub fn read(source: &mut Source<impl BufRead>, code: u8, limits: &Limits) -> Result<OwnedValue, Cause> {
+/// Entries share their field names in a listpack, but long names are repeated in memory. So a few bytes can stand for
+/// very many, and the entries are refused once they take more than `room`.
+pub fn read(source: &mut Source<impl BufRead>, code: u8, limits: &Limits, room: usize) -> Result<OwnedValue, Cause> {
     let (mut stream, mut bytes) = (Stream::default(), Vec::new());
     let log = &mut stream.log;
     for _ in 0..source.length()? {
         source.string(&mut bytes)?;
         let base = u128::from_be_bytes(bytes[..].try_into().map_err(|_| BAD_ENTRIES)?).into();
         source.string(&mut bytes)?;
-        unpack(base, &Container::Listpack.entries(&bytes)?, log, limits).ok_or(BAD_ENTRIES)?;
+        unpack(base, &Container::Listpack.entries(&bytes)?, log, limits, room).ok_or(BAD_ENTRIES)?;
     }
     if source.length()? != log.len() {
         return Err(BAD_ENTRIES);
@@ -150,7 +152,9 @@ pub fn read(source: &mut Source<impl BufRead>, code: u8, limits: &Limits) -> Res
     log.last_id = log.last_id.max(read_id(source)?);
     if code >= code::STREAM_WITH_COUNTS {
         let _first_id = read_id(source)?;
-        (log.max_deleted, log.added) = (read_id(source)?, log.added.max(read_number(source)?));
+        // No more than XSETID can set, by which a large stream is rebuilt.
+        log.max_deleted = read_id(source)?.min(log.last_id);
+        log.added = read_number(source)?.clamp(log.added, i64::MAX as u64);
     }
     for _ in 0..source.length()? {
         source.string(&mut bytes)?;
@@ -164,7 +168,7 @@ pub fn read(source: &mut Source<impl BufRead>, code: u8, limits: &Limits) -> Res
     Ok(stream.into_value())
 }
 
-fn unpack(base: StreamId, mut items: &[Member<'_>], log: &mut Log, limits: &Limits) -> Option<()> {
+fn unpack(base: StreamId, mut items: &[Member<'_>], log: &mut Log, limits: &Limits, room: usize) -> Option<()> {
     let integer = |items: &mut &[Member<'_>]| items.split_off_first()?.integer();
     let count = |items: &mut &[Member<'_>]| usize::try_from(integer(items)?).ok();
     let (_live, _deleted, name_count) = (count(&mut items)?, count(&mut items)?, count(&mut items)?);
@@ -196,7 +200,8 @@ fn unpack(base: StreamId, mut items: &[Member<'_>], log: &mut Log, limits: &Limi
         let _items_back = integer(&mut items)?;
         if flags & DELETED == 0 {
             let part = |at: usize| &text[ends[at]..ends[at + 1]];
-            (id > log.last_id && text.len() <= Log::MAX_ENTRY_BYTES).then_some(())?;
+            let is_sound = id > log.last_id && ends.len() > 1 && text.len() <= Log::MAX_ENTRY_BYTES;
+            (is_sound && log.footprint() <= room).then_some(())?;
             log.push(id, (0..ends.len() / 2).map(|pair| (part(2 * pair), part(2 * pair + 1))), limits);
         }
     }

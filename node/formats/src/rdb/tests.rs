@@ -34,11 +34,7 @@ fn read_all(input: impl BufRead) -> Result<Vec<String>, Error> {
     while let Some(item) = reader.next_item()? {
         items.push(match item {
             Item::Key(Record { key, deadline, value }) => {
-                let value = match value {
-                    Loaded::String(bytes) => format!("string {}", bytes.escape_ascii()),
-                    Loaded::Owned(value) => describe(value.value()),
-                };
-                format!("{} {deadline:?} {value}", key.escape_ascii())
+                format!("{} {deadline:?} {}", key.escape_ascii(), describe(value.value()))
             }
             other => format!("{other:?}"),
         });
@@ -160,6 +156,45 @@ fn a_fault_is_named_with_its_place() {
     ] {
         assert_eq!(fault(b"REDIS0011", body), format!("{expected}, in key \"k\""));
     }
+}
+
+/// The payload of a stream with one listpack, whose entries all have these field names and empty values.
+fn stream_payload(names: &[&[u8]], entries: i64, max_deleted: usize, added: usize) -> Vec<u8> {
+    let (mut listpack, mut body) = (containers::ListpackWriter::default(), vec![code::STREAM, 1]);
+    listpack.begin();
+    [entries, 0, names.len() as i64].into_iter().for_each(|count| listpack.integer(count));
+    names.iter().for_each(|name| listpack.text(name));
+    listpack.integer(0);
+    for millis in 1..=entries {
+        [2, millis, 0].into_iter().for_each(|number| listpack.integer(number));
+        names.iter().for_each(|_| listpack.text(b""));
+        listpack.integer(names.len() as i64 + 3);
+    }
+    [&[0; 16], listpack.finish()].into_iter().for_each(|part| writer::write_string(&mut body, part).unwrap());
+    let counts = [entries as usize, entries as usize, 0, 1, 0, max_deleted, 0, added, 0];
+    counts.into_iter().for_each(|number| writer::write_length(&mut body, number).unwrap());
+    payload(&body)
+}
+
+#[test]
+fn a_stream_payload_stays_in_proportion_and_within_what_commands_can_make() {
+    let (decode, long) = (|payload: Vec<u8>| dump::decode(&payload, &Limits::default()), &[b'n'; 100_000]);
+    assert!(decode(stream_payload(&[long], 100, 0, 0)).is_ok());
+    assert!(decode(stream_payload(&[long], 1000, 0, 0)).is_err());
+    assert!(decode(stream_payload(&[], 1, 0, 0)).is_err());
+    let value = decode(stream_payload(&[b"a"], 2, 9, usize::MAX)).unwrap();
+    let View::Stream(stream) = value.value().view() else { panic!("it is not a stream") };
+    assert_eq!((stream.log.max_deleted.millis, stream.log.added), (2, i64::MAX as u64));
+}
+
+#[test]
+fn a_bloom_filter_needs_each_layer_that_its_header_lists_and_no_other() {
+    let filter = slotwise_store::bloom::Bloom::new(0.01, 1, 2).unwrap();
+    let sound = dump::encode(OwnedValue::new(Kind::Bloom, Object::Bloom(filter)).value());
+    let (head, layer) = sound[..sound.len() - 11].split_last_chunk::<10>().unwrap();
+    let loads = |layers: &[&[u8]]| dump::decode(&payload(&[head, &layers.concat(), &[0]].concat()), &Limits::default());
+    assert!(loads(&[layer]).is_ok());
+    assert!(loads(&[]).is_err() && loads(&[layer, layer]).is_err() && loads(&[b"\x05\x01x"]).is_err());
 }
 
 fn mutate(bytes: &mut Vec<u8>, rng: &mut StdRng) {

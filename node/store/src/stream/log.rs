@@ -45,7 +45,7 @@ impl Log {
         self.len == 0
     }
 
-    pub(super) fn footprint(&self) -> usize {
+    pub fn footprint(&self) -> usize {
         let place_in_tree = 2 * size_of::<(StreamId, Block)>();
         self.sealed_bytes + self.sealed.len() * place_in_tree + self.tail.as_ref().map_or(0, Block::footprint)
     }
