@@ -55,3 +55,13 @@ fn every_subscriber_gets_long_and_short_messages_in_order() {
         assert!(subscriber.read_until_closed() == expected);
     }
 }
+
+#[test]
+fn a_client_that_has_sent_its_last_gets_every_reply_over_several_turns() {
+    let node = Node::start(&[]);
+    let (mut client, value) = (node.client(), "x".repeat(4000));
+    client.ok(&format!("SET k {value}"));
+    client.send_raw("GET k\r\n".repeat(1000).as_bytes());
+    client.connection.stream.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+    assert!(client.read_until_closed() == format!("$4000\r\n{value}\r\n").repeat(1000));
+}

@@ -9,7 +9,7 @@ use slotwise_store::{Limits, UnixMillis, memory};
 
 use crate::acl::Acl;
 use crate::ceiling::Ceiling;
-use crate::client::{ClientId, Clients, Peer, State};
+use crate::client::{ClientId, Clients, Peer};
 use crate::cluster::Cluster;
 use crate::commands::Transaction;
 use crate::error::{CommandError, Outcome};
@@ -136,12 +136,10 @@ impl Engine {
     }
 
     /// Notes that a client will send no more. What it has sent still runs and it gets the replies, unless it is blocked.
+    /// It is closed by the first [`Engine::run`] that leaves it nothing to run.
     pub fn end_of_input(&mut self, id: ClientId) {
         if let Some(client) = self.clients.get_mut(id) {
             client.session.is_input_over = true;
-            if matches!(client.session.state, State::Ready | State::Blocked) && !client.has_yielded {
-                self.clients.close_after_replies(id);
-            }
         }
     }
 

@@ -80,7 +80,6 @@ impl Engine {
         self.stats.turn_requests += progress.requests as u64;
         client.session.traffic.commands += progress.requests as u64;
         client.session.traffic.input += progress.consumed as u64;
-        client.has_yielded = progress.yielded;
         if client.session.is_input_over
             && matches!(client.session.state, State::Ready | State::Blocked)
             && !progress.yielded

@@ -274,6 +274,9 @@ impl Connection {
                 self.may_have_input = received.may_have_more || (self.is_hanging_up && !received.is_over);
                 engine.stats.input_bytes += received.count as u64;
                 engine.stats.reads += u64::from(received.count > 0);
+                if received.is_over {
+                    engine.end_of_input(self.id);
+                }
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => {
@@ -306,8 +309,6 @@ impl Connection {
         if is_unfinished && self.may_have_input && self.unread.len() <= 2 * LARGE_READ_SHARE {
             let received = self.receive(engine, shared_buffer);
             self.run(received, engine, shared_buffer, others);
-        } else if received.is_over {
-            engine.end_of_input(self.id);
         }
     }
 

@@ -30,8 +30,6 @@ pub struct Client {
     pub session: Session,
     pub output: Output,
     pub(crate) parser: Parser,
-    /// Its last turn ended with complete requests left to run.
-    pub(crate) has_yielded: bool,
     is_queued_to_send: bool,
     over_soft_limit_since: Option<UnixMillis>,
     /// Its part of the budget, when it was last weighed.
@@ -224,7 +222,6 @@ impl Clients {
             session: Session::new(id, peer, is_authenticated, now),
             output: Output::default(),
             parser: Parser::default(),
-            has_yielded: false,
             is_queued_to_send: false,
             over_soft_limit_since: None,
             weight: 0,
