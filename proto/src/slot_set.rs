@@ -47,6 +47,10 @@ impl SlotSet {
         *word = *word & !(1 << bit) | u64::from(is_member) << bit;
     }
 
+    pub fn add_all(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&*other.0).for_each(|(mine, theirs)| *mine |= theirs);
+    }
+
     pub fn remove_all(&mut self, other: &Self) {
         self.0.iter_mut().zip(&*other.0).for_each(|(mine, theirs)| *mine &= !theirs);
     }

@@ -13,8 +13,12 @@ impl Router {
     /// Starts a router in front of `nodes`, and waits until it listens.
     #[track_caller]
     pub fn start(nodes: &[Node], args: &[&str]) -> Self {
-        let (ports, seeds) =
-            (Ports::reserve(1), nodes.iter().map(|node| node.address().to_string()).collect::<Vec<_>>());
+        Self::with_seeds(&nodes.iter().map(Node::address).collect::<Vec<_>>(), args)
+    }
+
+    #[track_caller]
+    pub fn with_seeds(seeds: &[SocketAddr], args: &[&str]) -> Self {
+        let (ports, seeds) = (Ports::reserve(1), seeds.iter().map(SocketAddr::to_string).collect::<Vec<_>>());
         let mut command = slotwise();
         command.args(["router", "--seeds", &seeds.join(","), "--port", &ports.first().to_string()]).args(args);
         let mut process = Process::spawn(command.env_remove("SLOTWISE_PASSWORD"));

@@ -1,15 +1,10 @@
 //! However stale the router's map is, commands for every shard reach each shard once, and pipelines keep their order.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use slotwise_proto::slot::database_slot;
-use slotwise_tests::{
-    Client, Node, Ports, Process, Router, Value, cluster_node, form_cluster, run_cli, slotwise, wait_until,
-};
+use slotwise_tests::{Client, Node, Router, Value, cluster_node, form_cluster, run_cli, wait_until};
 
 const KEYS: usize = 200;
 const LIBRARY: &str = r##""#!lua name=lib\nredis.register_function('one', function() return 1 end)""##;
@@ -110,42 +105,4 @@ fn counts_are_exact_while_slots_move() {
             assert_counts(client);
         }
     });
-}
-
-/// A new owner of every slot, with one key. The router's map is ahead of it: to the connections that carry clients'
-/// requests, it answers once as it did before it heard of the move.
-fn serve_as_a_late_owner(socket: TcpStream, has_heard: &AtomicBool) -> io::Result<()> {
-    let slots = format!("*1\r\n*3\r\n:0\r\n:16383\r\n*3\r\n+127.0.0.1\r\n:{}\r\n+id\r\n", socket.local_addr()?.port());
-    let (mut input, mut is_for_clients) = (BufReader::new(&socket), false);
-    loop {
-        // The check of a login is inline.
-        let name = match input.fill_buf()? {
-            [] | [b'*', ..] => Value::read(&mut input)?.items().unwrap()[0].text().unwrap().to_owned(),
-            _ => input.skip_until(b'\n').map(|_| String::new())?,
-        };
-        is_for_clients |= name == "HELLO";
-        let is_late = || is_for_clients && !has_heard.swap(true, Ordering::SeqCst);
-        let reply = match &*name {
-            "CLUSTER" if is_late() => "*0\r\n",
-            "CLUSTER" => &slots,
-            "SCAN" if is_late() => "*2\r\n$1\r\n0\r\n*0\r\n",
-            "SCAN" => "*2\r\n$1\r\n0\r\n*1\r\n$3\r\nkey\r\n",
-            _ => "+slotwise_version:1\r\n",
-        };
-        (&socket).write_all(reply.as_bytes())?;
-    }
-}
-
-#[test]
-fn a_scan_waits_for_a_node_that_has_yet_to_hear_of_its_slots() {
-    static HAS_HEARD: AtomicBool = AtomicBool::new(false);
-    let (node, ports) = (TcpListener::bind("127.0.0.1:0").unwrap(), Ports::reserve(1));
-    let (seed, port) = (node.local_addr().unwrap().to_string(), ports.first());
-    thread::spawn(move || {
-        node.incoming().flatten().for_each(|socket| _ = thread::spawn(|| serve_as_a_late_owner(socket, &HAS_HEARD)));
-    });
-    let router = Process::spawn(slotwise().args(["router", "--seeds", &seed, "--port", &port.to_string()]));
-    wait_until("the router listens", || router.output().contains("ready to accept"));
-    let page = Client::connect(([127, 0, 0, 1], port).into()).call("SCAN 0");
-    assert_eq!(page.items().unwrap()[1], Value::Array(vec![Value::Bulk(b"key".into())]));
 }

@@ -139,7 +139,7 @@ pub async fn gather(lane: &Lane, wanted: &SlotSet, request: &[u8], is_read: bool
             let replies = send_to(lane, &nodes, request, is_read).await?;
             let after = if reach == Reach::OncePerNode { Vec::new() } else { views(lane, &nodes).await? };
             let mut has_changed = false;
-            for (at, (claim, reply)) in claims.into_iter().zip(replies).enumerate() {
+            for (at, (mut claim, reply)) in claims.into_iter().zip(replies).enumerate() {
                 if is_unanswered(&reply) {
                     continue;
                 }
@@ -149,6 +149,8 @@ pub async fn gather(lane: &Lane, wanted: &SlotSet, request: &[u8], is_read: bool
                     let now = Claim::of(claim.node, view).map(|claim| claim.slots).unwrap_or_default();
                     has_changed |= now != kept;
                     kept.keep_only(&now);
+                    // It may have answered for slots that it gained, of whose move their old owner has yet to hear.
+                    claim.slots.add_all(&now);
                 }
                 left.remove_all(&kept);
                 answers.0.push((claim, reply));
