@@ -80,13 +80,63 @@ impl DoubleBuffer {
             };
         }
         let shortest = self.shortest.format_finite(value);
-        if (0.001..10_000.0).contains(&value.abs()) {
+        let has_few_decimals = || shortest.bytes().rev().take(7).any(|byte| byte == b'.');
+        if (0.001..1e15).contains(&value.abs()) && (value.abs() < 10_000.0 || has_few_decimals()) {
             return shortest.as_bytes();
         }
         self.text = lay_out(shortest);
         self.text.bytes()
     }
+
+    /// C's `%.*g`, for a finite `value` and a `precision` from 1 to 17.
+    pub fn format_general(&mut self, value: f64, precision: u32) -> &[u8] {
+        let integer = value as i64;
+        if integer as f64 == value && integer.unsigned_abs() < 10u64.pow(precision) {
+            return if integer == 0 { self.format(value) } else { self.integer.format(integer).as_bytes() };
+        }
+        let (digits, exponent) = round_to_digits(value.abs(), precision);
+        let digits = self.integer.format(digits).as_bytes();
+        let is_plain = (-4..precision as i32).contains(&exponent);
+        let point = if is_plain { exponent + 1 } else { 1 };
+        let (whole, mut fraction) = digits.split_at(point.max(0) as usize);
+        while let [kept @ .., b'0'] = fraction {
+            fraction = kept;
+        }
+        self.text.len = 0;
+        self.text.push(&[&b"-"[..usize::from(value < 0.0)]]);
+        match (whole, fraction) {
+            ([], _) => self.text.push(&[b"0.", &ZEROS[..-point as usize], fraction]),
+            (_, []) => self.text.push(&[whole]),
+            _ => self.text.push(&[whole, b".", fraction]),
+        }
+        if !is_plain {
+            self.text.push(&[format!("e{exponent:+03}").as_bytes()]);
+        }
+        self.text.bytes()
+    }
 }
+
+/// The first `precision` digits of a positive number, and the power of ten of the very first.
+fn round_to_digits(value: f64, precision: u32) -> (u64, i32) {
+    let (mantissa, binary_exponent) = (value.to_bits() % (1 << 52) + (1 << 52), (value.to_bits() >> 52) as i32 - 1023);
+    // Numbers of everyday sizes can be scaled exactly in 128 bits.
+    let scaled = |exponent: i32| {
+        let tens = u32::try_from(precision as i32 - 1 - exponent).ok().filter(|&tens| tens <= 27)?;
+        let shift = u32::try_from(52 - binary_exponent - tens as i32).ok().filter(|shift| (1..128).contains(shift))?;
+        let exact = u128::from(mantissa) * u128::from(5u64.pow(tens));
+        let is_odd = (exact >> shift) % 2;
+        Some((((exact + (1 << (shift - 1)) - 1 + is_odd) >> shift) as u64, exponent))
+    };
+    let lowest = (f64::from(binary_exponent) * std::f64::consts::LOG10_2).floor() as i32;
+    let rounded = scaled(lowest).and_then(|it| if it.0 < 10u64.pow(precision) { Some(it) } else { scaled(lowest + 1) });
+    rounded.unwrap_or_else(|| {
+        let text = format!("{value:.*e}", precision as usize - 1).replace('.', "");
+        let (digits, exponent) = text.split_once('e').unwrap_or_default();
+        (digits.parse().unwrap_or_default(), exponent.parse().unwrap_or_default())
+    })
+}
+
+const ZEROS: &[u8] = b"00000000";
 
 #[derive(Default)]
 struct Text {
@@ -95,6 +145,7 @@ struct Text {
 }
 
 impl Text {
+    #[inline(always)]
     fn push(&mut self, parts: &[&[u8]]) {
         for part in parts {
             self.bytes[self.len..][..part.len()].copy_from_slice(part);
@@ -109,7 +160,6 @@ impl Text {
 
 /// Chooses between plain and scientific notation for a finite, non-zero number.
 fn lay_out(number: &str) -> Text {
-    const ZEROS: &[u8] = b"00000000";
     let (sign, number) = number.split_at(usize::from(number.starts_with('-')));
     let (mantissa, exponent) = number.split_once('e').map_or((number, 0), |(m, e)| (m, e.parse().unwrap_or(0)));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -182,8 +232,35 @@ mod tests {
         }
     }
 
+    #[test]
+    fn doubles_print_as_printf_does() {
+        for (value, precision, text) in [
+            (-0.0, 14, "-0"),
+            (1.0 / 3.0, 14, "0.33333333333333"),
+            (-0.1, 17, "-0.10000000000000001"),
+            (0.125, 2, "0.12"),
+            (0.375, 2, "0.38"),
+            (99.96, 3, "100"),
+            (999.6, 3, "1e+03"),
+            (0.000_123, 14, "0.000123"),
+            (0.000_012_3, 14, "1.23e-05"),
+            (123_456_789_012_345.0, 14, "1.2345678901234e+14"),
+            (5e-324, 14, "4.9406564584125e-324"),
+            (f64::MIN, 17, "-1.7976931348623157e+308"),
+        ] {
+            assert_eq!(DoubleBuffer::default().format_general(value, precision), text.as_bytes(), "{text}");
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn digits_are_rounded_exactly(digits in 1.0..10.0, tens in -30..20, precision in 1..=17u32) {
+            let value = digits * 10f64.powi(tens);
+            let rounded: f64 = format!("{value:.*e}", precision as usize - 1).parse().unwrap();
+            prop_assert_eq!(parse_f64(DoubleBuffer::default().format_general(value, precision)), Some(rounded));
+        }
 
         #[test]
         fn printed_doubles_read_back(value in prop_oneof![any::<f64>(), -1e25..1e25, -1e6..1e6, -0.01..0.01]) {

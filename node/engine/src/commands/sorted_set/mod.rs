@@ -178,26 +178,13 @@ fn scan(cx: &mut Context<'_>, args: Args<'_>, out: &mut Reply) -> Outcome {
         let next = set.scan(cursor, options.count, |(member, score)| {
             if options.matches(member) {
                 out.bulk(member);
-                if set.is_listpack() || !score.is_finite() || (score.fract() == 0.0 && score.abs() < 1e17) {
-                    out.bulk(DoubleBuffer::default().format(score));
-                } else {
-                    out.bulk(seventeen_digits(score));
-                }
+                let (mut text, is_short) = (DoubleBuffer::default(), set.is_listpack() || !score.is_finite());
+                // ZSCAN alone prints the scores of a big sorted set to 17 digits.
+                out.bulk(if is_short { text.format(score) } else { text.format_general(score, 17) });
                 written += 2;
             }
         });
         (next, written)
     });
     options.verdict()
-}
-
-/// A finite score as C's `%.17g`, which is how ZSCAN alone prints those of a big sorted set.
-fn seventeen_digits(score: f64) -> String {
-    let trimmed = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
-    let scientific = format!("{score:.16e}");
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
-    match exponent.parse().unwrap_or(0) {
-        exponent @ -4..16 => trimmed(&format!("{score:.*}", (16 - exponent) as usize)),
-        exponent => format!("{}e{exponent:+03}", trimmed(mantissa)),
-    }
 }

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use slotwise_proto::number::DoubleBuffer;
+
 use super::{ARRAY_MARK, Setting, Settings, expect_one_argument};
 use crate::libraries::{array_shape, give};
 use crate::lua::{Lua, Outcome, Raised, Results, Type};
@@ -59,7 +61,10 @@ impl Encoder<'_> {
     fn number(&mut self, at: i32) -> Outcome {
         let number = self.lua.number(at).unwrap_or_default();
         match self.settings.get(Setting::EncodeInvalid) {
-            _ if number.is_finite() => write_general(&mut self.out, number, self.settings.get(Setting::Precision)),
+            _ if number.is_finite() => {
+                let precision = self.settings.get(Setting::Precision) as u32;
+                self.out.extend_from_slice(DoubleBuffer::default().format_general(number, precision));
+            }
             0 => return Err(self.refuse(at, "must not be NaN or Inf")),
             1 => self.out.extend(number.to_string().to_lowercase().bytes()),
             _ => self.out.extend(b"null"),
@@ -126,24 +131,5 @@ impl Encoder<'_> {
             true if converts == 0 => Err(self.refuse(table, "excessively sparse array")),
             is_sparse => Ok((!is_sparse).then_some(len)),
         }
-    }
-}
-
-/// C's `%.*g`, for a finite number.
-fn write_general(out: &mut Vec<u8>, number: f64, digits: usize) {
-    let whole = number as i64;
-    if whole as f64 == number && whole != 0 && whole.unsigned_abs() < 10u64.pow(digits as u32) {
-        return out.extend(itoa::Buffer::new().format(whole).bytes());
-    }
-    let trimmed =
-        |text: &str| if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.len();
-    let scientific = format!("{number:.*e}", digits - 1);
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
-    let exponent: i32 = exponent.parse().unwrap_or_default();
-    if (-4..digits as i32).contains(&exponent) {
-        let plain = format!("{number:.*}", (digits as i32 - 1 - exponent) as usize);
-        out.extend(plain[..trimmed(&plain)].bytes());
-    } else {
-        _ = write!(out, "{}e{exponent:+03}", &mantissa[..trimmed(mantissa)]);
     }
 }
