@@ -40,6 +40,9 @@ fn the_sandbox_has_no_way_out_and_cannot_be_changed() {
             assert_fails(client, &format!("local t = {table} {change}"), "readonly table");
         }
     }
+    for change in ["redis = 1", "x = 1", "redis.call = 1", "loadstring('bit.band = 1')()", "_G.math.pi = 3"] {
+        assert_fails(client, change, "readonly table");
+    }
     assert_eq!(eval(client, "return rawget(_G, 'redis') == redis and rawget(_G, 'x') == nil"), Value::Integer(1));
 }
 

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use sha1::{Digest, Sha1};
 
+use crate::bytecode::{self, Read};
 use crate::functions::Loading;
-use crate::lua::{Anchor, Vm};
+use crate::lua::{Anchor, Lua, Name, Type, Vm};
 use crate::{Error, Script, declared_flags, shebang};
 
 /// How many scripts that came by EVAL alone are kept. Programs that write values into their scripts make no end of them.
@@ -15,6 +16,23 @@ const MOST_UNPINNED: usize = 500;
 
 pub(crate) fn digest(text: &[u8]) -> String {
     hex::encode(Sha1::digest(text))
+}
+
+/// Gives the chunk on top of the stack the bare globals, if it can be trusted with them.
+fn choose_globals(lua: Lua) -> Name {
+    let (dump, bare) = (lua.dump(), lua.top() + 1);
+    lua.push_named(Name::BareGlobals);
+    let allows = |name: &[u8], read| {
+        let kind = lua.get_field(bare, name);
+        lua.pop(1);
+        kind == Type::Function || (kind == Type::Table && read == Read::ForField) || matches!(name, b"KEYS" | b"ARGV")
+    };
+    if !bytecode::only_reads(&dump, &allows) {
+        lua.pop(1);
+        return Name::Globals;
+    }
+    lua.set_globals();
+    Name::BareGlobals
 }
 
 struct Entry {
@@ -92,12 +110,13 @@ impl Cache {
     fn add(&mut self, source: &[u8], memory_limit: usize) -> Result<Rc<Script>, Error> {
         let flags = declared_flags(source)?;
         let text = flags.and_then(|_| shebang::split(source)).map_or(source, |(_, text)| text);
-        let code = self.vm.enter(&mut Loading { deadline: None }, memory_limit, |lua| {
+        let (globals, code) = self.vm.enter(&mut Loading { deadline: None }, memory_limit, |lua| {
             let lead = b"ERR Error compiling script (new function): ";
             lua.compile(text, c"@user_script").map_err(|_| Error::join(&[lead, lua.bytes(-1).unwrap_or_default()]))?;
-            Ok::<_, Error>(Anchor::new(&self.vm, lua))
+            Ok::<_, Error>((Some(choose_globals(lua)), Anchor::new(&self.vm, lua)))
         })?;
-        let script = Rc::new(Script { name: digest(source), description: None, flags, is_function: false, code });
+        let script =
+            Rc::new(Script { name: digest(source), description: None, flags, is_function: false, globals, code });
         let entry = Rc::new(Entry { script, source: source.into(), last_use: Cell::default() });
         self.by_digest.insert(entry.script.name.as_bytes().into(), Rc::clone(&entry));
         self.by_source.insert(Rc::clone(&entry.source), Rc::clone(&entry));

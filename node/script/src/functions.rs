@@ -135,9 +135,9 @@ impl Functions {
         let registered = registrations.take().unwrap_or_default();
         outcome.map_err(|error| Error::join(&[b"ERR Error registering functions: ", &error.0]))?;
         let script = |Registration { name, description, flags }| {
-            lua.get_field(1, &name.to_ascii_lowercase());
+            lua.get_field(1, name.to_ascii_lowercase());
             let code = Anchor::new(&self.vm, lua);
-            Rc::new(Script { name, description, flags: Some(flags), is_function: true, code })
+            Rc::new(Script { name, description, flags: Some(flags), is_function: true, globals: None, code })
         };
         Ok(registered.into_iter().map(script).collect())
     }
@@ -239,7 +239,7 @@ pub(crate) fn register(lua: Lua) -> Results {
     let name = shebang::checked_name(lua.bytes(-2).unwrap_or_default()).map_err(|error| refuse(lua, error.0))?;
     lua.push_named(Name::GlobalsMetatable);
     lua.get_field(callback + 1, CALLBACKS);
-    if lua.get_field(callback + 2, &name.to_ascii_lowercase()) != Type::Nil {
+    if lua.get_field(callback + 2, name.to_ascii_lowercase()) != Type::Nil {
         return complain("Function already exists in the library");
     }
     lua.pop(1);

@@ -5,6 +5,7 @@
 #[macro_use]
 mod lua;
 
+mod bytecode;
 mod cache;
 mod convert;
 mod functions;

@@ -15,6 +15,8 @@ pub struct Script {
     /// `None` for an EVAL script without a shebang, which is held to looser rules.
     pub flags: Option<ScriptFlags>,
     pub is_function: bool,
+    /// The table that takes `KEYS` and `ARGV`. A function gets them as arguments.
+    pub(crate) globals: Option<Name>,
     pub(crate) code: Anchor,
 }
 
@@ -55,8 +57,8 @@ impl Script {
 
     #[inline]
     fn pass_arguments(&self, lua: Lua, request: Args<'_>, key_count: usize) {
-        if !self.is_function {
-            lua.push_named(Name::Globals);
+        if let Some(globals) = self.globals {
+            lua.push_named(globals);
         }
         for (name, words) in [(Name::Keys, 3..3 + key_count), (Name::Argv, 3 + key_count..request.len())] {
             lua.push_table(words.len(), 0);

@@ -1,11 +1,12 @@
-//! Guards and replacements for stock functions: those that see through read-only tables, accept bytecode, or could
-//! keep a script from being stopped.
+//! Guards and replacements for stock functions: those that see through read-only tables, accept bytecode, could
+//! keep a script from being stopped, or are slow.
 
 use std::ffi::CString;
 
+use slotwise_proto::number::DoubleBuffer;
 use slotwise_proto::quoting::until_nul;
 
-use super::{Text, define, extend, give};
+use super::{define, extend, give, parse_decimal};
 use crate::lua::{Lua, Name, Native, Outcome, Results, Type};
 
 pub fn open(lua: Lua, globals: i32) {
@@ -17,6 +18,8 @@ pub fn open(lua: Lua, globals: i32) {
         }
     };
     define(lua, &[("loadstring", native!(load_string)), ("pcall", native!(pcall)), ("unpack", native!(unpack))]);
+    lua.get_field(globals, "next");
+    lua.push_copy(globals);
     guard(&[
         ("rawset", guard!(refuse_read_only)),
         ("setmetatable", guard!(refuse_read_only)),
@@ -24,9 +27,12 @@ pub fn open(lua: Lua, globals: i32) {
         ("next", guard!(open_read_only)),
         ("xpcall", guard!(wrap_handler)),
         ("collectgarbage", guard!(Lua::poll)),
+        ("tonumber", guard!(read_number)),
+        ("tostring", guard!(print_number)),
     ]);
+    lua.pop(1);
     lua.get_field(globals, "next");
-    lua.push_native(native!(pairs), 1);
+    lua.push_native(native!(pairs), 2);
     lua.set_field("pairs");
     // A new coroutine counts its instructions from zero, so a tree of short ones would never reach the hook.
     extend(lua, globals, "coroutine", || guard(&[("create", guard!(Lua::poll)), ("wrap", guard!(Lua::poll))]));
@@ -62,9 +68,10 @@ fn open_read_only(lua: Lua) -> Outcome {
     Ok(())
 }
 
+/// The upvalues are the stock `next`, which will do for a table without a metatable, and the guarded one.
 fn pairs(lua: Lua) -> Results {
     lua.table_argument(1)?;
-    lua.push_copy(Lua::upvalue(1));
+    lua.push_copy(Lua::upvalue(if lua.push_metatable(1) { 2 } else { 1 }));
     lua.push_copy(1);
     lua.push_nil();
     Ok(3)
@@ -77,6 +84,29 @@ fn check_insert(lua: Lua) -> Outcome {
         return Err(lua.bad_argument(2, "position out of bounds"));
     }
     refuse_read_only(lua)
+}
+
+/// Spares the stock function its two calls of `strtod`.
+fn read_number(lua: Lua) -> Outcome {
+    if (lua.top(), lua.type_of(1)) == (1, Type::String)
+        && let Some(number) = lua.bytes(1).and_then(parse_decimal)
+    {
+        lua.set_top(0);
+        lua.push_number(number);
+    }
+    Ok(())
+}
+
+/// Spares the stock function its `sprintf`.
+fn print_number(lua: Lua) -> Outcome {
+    const PRECISION: u32 = 14;
+    if lua.type_of(1) == Type::Number
+        && let Some(number) = lua.number(1).filter(|number| number.is_finite())
+    {
+        lua.set_top(0);
+        lua.push_bytes(DoubleBuffer::default().format_general(number, PRECISION));
+    }
+    Ok(())
 }
 
 fn charge_sort(lua: Lua) -> Outcome {
@@ -152,11 +182,7 @@ fn repeat(lua: Lua) -> Results {
     let len = piece.len().saturating_mul(count);
     lua.check_size(len)?;
     lua.spend(len / 16)?;
-    let mut text = Text::from_elem(piece.first().copied().unwrap_or(0), len);
-    if piece.len() > 1 {
-        text.chunks_exact_mut(piece.len()).for_each(|place| place.copy_from_slice(piece));
-    }
-    give(lua, text)
+    give(lua, piece.repeat(count))
 }
 
 /// POSIX's `lrand48`, so that a seed gives the numbers that it gives on Redis.

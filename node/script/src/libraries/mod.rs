@@ -10,13 +10,12 @@ mod redis;
 
 pub use redis::{COUNTED, Run, refuse};
 
+use slotwise_proto::number::parse_i64;
+
 use crate::lua::{Lua, Native, Outcome};
 
 /// The deepest that values may nest when they are encoded, decoded or returned.
 pub const MAX_DEPTH: usize = 1000;
-
-/// A string that is being built. Most are short, and need no allocation.
-type Text = smallvec::SmallVec<[u8; 64]>;
 
 /// Replaces the stock globals, on top of the stack, with the results of `sandbox.lua`.
 pub fn open(lua: Lua) -> Outcome {
@@ -63,12 +62,18 @@ fn give(lua: Lua, bytes: impl AsRef<[u8]>) -> crate::lua::Results {
     Ok(1)
 }
 
+/// A decimal number, to the value that C's `strtod` gives it.
+#[inline]
+fn parse_decimal(text: &[u8]) -> Option<f64> {
+    parse_i64(text).map(|whole| whole as f64).or_else(|| str::from_utf8(text).ok()?.parse().ok())
+}
+
 /// The largest key of a table, and how many keys it has, if all are whole numbers from 1 up.
 fn array_shape(lua: Lua, table: i32) -> Outcome<Option<(usize, usize)>> {
     let (mut shape, mut visited) = (Some((0, 0)), 0);
     lua.for_each_pair(table, |key, _| {
         let index = (lua.type_of(key) == crate::lua::Type::Number).then(|| lua.number(key)).flatten();
-        let index = index.filter(|index| (1.0..=i32::MAX.into()).contains(index) && index.fract() == 0.0);
+        let index = index.filter(|index| (1.0..=i32::MAX.into()).contains(index) && f64::from(*index as i32) == *index);
         shape = shape.zip(index).map(|((largest, count), index)| ((index as usize).max(largest), count + 1));
         visited += 1;
         Ok(())

@@ -149,7 +149,8 @@ impl<'a> Reader<'a> {
             tag @ (0xc2 | 0xc3) => lua.push_bool(tag == 0xc3),
             0xca => lua.push_number(f32::from_bits(self.unsigned(2)? as u32)),
             0xcb => lua.push_number(f64::from_bits(self.unsigned(3)?)),
-            tag @ 0xcc..=0xcf => lua.push_number(self.unsigned(tag - 0xcc)? as f64),
+            // As on Redis, a number of 2^63 or more comes out negative.
+            tag @ 0xcc..=0xcf => lua.push_number(self.unsigned(tag - 0xcc)? as i64 as f64),
             tag @ 0xd0..=0xd3 => {
                 let unused = 64 - (8 << (tag - 0xd0));
                 lua.push_number(((self.unsigned(tag - 0xd0)? << unused) as i64 >> unused) as f64);

@@ -2,11 +2,14 @@
 
 use slotwise_proto::quoting::until_nul;
 
-use super::{Text, define, give};
+use super::{define, give};
 use crate::lua::{Lua, Outcome, Results};
 
 const LARGEST_INTEGER: usize = 32;
 const LARGEST_ALIGNMENT: usize = 8;
+
+/// Most are short, and need no allocation.
+type Text = smallvec::SmallVec<[u8; 64]>;
 
 pub fn open(lua: Lua) {
     define(lua, &[("pack", native!(pack)), ("unpack", native!(unpack)), ("size", native!(size))]);
@@ -38,6 +41,7 @@ impl Format<'_> {
         Ok(Self { lua, rest, is_big_endian: cfg!(target_endian = "big"), alignment: 1 })
     }
 
+    #[inline(always)]
     fn count_or(&mut self, default: usize) -> Outcome<usize> {
         let digits;
         (digits, self.rest) = self.rest.split_at(self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
@@ -78,6 +82,7 @@ impl Format<'_> {
         Ok(None)
     }
 
+    #[inline]
     fn set_option(&mut self, letter: u8) -> Outcome {
         match letter {
             b' ' => {}
@@ -91,10 +96,15 @@ impl Format<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn write(&self, bits: u64, size: usize, out: &mut Text) {
-        for at in 0..size {
-            let shift = 8 * if self.is_big_endian { size - 1 - at } else { at };
-            out.push(bits.unbounded_shr(shift as u32) as u8);
+        let (kept, padding) = (size.min(8), std::iter::repeat_n(0, size.saturating_sub(8)));
+        if self.is_big_endian {
+            padding.for_each(|zero| out.push(zero));
+            out.extend_from_slice(&bits.to_be_bytes()[8 - kept..]);
+        } else {
+            out.extend_from_slice(&bits.to_le_bytes()[..kept]);
+            padding.for_each(|zero| out.push(zero));
         }
     }
 
@@ -108,7 +118,7 @@ fn pack(lua: Lua) -> Results {
     let (mut format, mut out, mut at) = (Format::new(lua)?, Text::new(), 1);
     while let Some((kind, size, start)) = format.next(out.len())? {
         lua.check_size(start)?;
-        out.resize(start, 0);
+        (out.len()..start).for_each(|_| out.push(0));
         at += i32::from(kind != Kind::Padding);
         match kind {
             Kind::Padding => out.push(0),

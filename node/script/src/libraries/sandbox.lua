@@ -51,6 +51,13 @@ loader.register_function = register_function
 loader = read_only(setmetatable(loader, strictness))
 local loading_globals = setmetatable({ redis = loader, server = loader }, strictness)
 
+-- For scripts that could change nothing here: see bytecode.rs. They have no `_G` or `loadstring`.
+local bare_globals = { KEYS = false, ARGV = false }
+for name, value in pairs(globals) do
+  bare_globals[name] = contents[value] or value
+end
+bare_globals.loadstring = nil
+
 local environment, metatable = read_only(setmetatable(globals, strictness), (read_only(strictness)))
 globals._G = environment
 
@@ -59,4 +66,4 @@ local function index(table, key)
 end
 
 -- In the order of `Name` in stack.rs, and then the environment of scripts.
-return globals, loading_globals, metatable, contents, index, error_handler, environment
+return globals, bare_globals, loading_globals, metatable, contents, index, error_handler, environment

@@ -5,6 +5,7 @@
 //! is running. A native function returns [`Raised`] instead, and [`enter`] raises once it has returned.
 #![allow(unsafe_code)]
 
+mod slots;
 mod stack;
 mod vm;
 

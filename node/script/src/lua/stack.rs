@@ -38,9 +38,11 @@ pub enum Name {
     Set,
     /// The first of the tables that `sandbox.lua` returns: the writable table behind a script's globals.
     Globals,
+    /// The same globals with no stand-ins, for a script that could change none of them.
+    BareGlobals,
     /// The globals of a library that is being loaded.
     LoadingGlobals,
-    /// The metatable of `_G`, whose `__index` is one of those two.
+    /// The metatable of `_G`, whose `__index` is `Globals` or `LoadingGlobals`.
     GlobalsMetatable,
     /// For each read-only table, the table that holds its contents.
     Contents,
@@ -90,11 +92,6 @@ impl Lua {
     }
 
     #[inline]
-    pub fn top(self) -> i32 {
-        api!(self.lua_gettop())
-    }
-
-    #[inline]
     pub fn set_top(self, top: i32) {
         api!(self.lua_settop(top))
     }
@@ -128,7 +125,7 @@ impl Lua {
 
     #[inline]
     pub fn type_of(self, at: i32) -> Type {
-        match api!(self.lua_type(at)) {
+        match self.tag(at) {
             ffi::LUA_TNIL | ffi::LUA_TNONE => Type::Nil,
             ffi::LUA_TBOOLEAN => Type::Boolean,
             ffi::LUA_TNUMBER => Type::Number,
@@ -152,16 +149,22 @@ impl Lua {
     /// A number, or a string that spells one.
     #[inline]
     pub fn number(self, at: i32) -> Option<f64> {
-        Some(api!(self.lua_tonumber(at))).filter(|&number| number != 0.0 || api!(self.lua_isnumber(at)) != 0)
+        self.stacked_number(at).or_else(|| {
+            Some(api!(self.lua_tonumber(at))).filter(|&number| number != 0.0 || api!(self.lua_isnumber(at)) != 0)
+        })
     }
 
     /// A string, or a number, which becomes a string where it stands.
     #[inline]
     pub fn bytes<'a>(self, at: i32) -> Option<&'a [u8]> {
-        let mut len = 0;
-        let start = api!(self.lua_tolstring(at, &mut len));
+        let (start, len) = self.stacked_string(at).unwrap_or_else(|| self.converted_string(at));
         // SAFETY: Lua's strings never move or change.
-        (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), len) })
+        (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start, len) })
+    }
+
+    pub(super) fn converted_string(self, at: i32) -> (*const u8, usize) {
+        let mut len = 0;
+        (api!(self.lua_tolstring(at, &mut len)).cast(), len)
     }
 
     #[inline]
@@ -225,7 +228,7 @@ impl Lua {
 
     /// The numbers of [`Lua::push_cells`].
     pub fn cells<'a>(self, at: i32) -> &'a [Cell<i32>] {
-        assert_eq!(api!(self.lua_type(at)), ffi::LUA_TUSERDATA);
+        assert_eq!(self.tag(at), ffi::LUA_TUSERDATA);
         let block: *mut c_void = api!(self.lua_touserdata(at));
         // SAFETY: `push_cells` makes the only userdata, and it never moves.
         unsafe { std::slice::from_raw_parts(block.cast(), self.length(at) / size_of::<i32>()) }
@@ -243,7 +246,7 @@ impl Lua {
     }
 
     /// Pushes a field of the table at a positive index.
-    pub fn get_field(self, table: i32, name: &str) -> Type {
+    pub fn get_field(self, table: i32, name: impl AsRef<[u8]>) -> Type {
         self.push_bytes(name);
         self.get(table);
         self.type_of(-1)
@@ -339,6 +342,30 @@ impl Lua {
         let outcome = self.limited(|| api!(self.luaL_loadbuffer(source.as_ptr().cast(), source.len(), name.as_ptr())));
         api!(self.lua_gc(ffi::LUA_GCRESTART, 0));
         outcome
+    }
+
+    /// The bytecode of the Lua function on top.
+    pub fn dump(self) -> Vec<u8> {
+        unsafe extern "C-unwind" fn append(
+            _: *mut super::State,
+            part: *const c_void,
+            len: usize,
+            out: *mut c_void,
+        ) -> c_int {
+            if len > 0 {
+                // SAFETY: `out` is the vector below, and Lua gives `len` bytes.
+                unsafe { (*out.cast::<Vec<u8>>()).extend_from_slice(std::slice::from_raw_parts(part.cast(), len)) };
+            }
+            0
+        }
+        let mut out = Vec::with_capacity(1024);
+        api!(self.lua_dump_(append, (&raw mut out).cast()));
+        out
+    }
+
+    /// Takes a table off the stack, and makes it the globals of the function below it.
+    pub fn set_globals(self) {
+        api!(self.lua_setfenv(-2));
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! JSON as Lua values.
 
-use slotwise_proto::number::{parse_f64, parse_i64};
+use slotwise_proto::number::parse_f64;
 
 use super::{ARRAY_MARK, Setting, Settings, expect_one_argument};
+use crate::libraries::parse_decimal;
 use crate::lua::{Lua, Outcome, Raised, Results};
 
 pub fn decode(lua: Lua) -> Results {
@@ -140,16 +141,15 @@ impl Decoder<'_> {
     fn number(&self) -> (usize, Token) {
         const LONGEST_SUFFIX: usize = 8;
         let rest = &self.text[self.at..];
-        let word =
-            &rest[..rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count()];
+        let word = &rest[..rest
+            .iter()
+            .take_while(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'+' | b'-' | b'.'))
+            .count()];
         let is_plain = matches!(
             word.strip_prefix(b"-").unwrap_or(word),
             [b'0'] | [b'0', b'.' | b'e' | b'E', ..] | [b'1'..=b'9', ..]
         );
-        let parse = |text: &[u8]| {
-            let decimal = || str::from_utf8(text).ok()?.parse().ok();
-            parse_i64(text).map(|whole| whole as f64).or_else(decimal).or_else(|| parse_f64(text))
-        };
+        let parse = |text: &[u8]| parse_decimal(text).or_else(|| parse_f64(text));
         let is_allowed = is_plain || (self.settings.get(Setting::DecodeInvalid) == 1 && !word.starts_with(b"."));
         let mut lengths = (1..=word.len()).rev().take(LONGEST_SUFFIX).filter(|_| is_allowed);
         match (lengths.find_map(|len| Some((len, parse(&word[..len])?))), word) {

@@ -72,6 +72,15 @@ impl Class<'_> {
         }
     }
 
+    /// How many bytes at the start of `text` it holds.
+    #[inline(always)]
+    pub fn run_len(self, text: &[u8]) -> usize {
+        match self {
+            Self::Named { traits: 0, is_negated: true } => text.len(),
+            _ => text.iter().position(|&byte| !self.holds(byte)).unwrap_or(text.len()),
+        }
+    }
+
     /// The work of one [`Class::holds`].
     #[inline]
     pub fn cost(self) -> usize {
@@ -79,6 +88,7 @@ impl Class<'_> {
     }
 }
 
+#[inline]
 fn is_in_set(mut members: &[u8], byte: u8) -> bool {
     loop {
         let is_found;

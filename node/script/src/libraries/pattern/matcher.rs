@@ -9,26 +9,57 @@ use super::class::Class;
 use crate::lua::{Lua, Outcome};
 
 const MAX_CAPTURES: usize = 32;
-/// Each repetition or capture in a pattern takes a level.
-const MAX_NESTING: usize = 1000;
+/// Each repetition in a pattern takes a level.
+const MAX_NESTING: u16 = 1000;
 
 #[derive(Clone, Copy)]
 pub enum Capture {
-    Open(usize),
-    Closed(usize, usize),
+    Text(usize, usize),
     Position(usize),
+}
+
+/// How far an attempt has come. It is passed by value, so backtracking has nothing to undo.
+#[derive(Clone, Copy, Default)]
+struct Trail {
+    depth: u16,
+    /// How many of the matcher's captures belong to this attempt.
+    captures: u16,
+    /// A bit for each of them that is still open.
+    open: u32,
+}
+
+impl Trail {
+    fn deeper(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+
+    fn is_closed(self, index: usize) -> bool {
+        index < self.captures.into() && self.open >> index & 1 == 0
+    }
 }
 
 pub struct Matcher<'a> {
     lua: Lua,
     pub text: &'a [u8],
     pattern: &'a [u8],
-    pub captures: SmallVec<[Capture; 4]>,
+    captures: SmallVec<[Capture; 4]>,
+    /// That of the last match.
+    found: Trail,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(lua: Lua, text: &'a [u8], pattern: &'a [u8]) -> Self {
-        Self { lua, text, pattern: until_nul(pattern), captures: SmallVec::new() }
+        Self { lua, text, pattern: until_nul(pattern), captures: SmallVec::new(), found: Trail::default() }
+    }
+
+    pub fn capture_count(&self) -> usize {
+        self.found.captures.into()
+    }
+
+    /// `None` if the match has no such capture, or left it open.
+    #[inline]
+    pub fn capture(&self, index: usize) -> Option<Capture> {
+        self.found.is_closed(index).then(|| self.captures[index])
     }
 
     /// Takes a leading `^` off the pattern, and says whether there was one.
@@ -38,12 +69,11 @@ impl<'a> Matcher<'a> {
 
     /// The first match that starts at `from` or, unless it is anchored, later.
     pub fn first_match(&mut self, from: usize, is_anchored: bool) -> Outcome<Option<Range<usize>>> {
-        self.captures.clear();
         let last = if is_anchored { from } else { self.text.len() };
         if from > self.text.len() {
             return Ok(None);
         }
-        self.seek(from, |place| (place < last).then_some(place + 1), self.pattern, 0)
+        self.seek(from, |place| (place < last).then_some(place + 1), self.pattern, Trail::default())
     }
 
     /// Tries a pattern at one place and then at each `next`, and gives the first match.
@@ -53,10 +83,10 @@ impl<'a> Matcher<'a> {
         mut at: usize,
         next: impl Fn(usize) -> Option<usize>,
         pattern: &'a [u8],
-        depth: usize,
+        trail: Trail,
     ) -> Outcome<Option<Range<usize>>> {
         // The first try is always made, since it finds the faults in the pattern that a skipped one would.
-        let mut end = self.rest(at, pattern, depth)?;
+        let mut end = self.rest(at, pattern, trail)?;
         let lead = if end.is_none() { self.lead(pattern)? } else { None };
         while end.is_none()
             && let Some(place) = next(at)
@@ -64,7 +94,7 @@ impl<'a> Matcher<'a> {
             at = place;
             match lead {
                 Some(lead) if !self.has(at, lead) => self.lua.spend(lead.cost())?,
-                _ => end = self.rest(at, pattern, depth)?,
+                _ => end = self.rest(at, pattern, trail)?,
             }
         }
         Ok(end.map(|end| at..end))
@@ -87,33 +117,38 @@ impl<'a> Matcher<'a> {
         self.text.get(at).is_some_and(|&byte| class.holds(byte))
     }
 
-    fn rest(&mut self, mut at: usize, mut pattern: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
-        if depth > MAX_NESTING {
+    fn rest(&mut self, mut at: usize, mut pattern: &'a [u8], mut trail: Trail) -> Outcome<Option<usize>> {
+        if trail.depth > MAX_NESTING {
             return Err(self.lua.fail("pattern too complex"));
         }
         loop {
             self.lua.spend(1)?;
             let (end, after) = match pattern {
-                [] => return Ok(Some(at)),
-                [b'$'] => return Ok((at == self.text.len()).then_some(at)),
-                [b'(', b')', after @ ..] => return self.open(Capture::Position(at), at, after, depth),
-                [b'(', after @ ..] => return self.open(Capture::Open(at), at, after, depth),
-                [b')', after @ ..] => return self.close(at, after, depth),
+                [] => {
+                    self.found = trail;
+                    return Ok(Some(at));
+                }
+                [b'$'] => ((at == self.text.len()).then_some(at), &[][..]),
+                [b'(', b')', after @ ..] => (self.open(Capture::Position(at), &mut trail).map(|()| Some(at))?, after),
+                [b'(', after @ ..] => (self.open(Capture::Text(at, at), &mut trail).map(|()| Some(at))?, after),
+                [b')', after @ ..] => (self.close(at, &mut trail).map(|()| Some(at))?, after),
                 [b'%', b'b', open, close, after @ ..] => (self.balanced(at, *open, *close)?, after),
                 [b'%', b'b', ..] => return Err(self.lua.fail("unbalanced pattern")),
                 [b'%', b'f', set @ ..] => self.frontier(at, set)?,
-                [b'%', digit @ b'0'..=b'9', after @ ..] => (self.repeat_of(at, *digit)?, after),
+                [b'%', digit @ b'0'..=b'9', after @ ..] => (self.repeat_of(at, *digit, trail)?, after),
                 _ => {
                     let (class, after) = self.split_class(pattern)?;
                     let matches = self.has(at, class);
                     match after {
-                        [b'?', after @ ..] => match if matches { self.rest(at + 1, after, depth + 1)? } else { None } {
-                            None => (Some(at), after),
-                            found => return Ok(found),
-                        },
-                        [b'*', after @ ..] => return self.longest(at, class, after, depth),
-                        [b'+', after @ ..] if matches => return self.longest(at + 1, class, after, depth),
-                        [b'-', after @ ..] => return self.shortest(at, class, after, depth),
+                        [b'?', after @ ..] => {
+                            match if matches { self.rest(at + 1, after, trail.deeper())? } else { None } {
+                                None => (Some(at), after),
+                                found => return Ok(found),
+                            }
+                        }
+                        [b'*', after @ ..] => return self.longest(at, class, after, trail),
+                        [b'+', after @ ..] if matches => return self.longest(at + 1, class, after, trail),
+                        [b'-', after @ ..] => return self.shortest(at, class, after, trail),
                         _ => (matches.then_some(at + 1), after),
                     }
                 }
@@ -123,48 +158,49 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn longest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
+    fn longest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], trail: Trail) -> Outcome<Option<usize>> {
+        const BYTES_PER_SPEND: usize = 64;
         let mut end = at;
-        while self.has(end, class) {
-            self.lua.spend(class.cost())?;
-            end += 1;
+        for block in self.text[at..].chunks(BYTES_PER_SPEND) {
+            let len = class.run_len(block);
+            self.lua.spend(len * class.cost())?;
+            end += len;
+            if len < block.len() {
+                break;
+            }
         }
-        Ok(self.seek(end, |place| (place > at).then(|| place - 1), after, depth + 1)?.map(|found| found.end))
+        Ok(self.seek(end, |place| (place > at).then(|| place - 1), after, trail.deeper())?.map(|found| found.end))
     }
 
-    fn shortest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
+    fn shortest(&mut self, at: usize, class: Class<'a>, after: &'a [u8], trail: Trail) -> Outcome<Option<usize>> {
         let (lua, text) = (self.lua, self.text);
         let next = move |place: usize| {
             lua.charge(class.cost());
             text.get(place).is_some_and(|&byte| class.holds(byte)).then_some(place + 1)
         };
-        Ok(self.seek(at, next, after, depth + 1)?.map(|found| found.end))
+        Ok(self.seek(at, next, after, trail.deeper())?.map(|found| found.end))
     }
 
-    fn open(&mut self, capture: Capture, at: usize, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
-        if self.captures.len() == MAX_CAPTURES {
-            return Err(self.lua.fail("too many captures"));
+    #[inline]
+    fn open(&mut self, capture: Capture, trail: &mut Trail) -> Outcome {
+        match self.captures.get_mut(usize::from(trail.captures)) {
+            Some(abandoned) => *abandoned = capture,
+            None if usize::from(trail.captures) == MAX_CAPTURES => return Err(self.lua.fail("too many captures")),
+            None => self.captures.push(capture),
         }
-        self.captures.push(capture);
-        let end = self.rest(at, after, depth + 1)?;
-        if end.is_none() {
-            self.captures.pop();
-        }
-        Ok(end)
+        trail.open |= u32::from(matches!(capture, Capture::Text(..))) << trail.captures;
+        trail.captures += 1;
+        Ok(())
     }
 
-    fn close(&mut self, at: usize, after: &'a [u8], depth: usize) -> Outcome<Option<usize>> {
-        let innermost = self.captures.iter().enumerate().rev().find_map(|(index, capture)| match capture {
-            Capture::Open(start) => Some((index, *start)),
-            _ => None,
-        });
-        let (index, start) = innermost.ok_or_else(|| self.lua.fail("invalid pattern capture"))?;
-        self.captures[index] = Capture::Closed(start, at);
-        let end = self.rest(at, after, depth + 1)?;
-        if end.is_none() {
-            self.captures[index] = Capture::Open(start);
+    #[inline]
+    fn close(&mut self, at: usize, trail: &mut Trail) -> Outcome {
+        let innermost = trail.open.checked_ilog2().ok_or_else(|| self.lua.fail("invalid pattern capture"))?;
+        trail.open ^= 1 << innermost;
+        if let Capture::Text(_, end) = &mut self.captures[innermost as usize] {
+            *end = at;
         }
-        Ok(end)
+        Ok(())
     }
 
     fn balanced(&self, at: usize, open: u8, close: u8) -> Outcome<Option<usize>> {
@@ -187,9 +223,10 @@ impl<'a> Matcher<'a> {
         Ok(((!holds(at.wrapping_sub(1)) && holds(at)).then_some(at), after))
     }
 
-    fn repeat_of(&self, at: usize, digit: u8) -> Outcome<Option<usize>> {
-        match self.captures.get(usize::from(digit.wrapping_sub(b'1'))) {
-            Some(&Capture::Closed(start, end)) => {
+    fn repeat_of(&self, at: usize, digit: u8, trail: Trail) -> Outcome<Option<usize>> {
+        let index = usize::from(digit.wrapping_sub(b'1'));
+        match self.captures.get(index).filter(|_| trail.is_closed(index)) {
+            Some(&Capture::Text(start, end)) => {
                 self.lua.spend((end - start) / 16)?;
                 Ok(self.text[at..].starts_with(&self.text[start..end]).then_some(at + end - start))
             }

@@ -6,8 +6,6 @@ mod matcher;
 
 use std::ops::Range;
 
-use slotwise_proto::quoting::until_nul;
-
 use self::matcher::{Capture, Matcher};
 use super::define;
 use crate::lua::{Lua, Outcome, Results, Type};
@@ -27,10 +25,10 @@ pub fn open(lua: Lua) {
 
 /// A pattern without captures has the whole match as its first.
 fn push_capture(lua: Lua, matcher: &Matcher<'_>, index: usize, whole: Range<usize>) -> Outcome {
-    match matcher.captures.get(index) {
-        Some(&Capture::Closed(start, end)) => lua.push_bytes(&matcher.text[start..end]),
-        Some(&Capture::Position(at)) => lua.push_number(at as f64 + 1.0),
-        Some(Capture::Open(_)) => return Err(lua.fail("unfinished capture")),
+    match matcher.capture(index) {
+        Some(Capture::Text(start, end)) => lua.push_bytes(&matcher.text[start..end]),
+        Some(Capture::Position(at)) => lua.push_number(at as f64 + 1.0),
+        None if index < matcher.capture_count() => return Err(lua.fail("unfinished capture")),
         None if index == 0 => lua.push_bytes(&matcher.text[whole]),
         None => return Err(lua.fail("invalid capture index")),
     }
@@ -38,7 +36,7 @@ fn push_capture(lua: Lua, matcher: &Matcher<'_>, index: usize, whole: Range<usiz
 }
 
 fn push_captures(lua: Lua, matcher: &Matcher<'_>, whole: Range<usize>, at_least: usize) -> Results {
-    let count = matcher.captures.len().max(at_least);
+    let count = matcher.capture_count().max(at_least);
     for index in 0..count {
         // A frame's own free slots take the first few.
         if index >= 8 {
@@ -58,24 +56,41 @@ fn search(lua: Lua, gives_positions: bool) -> Results {
     let (text, pattern, first) = (lua.bytes_argument(1)?, lua.bytes_argument(2)?, lua.integer_argument_or(3, 1)?);
     let len = text.len() as i64;
     let from = if first < 0 { len + first } else { first - 1 }.clamp(0, len) as usize;
+    let is_plain = || !pattern.iter().take_while(|&&byte| byte != 0).any(is_special) || lua.is_true(4);
+    if gives_positions && is_plain() {
+        let found = find_plain(&text[from..], pattern).map(|at| from + at..from + at + pattern.len());
+        return Ok(push_positions(lua, found));
+    }
     let mut matcher = Matcher::new(lua, text, pattern);
-    let is_plain = || lua.is_true(4) || !until_nul(pattern).iter().any(is_special);
-    let found = if gives_positions && is_plain() {
-        memchr::memmem::find(&text[from..], pattern).map(|at| from + at..from + at + pattern.len())
-    } else {
-        let is_anchored = matcher.take_anchor();
-        matcher.first_match(from, is_anchored)?
-    };
-    match found {
-        None => {
-            lua.push_nil();
-            Ok(1)
-        }
+    let is_anchored = matcher.take_anchor();
+    match matcher.first_match(from, is_anchored)? {
+        None => Ok(push_positions(lua, None)),
         Some(whole) if gives_positions => {
-            [whole.start + 1, whole.end].into_iter().for_each(|position| lua.push_number(position as f64));
-            Ok(2 + push_captures(lua, &matcher, whole, 0)?)
+            Ok(push_positions(lua, Some(whole.clone())) + push_captures(lua, &matcher, whole, 0)?)
         }
         Some(whole) => push_captures(lua, &matcher, whole, 1),
+    }
+}
+
+/// Pushes the first and the last, or nil, and returns how many values that is.
+#[inline]
+fn push_positions(lua: Lua, found: Option<Range<usize>>) -> usize {
+    let Some(found) = found else {
+        lua.push_nil();
+        return 1;
+    };
+    [found.start + 1, found.end].map(|position| lua.push_number(position as f64)).len()
+}
+
+#[inline]
+fn find_plain(text: &[u8], wanted: &[u8]) -> Option<usize> {
+    /// Setting up a search in linear time takes longer than trying each place in so short a text.
+    const SHORT: usize = 128;
+    match wanted {
+        [first, ..] if text.len() <= SHORT => {
+            memchr::memchr_iter(*first, text).find(|&at| text[at..].starts_with(wanted))
+        }
+        _ => memchr::memmem::find(text, wanted),
     }
 }
 
