@@ -95,16 +95,29 @@ pub fn dense_set(bytes: &mut [u8], index: usize, value: u8) {
 
 pub fn to_dense(header: &[u8], registers: &Registers) -> Vec<u8> {
     let mut bytes = vec![0; DENSE_LEN];
-    bytes[..HEADER].copy_from_slice(&header[..HEADER]);
-    bytes[ENCODING] = 0;
-    vectors::pack(registers, &mut bytes[HEADER..]);
+    write_dense(&mut bytes, header_of(header), registers);
     bytes
+}
+
+fn header_of(bytes: &[u8]) -> [u8; HEADER] {
+    std::array::from_fn(|at| bytes[at])
+}
+
+fn write_dense(bytes: &mut [u8], header: [u8; HEADER], registers: &Registers) {
+    vectors::pack(registers, bytes);
+    bytes[..HEADER].copy_from_slice(&header);
+    bytes[ENCODING] = 0;
+}
+
+/// Gives a dense counter other registers.
+pub fn dense_set_all(bytes: &mut [u8], registers: &Registers) {
+    write_dense(bytes, header_of(bytes), registers);
 }
 
 /// Raises each of `registers` to the counter's.
 pub fn merge_into(registers: &mut Registers, bytes: &[u8]) -> Outcome {
     if is_dense(bytes) {
-        vectors::merge(registers, &bytes[HEADER..]);
+        vectors::merge(registers, bytes);
         return Ok(());
     }
     let (mut rest, mut index) = (&bytes[HEADER..], 0);
@@ -157,8 +170,19 @@ impl Run {
 
 /// Raises one register, and says whether it was lower. A sparse counter turns dense rather than pass `sparse_limit`.
 pub fn raise(bytes: &mut Vec<u8>, index: usize, value: u8, sparse_limit: usize) -> Outcome<bool> {
+    raise_from(bytes, &mut { Place::FIRST }, index, value, sparse_limit)
+}
+
+/// Raises every register in turn, in one pass.
+pub fn raise_all(bytes: &mut Vec<u8>, registers: &Registers, sparse_limit: usize) -> Outcome {
+    let (mut from, mut raised) = (Place::FIRST, registers.iter().enumerate().filter(|&(_, &value)| value > 0));
+    raised.try_for_each(|(index, &value)| raise_from(bytes, &mut from, index, value, sparse_limit).map(|_| ()))
+}
+
+/// Searches from `from`, and leaves there a place from which to search for a later register.
+fn raise_from(bytes: &mut Vec<u8>, from: &mut Place, index: usize, value: u8, sparse_limit: usize) -> Outcome<bool> {
     if !is_dense(bytes) {
-        if let Some(was_lower) = raise_sparse(bytes, index, value, sparse_limit)? {
+        if let Some(was_lower) = raise_sparse(bytes, from, index, value, sparse_limit)? {
             return Ok(was_lower);
         }
         let mut registers = [0; REGISTERS];
@@ -172,40 +196,46 @@ pub fn raise(bytes: &mut Vec<u8>, index: usize, value: u8, sparse_limit: usize) 
     Ok(was_lower)
 }
 
-/// Where a sparse counter keeps a register.
+/// Where a sparse counter keeps a run.
+#[derive(Clone, Copy)]
 struct Place {
     /// The offsets of the run before, and of the run itself.
     previous: usize,
     at: usize,
     /// The run's first register.
     first: usize,
-    run: Run,
 }
 
+impl Place {
+    const FIRST: Self = Self { previous: HEADER, at: HEADER, first: 0 };
+}
+
+/// The run that has a register. `from` becomes an earlier place, which no change to that run can move.
 #[inline]
-fn find_run(bytes: &[u8], index: usize) -> Outcome<Place> {
-    let (mut previous, mut at, mut first) = (HEADER, HEADER, 0);
+fn find_run(bytes: &[u8], from: &mut Place, index: usize) -> Outcome<(Place, Run)> {
+    let mut place = std::mem::replace(from, Place::FIRST);
     loop {
-        let run = Run::read(&bytes[at..]).ok_or(Error::Corrupt)?;
-        if index < first + run.len {
-            return Ok(Place { previous, at, first, run });
+        let run = Run::read(&bytes[place.at..]).ok_or(Error::Corrupt)?;
+        if index < place.first + run.len {
+            return Ok((place, run));
         }
-        (previous, at, first) = (at, at + run.size, first + run.len);
+        (*from, place) = (place, Place { previous: place.at, at: place.at + run.size, first: place.first + run.len });
     }
 }
 
 /// Whether a register is below `value`.
 #[inline]
 pub fn is_lower(bytes: &[u8], index: usize, value: u8) -> Outcome<bool> {
-    Ok(if is_dense(bytes) { dense_get(bytes, index) } else { find_run(bytes, index)?.run.value } < value)
+    Ok(if is_dense(bytes) { dense_get(bytes, index) } else { find_run(bytes, &mut { Place::FIRST }, index)?.1.value }
+        < value)
 }
 
 /// `None` if it would not stay sparse.
-fn raise_sparse(bytes: &mut Vec<u8>, index: usize, value: u8, limit: usize) -> Outcome<Option<bool>> {
+fn raise_sparse(bytes: &mut Vec<u8>, from: &mut Place, index: usize, value: u8, limit: usize) -> Outcome<Option<bool>> {
     if value > MAX_SPARSE_VALUE {
         return Ok(None);
     }
-    let Place { previous, at, first, run } = find_run(bytes, index)?;
+    let (Place { previous, at, first }, run) = find_run(bytes, from, index)?;
     if run.value >= value {
         return Ok(Some(false));
     }
@@ -275,5 +305,32 @@ fn tau(mut x: f64) -> f64 {
             return sum / 3.0;
         }
         sum = next;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn one_pass_gives_the_bytes_of_single_raises(
+            values in prop::collection::vec((0..3u8, 0..3u8), 0..80),
+            limit in 20..100usize,
+        ) {
+            let (mut singly, mut registers) = (EMPTY.to_vec(), [0; REGISTERS]);
+            for (index, &(old, new)) in values.iter().enumerate().rev() {
+                raise(&mut singly, index, old, limit).unwrap();
+                registers[index] = new;
+            }
+            let mut at_once = singly.clone();
+            raise_all(&mut at_once, &registers, limit).unwrap();
+            (0..values.len()).for_each(|index| _ = raise(&mut singly, index, registers[index], limit).unwrap());
+            prop_assert_eq!(at_once, singly);
+        }
     }
 }

@@ -1,46 +1,46 @@
 //! The work on all the registers at once, in the widest instructions that the processor has.
 //!
-//! A vector holds 32 registers, or their 24 packed bytes as two halves.
+//! A vector's registers take three quarters of one when packed. Those are loaded and stored with the quarter that
+//! lies before them, which for the first is in the header.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16, u8x32, u32x8};
+use fearless_simd::{Level, dispatch};
 
-use super::{FULL_WEIGHT, HIGHEST, Registers};
+use super::{FULL_WEIGHT, HEADER, HIGHEST, Registers};
 
-/// Raises each register to its packed counterpart.
-pub fn merge(registers: &mut Registers, packed: &[u8]) {
+/// Raises each register to its counterpart in a dense counter.
+pub fn merge(registers: &mut Registers, dense: &[u8]) {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, registers: &mut Registers, packed: &[u8]) {
-        /// Gives each three bytes a word. The upper half is loaded four bytes early, so as not to pass the end.
-        const SPREAD: [u8; 32] =
-            [0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11, 4, 5, 6, 6, 7, 8, 9, 9, 10, 11, 12, 12, 13, 14, 15, 15];
-        for (registers, packed) in registers.as_chunks_mut::<32>().0.iter_mut().zip(packed.as_chunks::<24>().0) {
-            let bytes = u8x16::from_slice(simd, &packed[..16]).combine(u8x16::from_slice(simd, &packed[8..]));
-            let words: u32x8<S> = bytes.swizzle_dyn_within_blocks(u8x32::from_slice(simd, &SPREAD)).bitcast();
+    fn run<S: Simd>(simd: S, registers: &mut Registers, dense: &[u8]) {
+        let (len, lead) = (S::u8s::LEN, S::u8s::LEN / 4);
+        // Gives each three bytes a word.
+        let spread = S::u8s::from_fn(simd, |at| (lead + at / 4 * 3 + (at % 4).min(2)) as u8);
+        for (at, registers) in registers.chunks_exact_mut(len).enumerate() {
+            let bytes = S::u8s::from_slice(simd, &dense[HEADER - lead + at * (len - lead)..][..len]);
+            let words: S::u32s = bytes.swizzle_dyn(spread).bitcast();
             let pairs = (words & 0xfff) | (words << 4 & 0x0fff_0000);
-            let values: u8x32<S> = ((pairs & 0x003f_003f) | (pairs << 2 & 0x3f00_3f00)).bitcast();
-            values.max(u8x32::from_slice(simd, registers)).store_slice(registers);
+            let values: S::u8s = ((pairs & 0x003f_003f) | (pairs << 2 & 0x3f00_3f00)).bitcast();
+            values.max(S::u8s::from_slice(simd, registers)).store_slice(registers);
         }
     }
-    dispatch!(Level::new(), simd => run(simd, registers, packed));
+    dispatch!(Level::new(), simd => run(simd, registers, dense));
 }
 
-pub fn pack(registers: &Registers, packed: &mut [u8]) {
+/// Overwrites a dense counter, its header too.
+pub fn pack(registers: &Registers, dense: &mut [u8]) {
     #[inline(always)]
-    fn run<S: Simd>(simd: S, registers: &Registers, packed: &mut [u8]) {
-        /// Drops each word's last byte. The upper half is stored first, and the lower one overwrites its padding.
-        const GATHER: [u8; 32] =
-            [0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14];
-        for (registers, packed) in registers.as_chunks::<32>().0.iter().zip(packed.as_chunks_mut::<24>().0) {
-            let values: u32x8<S> = u8x32::from_slice(simd, registers).bitcast();
+    fn run<S: Simd>(simd: S, registers: &Registers, dense: &mut [u8]) {
+        let (len, lead) = (S::u8s::LEN, S::u8s::LEN / 4);
+        // Drops each word's last byte.
+        let gather = S::u8s::from_fn(simd, |at| (at.saturating_sub(lead) * 4 / 3) as u8);
+        for (at, registers) in registers.chunks_exact(len).enumerate().rev() {
+            let values: S::u32s = S::u8s::from_slice(simd, registers).bitcast();
             let pairs = (values & 0x003f_003f) | (values >> 2 & 0x0fc0_0fc0);
-            let words: u8x32<S> = ((pairs & 0xfff) | (pairs >> 4 & 0x00ff_f000)).bitcast();
-            let (lower, upper) = words.swizzle_dyn_within_blocks(u8x32::from_slice(simd, &GATHER)).split();
-            upper.store_slice(&mut packed[8..]);
-            packed[..12].copy_from_slice(&lower.as_slice()[..12]);
+            let words: S::u8s = ((pairs & 0xfff) | (pairs >> 4 & 0x00ff_f000)).bitcast();
+            words.swizzle_dyn(gather).store_slice(&mut dense[HEADER - lead + at * (len - lead)..][..len]);
         }
     }
-    dispatch!(Level::new(), simd => run(simd, registers, packed));
+    dispatch!(Level::new(), simd => run(simd, registers, dense));
 }
 
 /// All that the estimator needs of the registers. Unlike a histogram, it can be summed a vector at a time.

@@ -49,6 +49,10 @@ fn add(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     Ok(changed.is_some())
 }
 
+/// A vector that straddles two cache lines takes twice as long to load or store.
+#[repr(align(64))]
+struct Aligned(Registers);
+
 /// Raises `registers` to those of all the keys, and says whether any is dense.
 fn union(cx: &mut Context<'_>, args: Args<'_>, registers: &mut Registers) -> Outcome<bool> {
     let mut any_dense = false;
@@ -71,9 +75,9 @@ fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
     {
         return Ok(known);
     }
-    let mut registers = [0; _];
-    union(cx, args, &mut registers)?;
-    let count = sketch::estimate(&registers);
+    let Aligned(registers) = &mut Aligned([0; _]);
+    union(cx, args, registers)?;
+    let count = sketch::estimate(registers);
     // The cache is part of the value, so only a node that may write now can fill it.
     let engine = &*cx.engine;
     let may_write = engine.replication.is_primary() && engine.persistence.log_failure.is_none();
@@ -85,15 +89,24 @@ fn count(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<u64> {
 
 #[inline(never)]
 fn merge(cx: &mut Context<'_>, args: Args<'_>) -> Outcome {
-    let mut registers = [0; _];
-    let (any_dense, limit) = (union(cx, args, &mut registers)?, cx.engine.settings.hll_sparse_max_bytes);
+    let Aligned(registers) = &mut Aligned([0; _]);
+    let (any_dense, limit) = (union(cx, args, registers)?, cx.engine.settings.hll_sparse_max_bytes);
     let mut entry = cx.write(args.key(1), Event::PfAdd);
-    let old = current(&entry)?.unwrap_or(sketch::EMPTY);
-    let mut bytes = if any_dense { sketch::to_dense(old, &registers) } else { old.to_vec() };
-    for (index, &value) in registers.iter().enumerate().take_while(|_| !any_dense).filter(|&(_, &value)| value > 0) {
-        sketch::raise(&mut bytes, index, value, limit)?;
+    match current(&entry)?.unwrap_or(sketch::EMPTY) {
+        old if sketch::is_dense(old) => {
+            sketch::dense_set_all(entry.bytes_mut(), registers);
+            entry.set_kind(Kind::RawString);
+        }
+        old if any_dense => {
+            let bytes = sketch::to_dense(old, registers);
+            entry.set_object(Kind::RawString, Object::Bytes(bytes));
+        }
+        old => {
+            let mut bytes = old.to_vec();
+            sketch::raise_all(&mut bytes, registers, limit)?;
+            entry.set_object(Kind::RawString, Object::Bytes(bytes));
+        }
     }
-    sketch::cache_count(&mut bytes, None);
-    entry.set_object(Kind::RawString, Object::Bytes(bytes));
+    sketch::cache_count(entry.bytes_mut(), None);
     Ok(())
 }
