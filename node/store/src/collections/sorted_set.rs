@@ -85,7 +85,7 @@ impl<'a> SortedSetRef<'a> {
     pub fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
         match self.0 {
             Form::Packed(rows) => rows.find(member).map(|(place, score)| (place.index, Score::decode(score))),
-            Form::Table(table) => self.score(member).map(|score| (table.rank(member, score), score)),
+            Form::Table(table) => table.rank(member),
         }
     }
 

@@ -50,10 +50,11 @@ impl SortedTable {
         &self.order
     }
 
-    /// The rank that `member` has, or would have, with `score`.
+    /// The member's rank and score.
     #[inline]
-    pub(super) fn rank(&self, member: &[u8], score: f64) -> usize {
-        self.order.partition_point(is_before(self.members.records(), member, score))
+    pub(super) fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
+        let Item { score, handle } = self.item(self.members.lookup(member))?;
+        Some((self.order.rank(handle, is_before(self.members.records(), member, score)), score))
     }
 
     /// Visits the members of `ranks` and their scores, until `visit` fails.
@@ -91,11 +92,12 @@ impl SortedTable {
     ) -> bool {
         let (mut searches, mut is_changed) = (Searches::new(members), false);
         while let Some((lookup, member, given)) = searches.next(&self.members) {
-            let old = self.score(lookup);
+            let item = self.item(lookup);
+            let old = item.map(|item| item.score);
             let Some(score) = decide(old, given).filter(|&score| Some(score) != old) else { continue };
-            old.inspect(|&old| self.remove_item(member, old));
+            item.inspect(|&item| self.remove_item(member, item));
             let handle = self.members.put(lookup, member, Score::encode(score).bytes());
-            self.order.insert(self.rank(member, score), Item { score, handle });
+            self.order.insert(Item { score, handle }, is_before(self.members.records(), member, score));
             self.pack();
             is_changed = true;
         }
@@ -106,8 +108,8 @@ impl SortedTable {
     pub(super) fn remove<'m>(&mut self, members: impl Iterator<Item = &'m [u8]> + Clone) -> usize {
         let (mut searches, old_len) = (Searches::new(members.map(|member| (member, ()))), self.members.len());
         while let Some((lookup, member, ())) = searches.next(&self.members) {
-            if let Some(score) = self.score(lookup) {
-                self.remove_item(member, score);
+            if let Some(item) = self.item(lookup) {
+                self.remove_item(member, item);
                 self.members.remove(lookup);
                 self.pack();
             }
@@ -116,14 +118,13 @@ impl SortedTable {
     }
 
     #[inline]
-    fn score(&self, lookup: Lookup) -> Option<f64> {
-        lookup.handle().map(|handle| Score::decode(self.members.records().row(handle).1))
+    fn item(&self, lookup: Lookup) -> Option<Item> {
+        lookup.handle().map(|handle| Item { score: Score::decode(self.members.records().row(handle).1), handle })
     }
 
     #[inline]
-    fn remove_item(&mut self, member: &[u8], score: f64) {
-        let rank = self.rank(member, score);
-        self.order.remove(rank..rank + 1);
+    fn remove_item(&mut self, member: &[u8], Item { score, handle }: Item) {
+        self.order.remove_item(handle, is_before(self.members.records(), member, score));
     }
 
     pub(super) fn remove_ranks(&mut self, ranks: Range<usize>) {

@@ -129,16 +129,14 @@ fn follow(order: &mut Tree, records: Records<'_>, moves: &Moves) {
 }
 
 fn reorder(order: &mut Tree, old: Option<(UnixMillis, u32)>, new: Option<(UnixMillis, u32)>) {
-    let rank = |order: &Tree, (deadline, handle)| {
-        order.partition_point(|item| (item.score, item.handle) < (deadline as f64, handle))
-    };
+    let is_before = |(deadline, handle)| move |item: Item| (item.score, item.handle) < (deadline as f64, handle);
     if old == new {
         return;
     }
-    if let Some(rank) = old.map(|old| rank(order, old)) {
-        order.remove(rank..rank + 1);
+    if let Some(old @ (_, handle)) = old {
+        order.remove_item(handle, is_before(old));
     }
-    if let Some((deadline, handle)) = new {
-        order.insert(rank(order, (deadline, handle)), Item { score: deadline as f64, handle });
+    if let Some(new @ (deadline, handle)) = new {
+        order.insert(Item { score: deadline as f64, handle }, is_before(new));
     }
 }

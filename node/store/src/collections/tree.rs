@@ -1,7 +1,7 @@
 //! The order of a big sorted set: a B+tree whose branches count the items below them.
 //!
-//! The tree knows ranks and nothing else. A search turns a predicate into a rank, and every edit is given ranks; the
-//! second descent that this costs runs in cache.
+//! The tree does not compare items. A search or an edit is given a rank, or a predicate that holds for the items before
+//! its place.
 
 use std::ops::Range;
 
@@ -40,7 +40,7 @@ impl Child {
 }
 
 /// Where a full node splits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Split {
     Evenly,
     /// Items that arrive in order leave full nodes behind them.
@@ -63,22 +63,55 @@ impl Node {
         }
     }
 
-    /// Returns the upper part of this node if it had to split.
-    fn insert(&mut self, rank: usize, item: Item, split: Split) -> Option<Node> {
+    /// The index of the first item, or of the first child with an item, that is not `before`.
+    #[inline(always)]
+    fn search(&self, before: &impl Fn(Item) -> bool) -> usize {
+        match self {
+            Self::Leaf(items) => {
+                // The search would otherwise wait for one cache line after another.
+                prefetch_whole(&items[..]);
+                items.partition_point(|&item| before(item))
+            }
+            Self::Branch(children) => children.partition_point(|child| before(child.last)),
+        }
+    }
+
+    /// As `search`, where that item is known to have `handle`. Among equal scores, comparisons are costly.
+    #[inline(always)]
+    fn find(&self, handle: u32, before: &impl Fn(Item) -> bool) -> usize {
+        let Self::Leaf(items) = self else { return self.search(before) };
+        prefetch_whole(&items[..]);
+        items.iter().position(|item| item.handle == handle).expect("every record has an item")
+    }
+
+    /// Returns the upper part of this node if it had to split. `split` stays `AfterFirst` only for a new first item.
+    fn insert(&mut self, item: Item, before: &impl Fn(Item) -> bool, split: &mut Split) -> Option<Node> {
+        let at = self.search(before);
+        if at > 0 && *split == Split::AfterFirst {
+            *split = Split::Evenly;
+        }
         let children = match self {
-            Self::Leaf(items) => return insert_or_split(items, rank, item, MAX_LEAF, split).map(Self::Leaf),
+            Self::Leaf(items) => return insert_or_split(items, at, item, MAX_LEAF, *split).map(Self::Leaf),
             Self::Branch(children) => children,
         };
-        let (at, start) = child_holding(children, rank.saturating_sub(1));
+        let (at, is_last) = (at.min(children.len() - 1), at == children.len());
         let child = &mut children[at];
-        if rank - start == child.len as usize {
+        if is_last {
             child.last = item;
         }
         child.len += 1;
-        let upper = Child::new(child.node.insert(rank - start, item, split)?);
+        let upper = Child::new(child.node.insert(item, before, split)?);
         child.len -= upper.len;
         child.last = child.node.last();
-        insert_or_split(children, at + 1, upper, MAX_BRANCH, split).map(Self::Branch)
+        insert_or_split(children, at + 1, upper, MAX_BRANCH, *split).map(Self::Branch)
+    }
+
+    /// Removes an item that is not this node's only one.
+    fn remove_item(&mut self, handle: u32, before: &impl Fn(Item) -> bool) {
+        let at = self.find(handle, before);
+        let Self::Branch(children) = self else { return self.remove(at..at + 1) };
+        let is_kept = take_from_child(children, at, 1, |node| node.remove_item(handle, before));
+        tidy(children, at..at + usize::from(is_kept));
     }
 
     /// Removes some of this node's items, but not all.
@@ -93,23 +126,35 @@ impl Node {
         let (first, start) = child_holding(children, ranks.start);
         let (mut at, mut skip, mut remaining) = (first, ranks.start - start, ranks.len());
         while remaining > 0 {
-            let child = &mut children[at];
-            let taken = remaining.min(child.len as usize - skip);
-            if taken == child.len as usize {
-                children.remove(at);
-            } else {
-                child.node.remove(skip..skip + taken);
-                child.len -= taken as u32;
-                child.last = child.node.last();
-                at += 1;
-            }
+            let taken = remaining.min(children[at].len as usize - skip);
+            at += usize::from(take_from_child(children, at, taken, |node| node.remove(skip..skip + taken)));
             (skip, remaining) = (0, remaining - taken);
         }
-        for lower in (first.saturating_sub(1)..at.max(first)).rev() {
-            merge_if_small(children, lower);
-        }
-        release_spare(children);
+        tidy(children, first..at);
     }
+}
+
+/// Takes `count` items from a child by `remove`, or drops the child if it has no more. Says whether it is still there.
+#[inline]
+fn take_from_child(children: &mut Vec<Child>, at: usize, count: usize, remove: impl FnOnce(&mut Node)) -> bool {
+    let child = &mut children[at];
+    if count == child.len as usize {
+        children.remove(at);
+        return false;
+    }
+    remove(&mut child.node);
+    child.len -= count as u32;
+    child.last = child.node.last();
+    true
+}
+
+/// Follows a removal from the children of `changed`, or between its neighbours.
+#[inline]
+fn tidy(children: &mut Vec<Child>, changed: Range<usize>) {
+    for lower in (changed.start.saturating_sub(1)..changed.end).rev() {
+        merge_if_small(children, lower);
+    }
+    release_spare(children);
 }
 
 #[inline]
@@ -208,21 +253,24 @@ impl Tree {
     /// The rank of the first item that is not `before`.
     #[inline]
     pub fn partition_point(&self, before: impl Fn(Item) -> bool) -> usize {
+        self.rank_by(|node| node.search(&before))
+    }
+
+    /// The same, where that item is known to have `handle`.
+    #[inline]
+    pub fn rank(&self, handle: u32, before: impl Fn(Item) -> bool) -> usize {
+        self.rank_by(|node| node.find(handle, &before))
+    }
+
+    #[inline]
+    fn rank_by(&self, choose: impl Fn(&Node) -> usize) -> usize {
         let (mut node, mut rank) = (&self.root, 0);
         loop {
-            match node {
-                Node::Leaf(items) => {
-                    // The search would otherwise wait for one cache line after another.
-                    prefetch_whole(&items[..]);
-                    return rank + items.partition_point(|&item| before(item));
-                }
-                Node::Branch(children) => {
-                    let at = children.partition_point(|child| before(child.last));
-                    rank += count(&children[..at]);
-                    let Some(child) = children.get(at) else { return rank };
-                    node = &child.node;
-                }
-            }
+            let at = choose(node);
+            let Node::Branch(children) = node else { return rank + at };
+            rank += count(&children[..at]);
+            let Some(child) = children.get(at) else { return rank };
+            node = &child.node;
         }
     }
 
@@ -246,26 +294,32 @@ impl Tree {
         Runs { tree: self, ranks }
     }
 
-    pub fn insert(&mut self, rank: usize, item: Item) {
-        let split = match rank {
-            0 => Split::AfterFirst,
-            _ if rank == self.len => Split::BeforeLast,
-            _ => Split::Evenly,
-        };
+    /// Adds an item after those that are `before`.
+    pub fn insert(&mut self, item: Item, before: impl Fn(Item) -> bool) {
+        let mut split = if self.len > 0 && before(self.root.last()) { Split::BeforeLast } else { Split::AfterFirst };
         self.len += 1;
-        if let Some(upper) = self.root.insert(rank, item, split) {
+        if let Some(upper) = self.root.insert(item, &before, &mut split) {
             let lower = std::mem::replace(&mut self.root, Node::Leaf(Vec::new()));
             self.root = Node::Branch(vec![Child::new(lower), Child::new(upper)]);
         }
     }
 
     pub fn remove(&mut self, ranks: Range<usize>) {
-        self.len -= ranks.len();
+        self.take(ranks.len(), |root| root.remove(ranks));
+    }
+
+    /// Removes the first item that is not `before`, which has `handle`.
+    pub fn remove_item(&mut self, handle: u32, before: impl Fn(Item) -> bool) {
+        self.take(1, |root| root.remove_item(handle, &before));
+    }
+
+    fn take(&mut self, count: usize, remove: impl FnOnce(&mut Node)) {
+        self.len -= count;
         if self.len == 0 {
             self.root = Node::Leaf(Vec::new());
             return;
         }
-        self.root.remove(ranks);
+        remove(&mut self.root);
         while let Node::Branch(children) = &mut self.root
             && children.len() == 1
         {
