@@ -5,9 +5,6 @@ use slotwise_store::{Limits, OwnedValue};
 
 use super::prelude::*;
 
-/// How many members are looked up together.
-const BATCH: usize = 128;
-
 /// Visits the members of `first` that `keep` accepts for each of `others`, until `limit` have been visited, and
 /// returns how many were. `keep` gets the other's index, the member's score so far, and its score in the other.
 pub fn sift<'a>(
@@ -17,14 +14,20 @@ pub fn sift<'a>(
     mut keep: impl FnMut(usize, &mut f64, Option<f64>) -> bool,
     mut visit: impl FnMut(Member<'a>, f64),
 ) -> usize {
-    let (mut batch, mut visited) = (Vec::with_capacity(16), 0);
+    let (mut batch, mut visited) = (Vec::with_capacity(Operand::BATCH), 0);
     loop {
-        batch.extend(first.by_ref().take(BATCH.min(limit - visited)));
+        batch.extend(first.by_ref().take(Operand::BATCH.min(limit - visited)));
         if batch.is_empty() {
             return visited;
         }
         for (index, other) in others.iter().enumerate() {
-            other.sift(&mut batch, |score, found| keep(index, score, found));
+            let (scores, mut kept) = (other.scores(&batch), 0);
+            // Unlike `retain`, this has no branch to guess wrong for every other member.
+            for (at, &found) in scores[..batch.len()].iter().enumerate() {
+                batch[kept] = batch[at];
+                kept += usize::from(keep(index, &mut batch[kept].1, found));
+            }
+            batch.truncate(kept);
             if batch.is_empty() {
                 break;
             }

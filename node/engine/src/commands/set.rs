@@ -191,11 +191,16 @@ fn combine<'a>(
     }
 }
 
-fn union<'a>(sets: &[Operand<'a>], limits: &Limits, mut visit: impl FnMut(Member<'a>)) -> Outcome<usize> {
-    // The two largest sets serve as their own record of what has been visited; only the rest need another.
+fn largest_first<'a>(sets: &[Operand<'a>]) -> Vec<Operand<'a>> {
     let mut sets = sets.to_vec();
     sets.sort_by_key(|set| std::cmp::Reverse(set.len()));
     sets.dedup_by(|a, b| a.is(*b));
+    sets
+}
+
+fn union<'a>(sets: &[Operand<'a>], limits: &Limits, mut visit: impl FnMut(Member<'a>)) -> Outcome<usize> {
+    // The two largest sets serve as their own record of what has been visited; only the rest need another.
+    let sets = largest_first(sets);
     let mut draft = Draft::new(limits);
     let (mut seen, mut count) = (SetMut::open(&mut draft)?, 0);
     for (index, set) in sets.iter().enumerate() {
@@ -240,6 +245,15 @@ fn combine_and_store(
 fn combined(operation: Operation, sets: &[Operand<'_>], limits: &Limits) -> Outcome<Option<OwnedValue>> {
     if operation == Operation::Difference && algebra::is_cheaper_to_subtract(sets) {
         return algebra::subtract(sets, limits);
+    }
+    // Copying a table is many times faster than building one.
+    if operation == Operation::Union
+        && let [Operand::Set(largest), others @ ..] = &largest_first(sets)[..]
+        && let Some(mut draft) = largest.copy_if_big(limits)
+    {
+        let mut union = SetMut::open(&mut draft)?;
+        others.iter().filter_map(|other| other.plain()).for_each(|other| union.absorb(other));
+        return Ok(draft.finish());
     }
     let mut builder = Builder::new(Kind::Set, limits);
     let len = combine(operation, sets, limits, |member| builder.set_member(member))?;

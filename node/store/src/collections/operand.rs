@@ -15,11 +15,18 @@ pub enum Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
+    /// How many members can be looked up together.
+    pub const BATCH: usize = 64;
+
     pub fn open(value: Option<Value<'a>>) -> Result<Self, WrongType> {
         match value {
             Some(Value { kind: Kind::SortedSet, .. }) => SortedSetRef::open(value).map(Self::SortedSet),
             _ => SetRef::open(value).map(Self::Set),
         }
+    }
+
+    pub fn plain(self) -> Option<SetRef<'a>> {
+        if let Self::Set(set) = self { Some(set) } else { None }
     }
 
     pub fn len(self) -> usize {
@@ -50,20 +57,21 @@ impl<'a> Operand<'a> {
         }
     }
 
-    /// Looks up a batch of members, whose cache misses overlap, and keeps those that `keep` accepts. It is given
-    /// a member's score in the batch, and its score here if it has one.
-    pub fn sift(self, batch: &mut Vec<(Member<'_>, f64)>, mut keep: impl FnMut(&mut f64, Option<f64>) -> bool) {
+    /// The score that each member of a batch has here. The lookups overlap, since none waits for another's outcome.
+    #[inline]
+    pub fn scores(self, batch: &[(Member<'_>, f64)]) -> [Option<f64>; Operand::BATCH] {
+        let mut scores = [None; _];
+        let places = scores.iter_mut().zip(batch.iter().map(|&(member, _)| member));
         match self {
             Self::Set(set) => match set.map() {
-                Some(Map::Table(table)) => table.sift(batch, |score, found| keep(score, found.map(|_| SET_SCORE))),
-                _ => batch.retain_mut(|(member, score)| keep(score, set.contains(*member).then_some(SET_SCORE))),
+                Some(Map::Table(table)) => table.find_all(batch, |at, _| scores[at] = Some(SET_SCORE)),
+                _ => places.for_each(|(score, member)| *score = set.contains(member).then_some(SET_SCORE)),
             },
             Self::SortedSet(set) => match set.map() {
-                Map::Table(table) => table.sift(batch, |score, found| keep(score, found.map(Score::decode))),
-                Map::Packed(_) => {
-                    batch.retain_mut(|(member, score)| keep(score, member.with_text(|text| set.score(text))))
-                }
+                Map::Table(table) => table.find_all(batch, |at, score| scores[at] = Some(Score::decode(score))),
+                Map::Packed(_) => places.for_each(|(score, member)| *score = member.with_text(|text| set.score(text))),
             },
         }
+        scores
     }
 }

@@ -7,11 +7,11 @@ use slotwise_proto::number::parse_i64;
 
 use super::builder::{self, Builder};
 use super::check;
-use super::holder::Holder;
+use super::holder::{Draft, Holder};
 use super::integers::{self, Integers};
 use super::map::{self, Either, Map};
 use super::rows;
-use crate::{Kind, Payload, Value, WrongType};
+use crate::{Kind, Limits, Object, Payload, Value, WrongType};
 
 /// A member as its set holds it, so that sets of integers meet without going through text.
 /// Two compare equal only in the same form; see [`Member::canonical`].
@@ -144,6 +144,16 @@ impl<'a> SetRef<'a> {
         }
     }
 
+    /// A copy to add to, if this set is too big for a listpack or an intset, as every union with it then is.
+    pub fn copy_if_big(self, limits: &Limits) -> Option<Draft<'_>> {
+        let Form::Texts(Map::Table(table)) = self.0 else { return None };
+        (table.len() > limits.set_entries.max(limits.intset_entries)).then(|| {
+            let mut draft = Draft::new(limits);
+            draft.set_object(Kind::Set, Object::Table(table.clone().into()));
+            draft
+        })
+    }
+
     /// Visits about `count` members from `cursor` on, and returns the next cursor.
     pub fn scan(self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
         if let Form::Texts(map) = self.0 {
@@ -185,6 +195,14 @@ impl<'h, H: Holder> SetMut<'h, H> {
             added += usize::from(self.insert(Member::Text(member)));
         }
         added + map::put::<false>(self.0, members.map(|member| (member, &[][..])))
+    }
+
+    /// Adds the members of another set to one that is not an intset.
+    pub fn absorb(&mut self, other: SetRef<'_>) {
+        match other.0 {
+            Form::Integers(_) => other.iter().for_each(|member| _ = self.insert(member)),
+            Form::Texts(map) => _ = map::put::<false>(self.0, map.iter()),
+        }
     }
 
     /// Announces that one command is about to add `count` members, starting with `first`, which can decide the encoding.

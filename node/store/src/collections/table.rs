@@ -6,10 +6,10 @@
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::Member;
 use super::arena::{self, Arena, Moves};
 use super::rows::Row;
 use super::timed_table::Stamp;
+use super::{Member, Operand};
 use crate::hash::hash_bytes;
 use crate::memory::{Compaction, Progress};
 use crate::{Index, Kind, Position, UnixMillis, varint};
@@ -216,20 +216,28 @@ impl Table {
         self.lookup(key).handle().map(|handle| self.records().row(handle).1)
     }
 
-    /// Keeps the items of `batch` that `keep` accepts, given their member's value here.
-    pub(super) fn sift<T>(
-        &self,
-        batch: &mut Vec<(Member<'_>, T)>,
-        mut keep: impl FnMut(&mut T, Option<&[u8]>) -> bool,
-    ) {
-        let hashes: Vec<u64> =
-            batch.iter().map(|(member, _)| member.with_text(|key| self.prefetch_bucket(key))).collect();
-        hashes.iter().for_each(|&hash| self.prefetch_record(hash));
-        let mut hashes = hashes.into_iter();
-        batch.retain_mut(|(member, item)| {
-            let found = hashes.next().and_then(|hash| member.with_text(|key| self.lookup_hashed(hash, key).handle()));
-            keep(item, found.map(|handle| self.records().row(handle).1))
-        });
+    /// Looks up a batch of members, and shows `found` the index and the value of each that is here.
+    ///
+    /// Each pass does one thing, so that its waits for memory overlap and its branches can be predicted.
+    pub(super) fn find_all<T>(&self, batch: &[(Member<'_>, T)], mut found: impl FnMut(usize, &[u8])) {
+        let mut hashes = [0; Operand::BATCH];
+        for (hash, (member, _)) in hashes.iter_mut().zip(batch) {
+            *hash = member.with_text(|key| self.prefetch_bucket(key));
+        }
+        let (mut candidates, mut count) = ([(0, 0); Operand::BATCH], 0);
+        for (at, &hash) in hashes[..batch.len()].iter().enumerate() {
+            if let Some(position) = self.index.find(hash, |_| true) {
+                let handle = self.index.handle(position);
+                self.records().prefetch(handle);
+                (candidates[count], count) = ((at as u32, handle), count + 1);
+            }
+        }
+        for (at, handle) in candidates[..count].iter().map(|&(at, handle)| (at as usize, handle)) {
+            batch[at].0.with_text(|key| match self.records().row(handle) {
+                (candidate, value) if candidate == key => found(at, value),
+                _ => _ = self.lookup_hashed(hashes[at], key).handle().map(|it| found(at, self.records().row(it).1)),
+            });
+        }
     }
 
     /// Starts loading the index's bucket for `key`, and returns its hash.
