@@ -1,6 +1,9 @@
 //! One entry of COMMAND INFO.
 
-use slotwise_proto::commands::{Arity, KeySpec, Positions, Spec};
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use slotwise_proto::commands::{Arity, KeySpec, Positions, Spec, all_with_subcommands};
 use slotwise_proto::resp::Reply;
 
 use super::{status_set, write_fields};
@@ -8,7 +11,22 @@ use super::{status_set, write_fields};
 /// As a last key, the request's last argument.
 const TO_THE_END: i64 = -1;
 
+/// Cluster clients ask for every entry when they connect, so each is written once for each protocol.
 pub fn write(spec: &Spec, out: &mut Reply) {
+    type Entries = HashMap<&'static str, Box<[u8]>>;
+    static ENTRIES: [OnceLock<Entries>; 2] = [const { OnceLock::new() }; 2];
+    let written = |spec: &Spec| {
+        let mut entry = Reply::new(out.protocol);
+        describe(spec, &mut entry);
+        (spec.name, entry.bytes.into())
+    };
+    let entries = ENTRIES[usize::from(out.is_resp3())].get_or_init(|| all_with_subcommands().map(written).collect());
+    if !out.has_overflowed() {
+        out.bytes.extend_from_slice(&entries[spec.name]);
+    }
+}
+
+fn describe(spec: &Spec, out: &mut Reply) {
     out.array(10);
     out.bulk(spec.name);
     out.integer(match spec.arity {
@@ -26,7 +44,7 @@ pub fn write(spec: &Spec, out: &mut Reply) {
         0 => out.set(0),
         count => out.array(count),
     }
-    spec.subcommands.iter().for_each(|subcommand| write(subcommand, out));
+    spec.subcommands.iter().for_each(|subcommand| describe(subcommand, out));
 }
 
 /// The summary that clients older than key specs read. It covers the leading keys that stand at fixed positions.

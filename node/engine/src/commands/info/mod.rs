@@ -16,8 +16,13 @@ pub struct Report(pub String);
 
 impl Report {
     pub fn field(&mut self, name: impl Display, value: impl Display) {
-        let value = value.to_string().replace(['\r', '\n'], " ");
-        _ = write!(self.0, "{name}:{value}\r\n");
+        let start = self.0.len();
+        _ = write!(self.0, "{name}:{value}");
+        if self.0[start..].bytes().any(|byte| matches!(byte, b'\r' | b'\n')) {
+            let line = self.0.split_off(start);
+            self.0 += &line.replace(['\r', '\n'], " ");
+        }
+        self.0 += "\r\n";
     }
 
     /// A size, and beside it the same for people.
@@ -61,7 +66,7 @@ impl Engine {
             "Commandstats" | "Latencystats" => wants_all || is_named(name),
             _ => wants_all || words.len() == 0 || is_named("default") || is_named(name),
         };
-        let mut report = Report::default();
+        let mut report = Report(String::with_capacity(2048));
         for (name, write) in SECTIONS.iter().filter(|(name, _)| is_wanted(name)) {
             _ = write!(report.0, "{}# {name}\r\n", if report.0.is_empty() { "" } else { "\r\n" });
             write(self, &mut report);
