@@ -172,6 +172,7 @@ impl Loader {
     fn store(&mut self, batch: &mut Batch, db: usize) -> Result<(), String> {
         let db = &mut self.dbs[db];
         let keys: Vec<_> = batch.keys.iter().map(|pending| Key::new(&batch.bytes[pending.key.clone()])).collect();
+        keys.iter().for_each(|&key| db.prefetch_segment(key));
         keys.iter().for_each(|&key| db.prefetch_bucket(key));
         for (key, pending) in keys.into_iter().zip(batch.keys.drain(..)) {
             if db.find(key).is_some() {

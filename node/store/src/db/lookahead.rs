@@ -22,6 +22,11 @@ impl Db {
         prefetch(&self.tables[self.table_of(key.slot)]);
     }
 
+    #[inline]
+    pub fn prefetch_segment(&self, key: Key<'_>) {
+        self.index(key.slot).prefetch_segment(key.hash);
+    }
+
     #[inline(always)]
     pub fn prefetch_bucket(&self, key: Key<'_>) {
         self.index(key.slot).prefetch(key.hash);

@@ -12,7 +12,7 @@ use directory::Directory;
 use rand::Rng;
 use segment::{CELLS, MAX_BUCKETS, MAX_LEN, Segment};
 
-use crate::memory::{Compaction, Progress};
+use crate::memory::{Compaction, Progress, prefetch};
 
 /// What the handles point at. The index stores no hashes, so it asks for them when it resizes.
 pub trait Records {
@@ -88,6 +88,12 @@ impl Index {
             Shape::Single(segment) => segment.bucket_count() * 64,
             Shape::Split(directory) => directory.len * 8,
         }
+    }
+
+    /// Starts loading what [`Index::prefetch`] will read, which in a very large index is not in the cache either.
+    #[inline]
+    pub fn prefetch_segment(&self, hash: u64) {
+        prefetch(self.locate(place(hash)).1);
     }
 
     /// Starts loading the bucket that [`Index::find`] will read.
