@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -27,8 +28,11 @@ def contained(megabytes: int, *directives: str) -> Iterator[Server]:
         limits = ("--memory", f"{megabytes}m", "--memory-swap", f"{megabytes}m")
         options = (*limits, "--user", f"{os.getuid()}", "--network", "host", *mounts)
         server.launcher = ("docker", "run", "--name", docker.name, *options, f"{docker.name}-node")
-        docker.cleanup.callback(docker.run, "docker", "rm", "--force", docker.name)
+        remove = partial(docker.run, "docker", "rm", "--force", docker.name)
+        docker.cleanup.callback(remove)
         with server:
+            # The node must stop writing before its folder goes.
+            server.cleanup.callback(remove)
             yield server
             with server.connect() as client:
                 client.ok("FLUSHALL")
@@ -107,6 +111,26 @@ def test_a_string_that_must_move_to_grow():
         assert client.call("SETRANGE", "a", 128 * MB - 1, "x").kind == ":"
         assert client.call("APPEND", "a", "y").text == b"%d" % (128 * MB + 1)
         assert client.call("GETRANGE", "a", -3, -1).text == b"\0xy"
+
+
+def test_long_values_for_replicas_that_do_not_read():
+    with contained(400, *NO_FILES) as server, server.connect() as client, ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(server.connect()).send(("SYNC",))
+        wait_until("they are fed", lambda: "".join(client.fields("INFO").values()).count("state=online") == 3)
+        replies = [client.call("SET", "a", b"x" * (30 * MB)) for _ in range(8)]
+        assert replies[0] == OK
+        assert is_refusal(replies[-1])
+        client.call("CLIENT", "KILL", "TYPE", "replica")
+
+
+def test_nothing_is_evicted_for_a_write_that_could_never_fit():
+    directives = ("--maxmemory-policy", "allkeys-lru", "--maxmemory-clients", "0")
+    with contained(256, *directives) as server, server.connect() as client:
+        for key in range(600):
+            client.ok("SET", key, b"x" * 100_000)
+        assert is_refusal(client.call("SET", "long", b"x" * (90 * MB)))
+        assert client.call("DBSIZE").text == b"600"
 
 
 def test_a_pipeline_that_outruns_freeing():

@@ -50,6 +50,13 @@ impl Ceiling {
         memory::heap_bytes() + bytes > self.heap_mark
     }
 
+    /// Ends the turn, and has the process measured then.
+    pub fn call_for_review(&mut self) {
+        if self.exists() {
+            self.input_mark = 0;
+        }
+    }
+
     fn share(&self, percent: usize) -> usize {
         self.limit.map_or(usize::MAX, |limit| limit / 100 * percent)
     }
@@ -101,7 +108,7 @@ impl Engine {
     #[cold]
     fn measure_for(&mut self, bytes: usize, may_evict: bool) -> bool {
         // Ending the turn passes its journal on, and frees the buffers of the clients that were closed.
-        self.ceiling.input_mark = 0;
+        self.ceiling.call_for_review();
         self.measure(bytes, may_evict) + bytes < self.ceiling.share(REFUSING_PERCENT)
     }
 

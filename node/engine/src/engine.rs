@@ -278,6 +278,7 @@ impl Engine {
 
     pub fn reset_stats(&mut self) {
         self.stats = Stats::default();
+        self.ceiling.call_for_review();
         self.watch.reset();
         self.keyspace.counters = Default::default();
         self.keyspace.garbage.added = 0;

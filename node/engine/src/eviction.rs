@@ -76,7 +76,12 @@ impl Engine {
     /// Evicts about this much although the data fits `maxmemory`. False if there is no more that may be evicted.
     pub(crate) fn shed(&mut self, bytes: usize) -> bool {
         let may_evict = self.replication.is_primary() && !self.is_pausing_writes();
-        let Some(target) = self.lasting_memory().checked_sub(bytes).filter(|_| may_evict) else { return false };
+        // Emptying the node is no use if that would not be enough.
+        let least = self.startup_memory + self.clients.weight();
+        let target = self.lasting_memory().saturating_sub(bytes);
+        if !may_evict || target < least {
+            return false;
+        }
         while self.lasting_memory() > target && self.evict_one() {
             self.keyspace.collect_garbage();
         }

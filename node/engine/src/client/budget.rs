@@ -39,6 +39,10 @@ impl Clients {
         self.budget.limit = limit.unwrap_or(usize::MAX);
     }
 
+    pub(crate) fn weight(&self) -> usize {
+        self.budget.used
+    }
+
     #[inline]
     pub(crate) fn weigh(&mut self, client: &mut Client) {
         self.budget.weigh(client);
