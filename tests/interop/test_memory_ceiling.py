@@ -139,14 +139,19 @@ def test_a_pipeline_that_outruns_freeing():
         assert all(client.read().kind == ":" for _ in range(1000))
 
 
-def test_a_transaction_of_long_values():
+def test_a_transaction_whose_commands_fit_only_one_by_one():
     with contained(256) as server, server.connect() as client:
-        for key in range(fill(client) // 10):
-            client.call("DEL", key)
-        for _ in range(3):
-            with suppress(ConnectionError), server.connect() as other:
-                other.send(("MULTI",), *[("SET", f"new:{key}", b"x" * 60_000) for key in range(280)], ("EXEC",))
-                assert len([other.read() for _ in range(282)]) == 282
+
+        def outcome(count: int) -> Reply:
+            client.send(("MULTI",), *[("SET", f"new:{key}", b"x" * 60_000) for key in range(count)], ("EXEC",))
+            *queued, last = (client.read() for _ in range(count + 2))
+            assert all(reply.kind == "+" for reply in queued)
+            return last
+
+        for key in range(1150):
+            client.ok("SET", key, b"x" * 100_000)
+        assert is_refusal(outcome(900))
+        assert len(outcome(200).items) == 200
 
 
 def test_long_replies_from_a_full_node():
