@@ -8,9 +8,10 @@ use crate::process;
 const MAXMEMORY_PERCENT: usize = 75;
 const SCRIPTS_PERCENT: usize = 12;
 
-/// Gives the settings that have no limit of their own one that fits.
+/// Makes the heap frugal, and gives the settings that have no limit of their own one that fits.
 pub fn fit(settings: &mut Settings) {
     let Some(limit) = process::memory_limit() else { return };
+    slotwise_store::memory::move_long_blocks_in_pieces();
     if settings.maxmemory == 0 {
         settings.maxmemory = limit * MAXMEMORY_PERCENT / 100;
         settings.supplied.push(("maxmemory", settings.maxmemory.to_string().into()));

@@ -54,10 +54,12 @@ fn size(rng: &mut StdRng) -> usize {
 /// Takes blocks that any thread has made, and resizes or replaces them.
 fn churn(pool: &[Mutex<Block>], seed: u64) {
     let mut rng = StdRng::seed_from_u64(seed);
-    for _ in 0..4000 {
+    const STEPS: usize = 4000;
+    for step in 0..STEPS {
         let mut block = pool[rng.random_range(0..pool.len())].lock().unwrap();
         block.check();
         match rng.random_range(0..100) {
+            0 if step > STEPS / 2 && rng.random() => memory::move_long_blocks_in_pieces(),
             0 => memory::release(),
             1..50 => block.resize(size(&mut rng)),
             _ => *block = Block::new(&mut rng),

@@ -15,6 +15,7 @@ const PIECE_BYTES: usize = 2 << 20;
 
 static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
 static HOLDS_DATA: AtomicBool = AtomicBool::new(false);
+static MOVES_IN_PIECES: AtomicBool = AtomicBool::new(false);
 /// The bytes of small blocks in each page. They only guide compaction, so it does no harm that pages 64 GiB apart
 /// share a count, or that blocks from before [`prepare_for_data`] are left out.
 static PAGE_FILLS: [AtomicI32; 1 << 20] = [const { AtomicI32::new(0) }; _];
@@ -31,6 +32,11 @@ pub fn prepare_for_data() {
     // It would also return them on whichever thread allocates next, which stalls clients. `release` comes sooner.
     mimalloc::option_set(sys::mi_option_purge_delay, 600_000);
     HOLDS_DATA.store(true, Relaxed);
+}
+
+/// Keeps a long block that grows from being resident twice, at the price of more page faults.
+pub fn move_long_blocks_in_pieces() {
+    MOVES_IN_PIECES.store(true, Relaxed);
 }
 
 /// Lets go of the empty pages that this thread keeps for itself, ahead of a [`release`].
@@ -76,10 +82,9 @@ fn is_for_extents(layout: Layout) -> bool {
     extents::suit(layout) && HOLDS_DATA.load(Relaxed)
 }
 
-/// Whether a block that grows is too large to be resident twice. A container may have no room for that.
 #[inline]
 fn is_long_move(size: usize, new_size: usize) -> bool {
-    (2 * PIECE_BYTES..new_size).contains(&size) && HOLDS_DATA.load(Relaxed)
+    (2 * PIECE_BYTES..new_size).contains(&size) && MOVES_IN_PIECES.load(Relaxed)
 }
 
 /// Copies a block, and gives its pages back to the system on the way.

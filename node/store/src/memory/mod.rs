@@ -14,7 +14,9 @@ mod system;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub use allocator::{CountingAllocator, heap_bytes, prepare_for_data, release, surrender_pages};
+pub use allocator::{
+    CountingAllocator, heap_bytes, move_long_blocks_in_pieces, prepare_for_data, release, surrender_pages,
+};
 pub use compaction::Compaction;
 pub(crate) use compaction::Progress;
 pub use prefetch::{prefetch, prefetch_whole};
