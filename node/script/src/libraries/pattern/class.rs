@@ -3,6 +3,8 @@
 #[derive(Clone, Copy)]
 pub enum Class<'a> {
     Byte(u8),
+    /// As in `[^,]`, the usual way to split a string.
+    AllBut(u8),
     /// The bytes that have, or lack, one of these bits in [`TRAITS`].
     Named {
         traits: u16,
@@ -67,6 +69,7 @@ impl Class<'_> {
     pub fn holds(self, byte: u8) -> bool {
         match self {
             Self::Byte(own) => own == byte,
+            Self::AllBut(other) => other != byte,
             Self::Named { traits, is_negated } => (TRAITS[usize::from(byte)] & traits != 0) != is_negated,
             Self::Set { members, is_negated } => is_in_set(members, byte) != is_negated,
         }

@@ -48,6 +48,7 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
+    #[inline]
     pub fn new(lua: Lua, text: &'a [u8], pattern: &'a [u8]) -> Self {
         Self { lua, text, pattern: until_nul(pattern), captures: SmallVec::new(), found: Trail::default() }
     }
@@ -242,6 +243,7 @@ impl<'a> Matcher<'a> {
             [] | [b'%'] => return Err(self.lua.fail("malformed pattern (ends with '%')")),
             [b'%', letter, after @ ..] => (Class::named(*letter), after),
             [b'.', after @ ..] => (Class::ANY, after),
+            [b'[', b'^', other, b']', after @ ..] if *other != b'%' => (Class::AllBut(*other), after),
             [b'[', ..] => {
                 // The first member may be `]`.
                 let start = if pattern.starts_with(b"[^") { 2 } else { 1 };
