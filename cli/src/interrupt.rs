@@ -37,7 +37,7 @@ pub fn catch() -> Result<()> {
     Ok(())
 }
 
-pub fn treat_as_ctrl_c(signal: c_int) -> Result<()> {
+fn treat_as_ctrl_c(signal: c_int) -> Result<()> {
     signal_hook::flag::register_conditional_shutdown(signal, EXIT_CODE.into(), ENDS_AT_ONCE.clone())?;
     signal_hook::flag::register(signal, ENDS_AT_ONCE.clone())?;
     signal_hook::flag::register(signal, RAISED.clone())?;

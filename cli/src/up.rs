@@ -12,7 +12,7 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGTERM};
+use signal_hook::consts::SIGTERM;
 use slotwise_settings::{BUS_PORT_OFFSET, VARIABLE_PREFIX};
 
 use crate::cluster::create::Formation;
@@ -74,7 +74,6 @@ pub fn stop_with_parent() {
 impl Up {
     pub fn run(self) -> Result<()> {
         interrupt::catch()?;
-        interrupt::treat_as_ctrl_c(SIGHUP)?;
         let layout_file = self.dir.join("cluster.json");
         let mut layout = self.layout(&layout_file)?;
         let count = layout.shards * (1 + layout.replicas);

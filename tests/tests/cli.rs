@@ -2,6 +2,7 @@
 
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
+use std::process::Command;
 
 use redis::Commands;
 use redis::cluster::ClusterClient;
@@ -12,7 +13,11 @@ use tempfile::TempDir;
 const PORTS: u16 = 7;
 
 fn up(dir: &Path, ports: &Ports) -> Process {
-    let mut process = Process::spawn(slotwise().args(["up", "--port", &ports.first().to_string()]).current_dir(dir));
+    up_by(&mut slotwise(), dir, ports)
+}
+
+fn up_by(program: &mut Command, dir: &Path, ports: &Ports) -> Process {
+    let mut process = Process::spawn(program.args(["up", "--port", &ports.first().to_string()]).current_dir(dir));
     wait_until("the cluster is up", || {
         assert_eq!(process.status(), None);
         process.output().contains("The cluster is up")
@@ -50,6 +55,17 @@ fn up_serves_a_cluster_client_stops_on_ctrl_c_and_resumes() {
     (0..200).for_each(|n| assert_eq!(client.get(format!("key{n}")), Ok(n)));
     cluster.kill();
     wait_until("the nodes have stopped with their parent", || !is_any_listening(&other_ports));
+}
+
+#[test]
+fn up_outlives_its_terminal_under_nohup() {
+    let (dir, ports) = (TempDir::new().unwrap(), Ports::reserve(PORTS));
+    let mut cluster = up_by(Command::new("nohup").arg(slotwise().get_program()), dir.path(), &ports);
+    cluster.signal("HUP");
+    let mut client = connect(&ports);
+    (0..200).for_each(|n| client.set(format!("key{n}"), n).unwrap());
+    cluster.signal("TERM");
+    assert!(cluster.wait().success(), "a second signal would have ended it at once");
 }
 
 #[test]
