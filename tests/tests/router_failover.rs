@@ -139,6 +139,30 @@ fn waiting_clients_follow_a_move() {
 }
 
 #[test]
+fn a_reader_of_new_entries_misses_none_that_come_while_it_is_between_nodes() {
+    let (nodes, router) = replicated();
+    let (key, mut reader) = (key_in_shard(0, 3), router.client());
+    nodes[0].client().text(&format!("XADD {key} 1-1 is old"));
+    let mut read_through = |from: &Node, change: &dyn Fn(), to: &Node, id: &str| {
+        reader.send_raw(format!("XREAD BLOCK 0 STREAMS {{{key}}}none {key} $ $\r\n").as_bytes());
+        wait_until("the client is blocked", || from.client().field("INFO clients", "blocked_clients") == "1");
+        router.process.signal("STOP");
+        change();
+        to.client().text(&format!("XADD {key} {id} is new"));
+        router.process.signal("CONT");
+        let expected = to.client().call(&format!("XREAD STREAMS {key} +"));
+        assert_eq!(reader.connection.receive().unwrap(), expected);
+    };
+    read_through(&nodes[0], &|| nodes[1].import(0..=5460), &nodes[1], "2-1");
+    let fail_over = || {
+        nodes[1].wait_until_moves_end();
+        nodes[1].process.signal("KILL");
+        nodes[4].wait_for_cluster("cluster_my_slots_served", "1");
+    };
+    read_through(&nodes[1], &fail_over, &nodes[4], "3-1");
+}
+
+#[test]
 fn a_killed_primary_fails_only_writes_in_flight() {
     let (mut nodes, router) = replicated();
     let errors = errors_through(&router, || nodes[0].kill());

@@ -28,6 +28,11 @@ impl Request<'_> {
         if wire.len() >= LONG && session.prelude.is_empty() && self.input.as_ptr_range().contains(&wire.as_ptr()) {
             return exchange.send_text(&session.lane, order, Text::Long(&self.input.slice_ref(wire)));
         }
+        Self::send_copy(wire, session, order, exchange);
+    }
+
+    #[inline(always)]
+    pub fn send_copy(wire: &[u8], session: &Session, order: Order, exchange: &mut Exchange) {
         exchange.send_with(&session.lane, order, |text| {
             if order.skipped > 0 {
                 text.extend_from_slice(&session.prelude);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use slotwise_proto::commands::Id;
+use slotwise_proto::commands::{Id, StreamCommand};
 use slotwise_proto::number::parse_i64;
 use slotwise_proto::slot::SlotSet;
 
@@ -14,16 +14,24 @@ use super::{Next, is_word};
 use crate::client::Request;
 use crate::upstream::Lane;
 
+/// The id by which XREAD asks for new entries only.
+const NOW: &[u8] = b"$";
+
 /// Whether this use of a blocking command can block. Reads of streams do only if they are asked to.
 pub fn blocks(spec: &Spec, args: Args<'_>) -> bool {
     matches!(spec.id, Id::List(_) | Id::SortedSet(_)) || args.from(1).any(|word| is_word(word, "BLOCK"))
 }
 
-pub fn start(session: &Session, mut order: Order, request: Request<'_>) -> Next {
-    // A second read from "now" would skip the entries that came in between.
-    order.is_read &= !request.args.from(1).any(|word| word == b"$");
-    let (lane, mut exchange) = (Rc::clone(&session.lane), Exchange::exclusive(true));
-    request.send(session, order, &mut exchange);
+pub async fn start(session: &Session, spec: &Spec, mut order: Order, request: Request<'_>) -> Next {
+    let (lane, mut exchange, args) = (Rc::clone(&session.lane), Exchange::exclusive(true), request.args);
+    // A second read from "now", after a move or a failover, would skip the entries that came in between.
+    let is_from_now = spec.id == Id::Stream(StreamCommand::XRead) && args.from(1).any(|word| word == NOW);
+    if is_from_now && let Some(pinned) = with_last_ids(&lane, order.target, spec, args).await {
+        Request::send_copy(&pinned, session, order, &mut exchange);
+    } else {
+        order.is_read &= !is_from_now;
+        request.send(session, order, &mut exchange);
+    }
     Next::Await(Box::pin(async move {
         let reply = exchange.only_reply(&lane).await;
         exchange.give_back(&lane);
@@ -31,6 +39,22 @@ pub fn start(session: &Session, mut order: Order, request: Request<'_>) -> Next 
         // what the death of a Redis looks like, and some of them exit on an error reply.
         (reply != Error::Uncertain.frame()).then_some(reply)
     }))
+}
+
+/// An XREAD with the id of each stream's last entry in place of [`NOW`]. `None` if the user cannot be told those.
+async fn with_last_ids(lane: &Lane, target: Target, spec: &Spec, args: Args<'_>) -> Option<Vec<u8>> {
+    let (count, mut exchange) = (spec.keys(args).count(), Exchange::default());
+    let keys: Vec<_> = spec.keys(args).filter(|at| args.get(at + count) == Some(NOW)).collect();
+    for &at in &keys {
+        exchange.send(lane, Order::read(target), &encode(&[b"XREVRANGE", args.at(at), b"+", b"-", b"COUNT", b"1"]));
+    }
+    exchange.finish(lane).await;
+    let (replies, mut words) = (exchange.replies(), args.from(0).collect::<Vec<_>>());
+    for (at, entries) in keys.into_iter().zip(replies.all()) {
+        let last = frame::members(Some(entries).filter(|it| it.starts_with(b"*"))?).next();
+        words[at + count] = last.map_or(b"0", |entry| frame::text(frame::member(entry, 0)));
+    }
+    Some(encode(&words))
 }
 
 /// WAIT. The client's writes went over shared connections, so it waits for all that each shard has written by now.

@@ -123,7 +123,7 @@ async fn dispatch(
         (route, slots) => {
             let order = order_for(session, spec, if let Slots::One(slot) = slots { Some(slot) } else { None });
             if route == Route::Blocking {
-                return Ok(blocking::start(session, order, request));
+                return Ok(blocking::start(session, spec, order, request).await);
             }
             let mut exchange = Exchange::exclusive(false);
             request.send(session, order, &mut exchange);
