@@ -168,19 +168,15 @@ impl Run {
     }
 }
 
-/// Raises one register, and says whether it was lower. A sparse counter turns dense rather than pass `sparse_limit`.
-pub fn raise(bytes: &mut Vec<u8>, index: usize, value: u8, sparse_limit: usize) -> Outcome<bool> {
-    raise_from(bytes, &mut { Place::FIRST }, index, value, sparse_limit)
-}
-
 /// Raises every register in turn, in one pass.
 pub fn raise_all(bytes: &mut Vec<u8>, registers: &Registers, sparse_limit: usize) -> Outcome {
     let (mut from, mut raised) = (Place::FIRST, registers.iter().enumerate().filter(|&(_, &value)| value > 0));
-    raised.try_for_each(|(index, &value)| raise_from(bytes, &mut from, index, value, sparse_limit).map(|_| ()))
+    raised.try_for_each(|(index, &value)| raise(bytes, &mut from, index, value, sparse_limit).map(drop))
 }
 
-/// Searches from `from`, and leaves there a place from which to search for a later register.
-fn raise_from(bytes: &mut Vec<u8>, from: &mut Place, index: usize, value: u8, sparse_limit: usize) -> Outcome<bool> {
+/// Raises one register, and says whether it was lower. A sparse counter turns dense rather than pass `sparse_limit`.
+/// It searches from `from`, and leaves there a place from which to search for this register or a later one.
+pub fn raise(bytes: &mut Vec<u8>, from: &mut Place, index: usize, value: u8, sparse_limit: usize) -> Outcome<bool> {
     if !is_dense(bytes) {
         if let Some(was_lower) = raise_sparse(bytes, from, index, value, sparse_limit)? {
             return Ok(was_lower);
@@ -198,7 +194,7 @@ fn raise_from(bytes: &mut Vec<u8>, from: &mut Place, index: usize, value: u8, sp
 
 /// Where a sparse counter keeps a run.
 #[derive(Clone, Copy)]
-struct Place {
+pub struct Place {
     /// The offsets of the run before, and of the run itself.
     previous: usize,
     at: usize,
@@ -207,7 +203,7 @@ struct Place {
 }
 
 impl Place {
-    const FIRST: Self = Self { previous: HEADER, at: HEADER, first: 0 };
+    pub const FIRST: Self = Self { previous: HEADER, at: HEADER, first: 0 };
 }
 
 /// The run that has a register. `from` becomes an earlier place, which no change to that run can move.
@@ -223,11 +219,10 @@ fn find_run(bytes: &[u8], from: &mut Place, index: usize) -> Outcome<(Place, Run
     }
 }
 
-/// Whether a register is below `value`.
+/// Whether a register is below `value`. It uses `from` as [`raise`] does.
 #[inline]
-pub fn is_lower(bytes: &[u8], index: usize, value: u8) -> Outcome<bool> {
-    Ok(if is_dense(bytes) { dense_get(bytes, index) } else { find_run(bytes, &mut { Place::FIRST }, index)?.1.value }
-        < value)
+pub fn is_lower(bytes: &[u8], from: &mut Place, index: usize, value: u8) -> Outcome<bool> {
+    Ok(if is_dense(bytes) { dense_get(bytes, index) } else { find_run(bytes, from, index)?.1.value } < value)
 }
 
 /// `None` if it would not stay sparse.
@@ -324,12 +319,12 @@ mod tests {
         ) {
             let (mut singly, mut registers) = (EMPTY.to_vec(), [0; REGISTERS]);
             for (index, &(old, new)) in values.iter().enumerate().rev() {
-                raise(&mut singly, index, old, limit).unwrap();
+                raise(&mut singly, &mut { Place::FIRST }, index, old, limit).unwrap();
                 registers[index] = new;
             }
             let mut at_once = singly.clone();
             raise_all(&mut at_once, &registers, limit).unwrap();
-            (0..values.len()).for_each(|index| _ = raise(&mut singly, index, registers[index], limit).unwrap());
+            (0..values.len()).for_each(|index| _ = raise(&mut singly, &mut { Place::FIRST }, index, registers[index], limit).unwrap());
             prop_assert_eq!(at_once, singly);
         }
     }

@@ -33,13 +33,14 @@ fn add(cx: &mut Context<'_>, args: Args<'_>) -> Outcome<bool> {
     // Only a counter that changes is copied.
     let mut changed = old.is_none().then(|| sketch::EMPTY.to_vec());
     for (index, value) in observations {
+        let mut from = sketch::Place::FIRST;
         if let Some(old) = old.filter(|_| changed.is_none())
-            && sketch::is_lower(old, index, value)?
+            && sketch::is_lower(old, &mut from, index, value)?
         {
             changed.insert(Vec::with_capacity(old.len() + 3 * args.len().min(1000))).extend_from_slice(old);
         }
         if let Some(bytes) = &mut changed {
-            sketch::raise(bytes, index, value, limit)?;
+            sketch::raise(bytes, &mut from, index, value, limit)?;
         }
     }
     if let Some(bytes) = &mut changed {
