@@ -55,7 +55,7 @@ pub struct Engine {
     pub(crate) victims: Vec<Victim>,
     /// A blocked client's key changed while its command was not allowed to run.
     pub(crate) has_stalled_waits: bool,
-    pub(crate) process: Process,
+    pub process: Process,
     pub(crate) startup_memory: usize,
     /// Differs from every other run of every node.
     pub(crate) run_id: String,

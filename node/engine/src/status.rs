@@ -17,9 +17,11 @@ pub struct Process {
     pub available_memory: usize,
     /// The bytes beyond which the kernel would kill it.
     pub memory_limit: Option<usize>,
+    /// As measured at the last tick.
+    pub resident_bytes: usize,
     /// The time since the Unix epoch.
     pub clock: fn() -> Duration,
-    /// Measures the process now.
+    /// Measures the time that the process has used.
     pub usage: fn() -> Usage,
     /// Measures the resident bytes that no file stands behind, which the kernel cannot take back.
     pub private_memory: fn() -> usize,
@@ -27,7 +29,6 @@ pub struct Process {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
-    pub resident_bytes: u64,
     pub user_cpu: Duration,
     pub system_cpu: Duration,
 }

@@ -31,6 +31,7 @@ impl Freeing {
     pub fn tick(&mut self, engine: &mut Engine) {
         const TICKS_BETWEEN_RELEASES: usize = 10;
         let (used, resident) = (engine.used_memory(), process::resident_bytes());
+        engine.process.resident_bytes = resident;
         self.huge_pages.review(resident).into_iter().for_each(memory::allow_huge_pages);
         if engine.keyspace.is_compacting_heap() || engine.persistence.is_loading {
             // Either can take minutes, and what is free already should not wait for that.

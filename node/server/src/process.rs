@@ -16,6 +16,7 @@ pub fn describe() -> Process {
         started,
         available_memory,
         memory_limit: memory_limit(),
+        resident_bytes: resident_bytes(),
         clock: unix_time,
         usage,
         private_memory,
@@ -65,7 +66,7 @@ fn usage() -> Usage {
     let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else { return Usage::default() };
     let [user_cpu, system_cpu] =
         [usage.user_time(), usage.system_time()].map(|time| Duration::from_micros(time.num_microseconds() as u64));
-    Usage { resident_bytes: resident_bytes() as u64, user_cpu, system_cpu }
+    Usage { user_cpu, system_cpu }
 }
 
 pub fn resident_bytes() -> usize {

@@ -3,7 +3,7 @@
 use slotwise_proto::glob;
 
 use crate::Settings;
-use crate::declare::{self, Change};
+use crate::declare::{self, Change, Setting};
 use crate::foreign;
 use crate::forms::Input;
 
@@ -21,7 +21,11 @@ pub enum SetError {
 impl Settings {
     /// The names and values of the settings that match any of the patterns, each name once.
     pub fn get<'a>(&self, patterns: impl IntoIterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, Vec<u8>)> {
-        let in_force = Self { save: Some(self.save_points().into()), ..self.clone() };
+        let show = |setting: &Setting| match setting.names {
+            // Its default depends on another setting.
+            ["save"] => (setting.show)(&Self { save: Some(self.save_points().into()), ..self.clone() }),
+            _ => (setting.show)(self),
+        };
         let mut found: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
         let mut add = |name: &[u8], value| {
             if !found.iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
@@ -30,17 +34,16 @@ impl Settings {
         };
         for pattern in patterns {
             foreign::fixed_value(pattern).into_iter().for_each(|value| add(pattern, value.into()));
-            let matching =
-                declare::every_name().filter(|(name, _)| glob::matches_ignore_case(pattern, name.as_bytes()));
-            for (name, setting) in matching {
+            if let Some((_, setting)) = declare::find(pattern) {
                 // A name given in full comes back as the client spelled it.
-                let name = match pattern.eq_ignore_ascii_case(name.as_bytes()) {
-                    true => pattern,
-                    false if matches!(setting.change, Change::Unlisted | Change::LiveUnlisted) => continue,
-                    false => name.as_bytes(),
-                };
-                add(name, (setting.show)(&in_force));
+                add(pattern, show(setting));
+                continue;
             }
+            let matching = declare::every_name().filter(|(name, setting)| {
+                !matches!(setting.change, Change::Unlisted | Change::LiveUnlisted)
+                    && glob::matches_ignore_case(pattern, name.as_bytes())
+            });
+            matching.for_each(|(name, setting)| add(name.as_bytes(), show(setting)));
         }
         found
     }

@@ -49,7 +49,7 @@ impl Breakdown {
         Self {
             used,
             peak: used.max(engine.stats.peak_memory),
-            resident: (engine.process.usage)().resident_bytes as usize,
+            resident: engine.process.resident_bytes,
             startup: engine.startup_memory,
             backlog: engine.replication.backlog.len(),
             replicas: of_clients(true),

@@ -32,7 +32,7 @@ pub fn describe(engine: &Engine, session: &Session, output: &Reply, unsent: usiz
     let flags = if flags.is_empty() { "N" } else { &flags };
     let (queued, queued_bytes) =
         session.transaction.as_ref().map_or((-1, 0), |it| (it.len() as i64, it.queued_bytes()));
-    let mut line = String::new();
+    let mut line = String::with_capacity(512);
     let Session { id, peer, name, db, unread_bytes, library_name, library_version, traffic, .. } = session;
     let (age, idle) = ((now - session.connected) / 1000, (now - session.last_active) / 1000);
     _ = write!(

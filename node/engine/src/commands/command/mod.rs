@@ -3,6 +3,8 @@
 mod docs;
 mod info;
 
+use std::sync::LazyLock;
+
 use slotwise_proto::commands::{self, BitmapCommand, CommandCommand, Flags, Id, KeyFlags, Spec, StringCommand};
 use slotwise_proto::glob;
 use slotwise_proto::resp::{self, OwnedArgs};
@@ -11,7 +13,10 @@ use super::prelude::*;
 
 pub fn handle(command: CommandCommand, args: Args<'_>, out: &mut Reply) -> Outcome {
     match command {
-        CommandCommand::Count => out.integer(commands::all().count()),
+        CommandCommand::Count => {
+            static COUNT: LazyLock<usize> = LazyLock::new(|| commands::all().count());
+            out.integer(*COUNT);
+        }
         CommandCommand::Info => {
             let specs = named_or_all(args);
             out.array(specs.len());

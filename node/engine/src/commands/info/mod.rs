@@ -66,7 +66,7 @@ impl Engine {
             "Commandstats" | "Latencystats" => wants_all || is_named(name),
             _ => wants_all || words.len() == 0 || is_named("default") || is_named(name),
         };
-        let mut report = Report(String::with_capacity(2048));
+        let mut report = Report(String::with_capacity(4000));
         for (name, write) in SECTIONS.iter().filter(|(name, _)| is_wanted(name)) {
             _ = write!(report.0, "{}# {name}\r\n", if report.0.is_empty() { "" } else { "\r\n" });
             write(self, &mut report);
