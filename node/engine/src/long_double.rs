@@ -34,21 +34,20 @@ impl LongDouble {
         (value.value.is_finite() && !(value.value.is_zero() && was_rounded)).then_some(Self(value.value))
     }
 
-    /// Up to 19 digits and their power of ten are exact, so one division rounds correctly, and is much quicker.
+    /// Reads the sums that it has written with one division of integers, which is many times quicker.
     fn parse_short(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix('-').unwrap_or(text);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        if !(1..=19).contains(&(whole.len() + fraction.len())) {
+        // So the digits fit in 127 bits and the divisor in 61, which leaves the quotient two bits to round by.
+        if !(1..=38).contains(&(whole.len() + fraction.len())) || fraction.len() > 26 {
             return None;
         }
-        let mut digits = whole.chars().chain(fraction.chars());
+        let mut digits = whole.bytes().chain(fraction.bytes()).map(char::from);
         let digits = digits.try_fold(0, |sum, digit| Some(sum * 10 + u128::from(digit.to_digit(10)?)))?;
-        let exact = |integer| X87DoubleExtended::from_u128(integer).value;
-        let value = if fraction.is_empty() {
-            exact(digits)
-        } else {
-            (exact(digits) / exact(10u128.pow(fraction.len() as u32))).value
-        };
+        let (shift, decimals) = (digits.leading_zeros() % 128, fraction.len() as u32);
+        let (scaled, divisor) = (digits << shift, u128::from(5u64.pow(decimals)));
+        let quotient = (scaled / divisor) | u128::from(!scaled.is_multiple_of(divisor));
+        let value = X87DoubleExtended::from_u128(quotient).value.scalbn(-((shift + decimals) as i32));
         Some(Self(if text.starts_with('-') { -value } else { value }))
     }
 
@@ -118,7 +117,10 @@ fn write_shifted(f: &mut fmt::Formatter<'_>, mantissa: u64, mut shift: u32) -> f
 
 #[cfg(test)]
 mod tests {
-    use super::LongDouble;
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
 
     fn sum(a: &str, b: &str) -> String {
         (LongDouble::parse(a.as_bytes()).unwrap() + LongDouble::parse(b.as_bytes()).unwrap()).to_string()
@@ -131,6 +133,19 @@ mod tests {
         assert_eq!(sum("-1e-20", "0"), "0");
         assert_eq!(sum("-2.5e2", "0x10"), "-234");
         assert_eq!(sum("1e25", "0"), "10000000000000000000000000");
+    }
+
+    #[test]
+    fn short_numbers_round_as_long_ones_do() {
+        let mut rng = StdRng::seed_from_u64(1);
+        for _ in 0..5000 {
+            let (len, few) =
+                (rng.random_range(1..=38), [b"0123456789".as_slice(), b"0005", b"09"][rng.random_range(0..3)]);
+            let mut text: String = (0..len).map(|_| char::from(few[rng.random_range(0..few.len())])).collect();
+            text.insert(len - rng.random_range(0..=len.min(26)), '.');
+            let expected = X87DoubleExtended::from_str_r(&text, Round::NearestTiesToEven).unwrap().value;
+            assert_eq!(LongDouble::parse_short(&text).unwrap().0.to_bits(), expected.to_bits(), "{text}");
+        }
     }
 
     #[test]
