@@ -2,6 +2,7 @@
 
 use slotwise_settings::EventClasses;
 use slotwise_store::UnixMillis;
+use smallvec::SmallVec;
 
 use crate::client::ClientId;
 use crate::engine::Engine;
@@ -31,17 +32,20 @@ impl Engine {
             self.invalidate_everything();
         }
         self.invalidate(&changed, writer);
-        let classes = self.settings.notify_keyspace_events;
+        let (classes, mut channel) = (self.settings.notify_keyspace_events, SmallVec::<[u8; 128]>::new());
         for Notice { db, key, event } in notices {
             if self.keyspace.foreign.holds(db, &key) {
                 continue;
             }
-            let name = event.name().as_bytes();
-            for (class, space, subject, payload) in
-                [(EventClasses::KEYSPACE, "keyspace", &*key, name), (EventClasses::KEYEVENT, "keyevent", name, &*key)]
-            {
+            let (name, mut digits) = (event.name().as_bytes(), itoa::Buffer::new());
+            for (class, space, subject, payload) in [
+                (EventClasses::KEYSPACE, b"__keyspace@", &*key, name),
+                (EventClasses::KEYEVENT, b"__keyevent@", name, &*key),
+            ] {
                 if classes.contains(class) {
-                    let channel = [format!("__{space}@{db}__:").as_bytes(), subject].concat();
+                    channel.clear();
+                    let parts = [space, digits.format(db).as_bytes(), b"__:", subject];
+                    parts.into_iter().for_each(|part| channel.extend_from_slice(part));
                     self.deliver(Topic::Channel, &channel, payload, true);
                 }
             }
