@@ -16,12 +16,19 @@ const SPARE_STEPS: isize = 10_000_000;
 /// A pattern that is tried on many texts, with one ration of work for them all.
 pub struct Matcher<'a> {
     pattern: &'a [u8],
+    /// How many bytes at its start stand for themselves.
+    plain_len: usize,
     steps_left: Cell<isize>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(pattern: &'a [u8]) -> Self {
-        Self { pattern, steps_left: SPARE_STEPS.into() }
+        let plain_len = pattern.iter().take_while(|&&byte| is_plain(byte)).count();
+        Self { plain_len, ..Self::for_one_text(pattern) }
+    }
+
+    fn for_one_text(pattern: &'a [u8]) -> Self {
+        Self { pattern, plain_len: 0, steps_left: SPARE_STEPS.into() }
     }
 
     /// Once the ration is spent, nothing matches.
@@ -36,11 +43,14 @@ impl<'a> Matcher<'a> {
 
     #[inline]
     fn matches_folded(&self, text: &[u8], fold: impl Fn(u8) -> u8 + Copy) -> bool {
-        if self.has_given_up() {
-            return false;
+        // In Redis a run of stars matches an empty text only where the caller treats a lone `*` as "everything".
+        if text.is_empty() {
+            return matches!(self.pattern, b"" | b"*");
         }
+        let (start, pattern) = self.pattern.split_at(self.plain_len);
+        let Some(rest) = text.strip_prefix(start).filter(|_| !self.has_given_up()) else { return false };
         let mut steps_left = self.steps_left.get() + STEPS_PER_BYTE * text.len() as isize;
-        let is_match = search(self.pattern, text, fold, &mut steps_left);
+        let is_match = search(pattern, rest, fold, &mut steps_left);
         self.steps_left.set(steps_left);
         is_match
     }
@@ -48,19 +58,20 @@ impl<'a> Matcher<'a> {
 
 /// Whether `pattern` matches the whole of `text`, and that can be found within the ration.
 pub fn matches(pattern: &[u8], text: &[u8]) -> bool {
-    Matcher::new(pattern).matches(text)
+    Matcher::for_one_text(pattern).matches(text)
 }
 
 /// As [`matches`], with ASCII letters of either case being equal.
 pub fn matches_ignore_case(pattern: &[u8], text: &[u8]) -> bool {
-    Matcher::new(pattern).matches_folded(text, |byte| byte.to_ascii_lowercase())
+    Matcher::for_one_text(pattern).matches_folded(text, |byte| byte.to_ascii_lowercase())
+}
+
+#[inline]
+fn is_plain(byte: u8) -> bool {
+    !matches!(byte, b'*' | b'?' | b'[' | b'\\')
 }
 
 fn search(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 + Copy, steps_left: &mut isize) -> bool {
-    // In Redis a run of stars matches an empty text only where the caller treats a lone `*` as "everything".
-    if text.is_empty() {
-        return matches!(pattern, b"" | b"*");
-    }
     // Only the latest star need ever take more: whatever an earlier one could take, this one can too.
     let (mut after_star, mut stars) = (None, 0);
     while let [byte, rest_of_text @ ..] = text {
@@ -82,6 +93,9 @@ fn search(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 + Copy, s
             (pattern, text) = (rest, rest_of_text);
         } else if let Some((star_pattern, [_, star_text @ ..])) = after_star {
             (pattern, text) = (star_pattern, star_text);
+            if let Some(&next) = pattern.first().filter(|&&next| is_plain(next)) {
+                text = &text[text.iter().take_while(|&&byte| fold(byte) != fold(next)).count()..];
+            }
             after_star = Some((pattern, text));
         } else {
             return false;
@@ -156,6 +170,31 @@ mod tests {
             }
             for text in others {
                 assert!(!matches(pattern.as_bytes(), text.as_bytes()), "{pattern} should not match {text}");
+            }
+        }
+    }
+
+    #[test]
+    fn agrees_with_trying_every_split() {
+        fn expected(pattern: &[u8], text: &[u8]) -> bool {
+            match pattern {
+                [] => text.is_empty(),
+                [b'*', rest @ ..] => (0..=text.len()).any(|taken| expected(rest, &text[taken..])),
+                [first, rest @ ..] => {
+                    text.split_first().is_some_and(|(byte, text)| [b'?', *byte].contains(first) && expected(rest, text))
+                }
+            }
+        }
+        let words = |letters: &'static [u8]| {
+            let word = move |len, code: usize| {
+                (0..len).map(|at| letters[code / letters.len().pow(at) % letters.len()]).collect()
+            };
+            (1..=5).flat_map(move |len| (0..letters.len().pow(len)).map(move |code| -> Vec<u8> { word(len, code) }))
+        };
+        for pattern in words(b"ab*?") {
+            for text in words(b"ab") {
+                let outcomes = [matches(&pattern, &text), Matcher::new(&pattern).matches(&text)];
+                assert_eq!(outcomes, [expected(&pattern, &text); 2], "{pattern:?} on {text:?}");
             }
         }
     }
